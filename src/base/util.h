@@ -1,0 +1,37 @@
+// Small macros that every layer uses.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/param.h> // MIN and MAX
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+#define NOINLINE __attribute__((noinline))
+#define UNUSED __attribute__((unused))
+#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, format_index + 1)))
+#define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
+/** Calls function(&variable) when the variable leaves its scope. */
+#define CLEANUP(function) __attribute__((cleanup(function)))
+
+static inline void free_pointee(void *pointer)
+{
+	free(*(void **)pointer);
+}
+#define AUTO_FREE CLEANUP(free_pointee)
+
+/** Moves a pointer out of a variable that has a cleanup. */
+#define take(variable)                                                                             \
+	({                                                                                         \
+		__typeof__(variable) taken_ = (variable);                                          \
+		(variable) = NULL;                                                                 \
+		taken_;                                                                            \
+	})
+
+/** -1, 0 or 1, for qsort comparisons. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

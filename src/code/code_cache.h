@@ -1,0 +1,59 @@
+// One worker's blocks, keyed by placement and address, so that processes share only what is theirs.
+#pragma once
+
+#include "base/arena.h"
+#include "base/table.h"
+#include "base/vec.h"
+#include "code/block.h"
+#include "machine/machine.h"
+
+#define RECENT_BLOCK_BITS 14
+
+struct code_cache {
+	const struct machine *machine;
+	struct x86_decoder *x86;
+	struct arena arena;
+	VEC(struct block *) blocks;
+	struct table by_address; // to an index in `blocks`, plus 1
+	struct table views;	 // an address space and an instruction set, to its number
+	uint32_t view;
+	struct context context;
+	enum isa isa;
+	bool failed; // memory ran out
+	struct recent_block {
+		uint64_t vaddr;
+		struct block *block;
+		uint32_t view;
+	} recent[1 << RECENT_BLOCK_BITS];
+};
+
+/** NULL when out of memory. */
+struct code_cache *code_cache_create(const struct machine *machine);
+void code_cache_destroy(struct code_cache *cache);
+
+/** Chooses the code that later lookups see. */
+void code_cache_view(struct code_cache *cache, const struct context *context, enum isa isa);
+
+static inline struct recent_block *code_cache_slot(struct code_cache *cache, uint64_t vaddr)
+{
+	return &cache->recent[(uint32_t)vaddr * 0x9e3779b1U >> (32 - RECENT_BLOCK_BITS)];
+}
+
+/** The quick half of code_cache_block(): NULL if the block was not used lately. */
+static inline struct block *code_cache_recent(struct code_cache *cache, uint64_t vaddr)
+{
+	const struct recent_block *slot = code_cache_slot(cache, vaddr);
+	return slot->vaddr == vaddr && slot->view == cache->view ? slot->block : NULL;
+}
+
+/** NULL if the code cannot be read. */
+struct block *code_cache_block(struct code_cache *cache, uint64_t vaddr);
+
+/** How many of the block's instructions come before `vaddr`; -1 if none starts there. */
+int code_cache_count_before(struct code_cache *cache, const struct block *block, uint64_t vaddr);
+
+/** The address of the instruction that is `count` after the one at `vaddr`, taking no branch. */
+uint64_t code_cache_step(struct code_cache *cache, uint64_t vaddr, uint64_t count);
+
+/** Zeroed memory that lasts as long as the blocks, or NULL. */
+void *code_cache_allocate(struct code_cache *cache, size_t size, size_t alignment);

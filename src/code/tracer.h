@@ -1,0 +1,79 @@
+// A decoder's whole view of the world: it asks here for code, and reports here what ran.
+#pragma once
+
+#include "code/block.h"
+#include "code/code_cache.h"
+#include "code/flow.h"
+
+/** What the command needs. Work that it did not ask for is left out. */
+struct trace_detail {
+	/**
+	 * Every taken branch. Otherwise jumps and conditional branches that stay within one
+	 * function are left out, unless they have BRANCH_LOADS_SP.
+	 */
+	bool all_branches;
+	bool times; // time marks
+	bool notes; // other notes than faults
+};
+
+struct tracer {
+	struct trace_detail detail;
+	const struct machine *machine;
+	struct code_cache *code;
+	struct flow *flow;
+	int32_t cpu, tid; // of the queue; -1 where it is not bound to one
+	bool timeless;
+	enum isa isa;
+	struct context context;
+	uint64_t time_ns; // as last given to any function here
+};
+
+/** Starts a chunk, with a slice that inherits its context until the decoder knows better. */
+void tracer_start(struct tracer *tracer, struct flow *flow, enum isa isa, uint64_t time_ns);
+
+/**
+ * Brings the context up to date, starting a slice if it has changed. Call it wherever the thread or
+ * its maps may have changed: before BRANCH_TRACE_BEGIN, on the way back to user code, and at every
+ * point in user code where a chunk could start. `tid` is the trace's own word on the thread, or -1
+ * to take the queue's thread or the one that the CPU was running.
+ */
+void tracer_locate(struct tracer *tracer, int32_t tid, uint64_t time_ns);
+
+/** Changes the instruction set, starting a slice if its width differs. */
+void tracer_set_isa(struct tracer *tracer, enum isa isa);
+
+struct block *tracer_find_block(struct tracer *tracer, uint64_t vaddr);
+
+/** The block that starts at `vaddr`; NULL if its code cannot be read. It may start a slice. */
+static inline struct block *tracer_block(struct tracer *tracer, uint64_t vaddr)
+{
+	struct block *block = code_cache_recent(tracer->code, vaddr);
+	return likely(block) ? block : tracer_find_block(tracer, vaddr);
+}
+
+struct block *tracer_link(struct tracer *tracer, struct block *block, bool taken);
+
+/** The direct target of a block, or the block after it. As tracer_block(). */
+static inline struct block *tracer_follow(struct tracer *tracer, struct block *block, bool taken)
+{
+	return likely(block->next[taken]) ? block->next[taken] : tracer_link(tracer, block, taken);
+}
+
+static inline void tracer_emit(struct tracer *tracer, struct branch branch)
+{
+	if (unlikely(!vec_push(&tracer->flow->branches, branch)))
+		tracer->flow->failed = true;
+}
+
+/** Emits a branch after filling in `function` and the BRANCH_TO_* flags from its `to`. */
+void tracer_emit_to(struct tracer *tracer, struct branch branch);
+
+/** The time moves on, `instructions` after the last event. */
+void tracer_mark(struct tracer *tracer, uint32_t instructions, uint64_t time_ns, uint64_t cycles);
+
+/** Its `branch` is filled in. */
+void tracer_note(struct tracer *tracer, struct trace_note note);
+
+/** Emits the fault's note and a BRANCH_GAP at `ip`, `instructions` after the last event. */
+void tracer_fault(struct tracer *tracer, enum trace_fault fault, uint64_t ip, uint32_t instructions,
+		  uint64_t file_offset);

@@ -1,0 +1,66 @@
+// An image is one binary, or other body of code, that a recording maps. It loads what it is asked
+// for on first use. Every function here is thread-safe, and what it returns lasts as long as the
+// image set.
+//
+// Places in an image are offsets: vaddr - mapping.start + mapping.offset. For an ELF file that a
+// process maps, that is the offset in the file.
+#pragma once
+
+#include "arch/arch.h"
+#include "model/build_id.h"
+
+struct image;
+
+/** As the recording names it, such as "/usr/bin/perl" or "[kernel.kallsyms]". */
+const char *image_path(const struct image *image);
+
+/** Counts from 0 within the image set. */
+uint32_t image_index(const struct image *image);
+
+/** The recording's, or else the file's. */
+const struct build_id *image_build_id(struct image *image);
+
+/** NULL if the binary is missing or is not the right one. */
+const struct arch *image_arch(struct image *image);
+
+/** The code from `offset` to the end of its segment, or NULL if there is none to be had. */
+const uint8_t *image_code(struct image *image, uint64_t offset, size_t *size);
+
+/** Whether a program starts at this offset: the ELF entry point. */
+bool image_is_entry_point(struct image *image, uint64_t offset);
+
+/**
+ * A stretch of code with one name. They tile the image: each is a symbol, or else the range of an
+ * FDE, or else the space between those. Equal functions have equal pointers.
+ */
+struct function {
+	struct image *image;
+	uint64_t start, end;
+	const char *symbol;	       // as in the symbol table; NULL if there is none
+	const struct function *parent; // for a .cold part the function it belongs to; else itself
+	bool is_bounded;	       // a symbol or an FDE says that a function starts at `start`
+	bool is_kernel;
+};
+
+/** NULL only when out of memory. A missing binary is one function without a symbol. */
+const struct function *image_function(struct image *image, uint64_t offset);
+
+/** Demangled without parameters if asked. With no symbol it is like "[libz.so.1+0x3a40]". */
+const char *function_name(const struct function *function, bool demangle);
+
+struct source_frame {
+	const char *function; // of an inlined function; NULL for the last, which is the real one
+	const char *file;     // NULL if unknown
+	uint32_t line;
+};
+
+/** The source at an offset, innermost inlined function first. 0 frames without debug information.
+ */
+size_t image_source(struct image *image, uint64_t offset, bool demangle,
+		    const struct source_frame **frames);
+
+/** Where an exception passing through the instruction at `offset` lands, by the LSDA. */
+bool image_landing_pad(struct image *image, uint64_t offset, uint64_t *pad_offset);
+
+/** Counts a sample or a gap against a missing binary, for the warning that names it. */
+void image_count_miss(struct image *image);

@@ -1,0 +1,56 @@
+// Branch events: what every trace decoder produces, and all that the stack engine consumes.
+#pragma once
+
+#include "base/util.h"
+
+struct function;
+
+enum branch_kind {
+	BRANCH_FALL_THROUGH, // not a branch: execution ran on into another function
+	BRANCH_CONDITIONAL,  // taken; those not taken leave no event
+	BRANCH_JUMP,
+	BRANCH_CALL,
+	BRANCH_RETURN,
+	BRANCH_SYSCALL,
+	BRANCH_SYSRET,
+	BRANCH_SOFTWARE_INTERRUPT,
+	BRANCH_INTERRUPT, // `from` has not run yet; exceptions too
+	BRANCH_INTERRUPT_RETURN,
+	BRANCH_TX_BEGIN,  // not a branch
+	BRANCH_TX_COMMIT, // not a branch
+	BRANCH_TX_ABORT,
+	BRANCH_TRACE_BEGIN, // `from` is 0
+	BRANCH_GAP,	    // not a branch: an unknown stretch of execution is missing from here on
+};
+
+enum branch_flag {
+	BRANCH_INDIRECT = 1 << 0,
+	BRANCH_ENDS_TRACE = 1 << 1, // it leaves what is traced, and `to` is 0 unless it is known
+	BRANCH_IN_TX = 1 << 2,
+	BRANCH_MISPREDICTED = 1 << 3,
+	BRANCH_LOADS_SP = 1 << 4,	 // the code before it took the stack pointer from elsewhere
+	BRANCH_REPLACES_RETURN = 1 << 5, // a return whose address was overwritten: a retpoline
+	BRANCH_TO_ENTRY = 1 << 6,	 // `to` is the first instruction of `function`
+	BRANCH_TO_SETJMP = 1 << 7,	 // the code at `to` saves its caller's context
+	BRANCH_TO_SIGRETURN = 1 << 8,	 // the code at `to` is a signal trampoline
+	BRANCH_TO_START = 1 << 9,	 // `to` is a program's entry point
+	BRANCH_TO_KERNEL = 1 << 10,
+	BRANCH_TO_SWITCH = 1 << 11, // `to` is the kernel's __switch_to
+	BRANCH_SIGRETURN = 1 << 12, // the system call that ends a signal handler
+};
+
+struct branch {
+	uint64_t from, to;
+	const struct function *function; // that holds `to`; NULL if `to` is 0
+	uint32_t instructions;		 // run since the previous event, this branch included
+	uint8_t kind;			 // enum branch_kind
+	uint8_t length;			 // of the instruction at `from`; 0 if it has not run
+	uint16_t flags;			 // enum branch_flag
+};
+
+/** False for the events that only serve the stack engine. */
+static inline bool branch_is_real(const struct branch *branch)
+{
+	return branch->kind != BRANCH_FALL_THROUGH && branch->kind != BRANCH_TX_BEGIN &&
+	       branch->kind != BRANCH_TX_COMMIT && branch->kind != BRANCH_GAP;
+}

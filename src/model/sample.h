@@ -1,0 +1,94 @@
+// Samples: what every output consumes, whether recorded by the kernel or made from a trace.
+#pragma once
+
+#include "model/branch.h"
+#include "model/note.h"
+
+struct context;
+struct perf_event;
+struct perf_sample;
+
+enum frame_flag {
+	FRAME_KERNEL = 1 << 0,
+	FRAME_RETURN_ADDRESS = 1 << 1, // the call is the instruction before `vaddr`
+	FRAME_INFERRED = 1 << 2,
+	FRAME_TRUNCATED = 1 << 3, // the marker for unknown outer callers; `vaddr` is 0
+	FRAME_LOST = 1 << 4,	  // the marker for one unknown caller; `vaddr` is 0
+};
+
+struct frame {
+	uint64_t vaddr;
+	uint32_t flags; // enum frame_flag
+};
+
+static inline bool frame_is_marker(const struct frame *frame)
+{
+	return frame->flags & (FRAME_TRUNCATED | FRAME_LOST);
+}
+
+/** The address that names the frame: for a caller, one within its call instruction. */
+static inline uint64_t frame_lookup_vaddr(const struct frame *frame)
+{
+	return frame->vaddr - !!(frame->flags & FRAME_RETURN_ADDRESS);
+}
+
+/** No stack is deeper: beyond it the outer frames give way to the truncation marker. */
+#define STACK_DEPTH_LIMIT 16384
+
+/** One entry of a branch stack. */
+struct last_branch {
+	uint64_t from, to;
+	uint16_t cycles;
+	uint8_t type; // PERF_BR_*
+	bool mispredicted, predicted, in_tx, tx_abort;
+};
+
+enum sample_kind {
+	SAMPLE_RECORDED,     // by the kernel
+	SAMPLE_INSTRUCTIONS, // --itrace=i
+	SAMPLE_BRANCH,	     // --itrace=b, c and r
+	SAMPLE_TRANSACTION,  // --itrace=x
+	SAMPLE_NOTE,	     // --itrace=e, p and w
+};
+
+/** A sample and all that it points to, `context->thread` and `event` aside, last for one call. */
+struct sample {
+	enum sample_kind kind;
+	const struct context *context;	    // thread, command and address space
+	const struct perf_event *event;	    // the recorded event, or the trace's
+	const struct perf_sample *recorded; // SAMPLE_RECORDED only
+	const struct branch *branch;	    // SAMPLE_BRANCH and SAMPLE_TRANSACTION only
+	const struct trace_note *note;	    // SAMPLE_NOTE only
+	uint64_t time_ns, period;
+	uint64_t ip, addr; // for a branch, its source and its target
+	int32_t cpu;	   // -1 if unknown
+	bool kernel;	   // the mode of `ip`
+
+	bool has_stack;		    // false if none was recorded or asked for
+	const struct frame *frames; // innermost first, starting with `ip`
+	uint32_t frame_count;
+	const struct last_branch *branches; // newest first
+	uint32_t branch_count;
+
+	// Traces only.
+	uint32_t call_depth;		       // callers known at `ip`, before the branch acts
+	uint64_t ipc_instructions, ipc_cycles; // since the last sample that had cycles; else 0
+	uint8_t code_bits;		       // 16, 32 or 64: the mode of the code at `ip`
+};
+
+/** A function starts or stops being on a thread's stack, in a trace. They nest per thread. */
+struct call_event {
+	enum call_event_kind {
+		CALL_ENTER,
+		CALL_LEAVE,
+		CALL_GAP, // trace is missing here; every open call has been left
+	} kind;
+	const struct context *context;
+	const struct function *function; // NULL for a gap, and for the truncation marker
+	uint32_t flags;			 // enum frame_flag
+	bool observed;	// the call or return itself was seen; else the trace starts or ends inside
+	uint32_t depth; // 0 is outermost
+	int32_t cpu;
+	uint64_t time_ns;      // never decreases within a thread; 0 in a timeless trace
+	uint64_t instructions; // that the thread has run so far
+};

@@ -1,0 +1,34 @@
+// How far the stacks of a run can be trusted, and why not further.
+#pragma once
+
+#include "model/note.h"
+
+/** A stack has the last of these that any of its frames has. */
+enum quality {
+	QUALITY_EXACT,
+	QUALITY_INFERRED,
+	QUALITY_TRUNCATED,
+	QUALITY_LOST,
+	QUALITY_COUNT,
+};
+
+/** Why the stack of a recorded sample stops short. */
+enum unwind_stop {
+	UNWIND_COMPLETE,
+	UNWIND_STOP_COUNT,
+};
+
+/** Counters only, so that the summaries of workers add up. */
+struct summary {
+	uint64_t samples;      // recorded ones that passed the filters
+	uint64_t instructions; // decoded from the trace
+	uint64_t faults[FAULT_LIMIT];
+	uint64_t stacks[QUALITY_COUNT]; // of recorded samples
+	uint64_t unwind_stops[UNWIND_STOP_COUNT];
+};
+
+static inline void summary_add(struct summary *total, const struct summary *part)
+{
+	for (size_t i = 0; i < sizeof(*total) / sizeof(uint64_t); i++)
+		((uint64_t *)total)[i] += ((const uint64_t *)part)[i];
+}

@@ -1,0 +1,33 @@
+// The fields of a PERF_RECORD_SAMPLE.
+#pragma once
+
+#include "model/sample.h"
+#include "perfdata/recording.h"
+
+/** Arrays point into the record, and are in the recording's byte order. Absent fields are 0. */
+struct perf_sample {
+	const struct record *record;
+	const struct perf_event *event;
+	bool big_endian;
+	uint16_t misc;
+	int32_t pid, tid, cpu; // -1 where it was not recorded
+	uint64_t ip, time_ns, addr, id, stream_id;
+	uint64_t period; // the attribute's, where the sample has none
+
+	const uint8_t *callchain; // 64-bit entries, PERF_CONTEXT_* markers among them
+	uint64_t callchain_count;
+	const uint8_t *branches; // read with perf_sample_branch()
+	uint64_t branch_count, branch_hardware_index;
+	uint64_t user_regs_abi;
+	const uint8_t *user_regs; // a 64-bit value for each bit of attr.sample_regs_user
+	const uint8_t *user_stack;
+	uint64_t user_stack_size; // the part that the kernel filled
+	const uint8_t *raw;
+	uint32_t raw_size;
+};
+
+/** Cannot fail for a record of recording.samples: opening has checked them. */
+void perf_sample_parse(const struct recording *recording, const struct record *record,
+		       struct perf_sample *sample);
+
+struct last_branch perf_sample_branch(const struct perf_sample *sample, size_t index);

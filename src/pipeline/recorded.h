@@ -1,0 +1,23 @@
+// Turns the samples that the kernel recorded into samples with right stacks.
+#pragma once
+
+#include "pipeline/sink.h"
+
+/** Runs a session whose trace, if it has one, is left alone. Adds to the session's summary. */
+struct unspool_error *recorded_run(struct session *session, struct sink *sink);
+
+/** The parts of that, for a run that merges the samples with a trace. */
+struct recorded;
+
+struct unspool_error *recorded_create(struct session *session, bool wants_stacks,
+				      struct recorded **recorded);
+
+/** Adds to the session's summary. Accepts NULL. */
+void recorded_destroy(struct recorded *recorded);
+
+/**
+ * Makes the sample for recording.samples[index], valid until the worker's next call.
+ * False if the filters or --event leave it out.
+ */
+bool recorded_sample(struct recorded *recorded, unsigned worker, size_t index,
+		     struct sample *sample);

@@ -1,0 +1,66 @@
+// One worker's call tree, with weights and without names: the cheap first half of a profile.
+#pragma once
+
+#include "base/table.h"
+#include "model/sample.h"
+#include "pipeline/session.h"
+
+struct profile;
+
+enum tally_kind {
+	TALLY_ROOT,	// a thread under one command name, and an event
+	TALLY_FUNCTION, // key: a struct function
+	TALLY_ADDRESS,	// a frame of a sample
+	TALLY_MARKER,	// [truncated] or [lost], by its flags
+	TALLY_LINK,	// no frame: its children count as its parent's
+};
+
+struct tally_node {
+	uint64_t key;
+	uint64_t weight; // of stacks that end here
+	uint64_t count;	 // calls to here in a trace; otherwise samples that end here
+	uint32_t parent; // 0 for a root; only a link's parent can have a higher number than it
+	uint8_t kind;	 // enum tally_kind
+	uint8_t flags;	 // enum frame_flag
+};
+
+/** A zeroed tally is empty. Node 0 is none: it takes the weights once memory has run out. */
+struct tally {
+	VEC(struct tally_node) nodes;
+	struct table children;
+	bool failed;
+};
+
+/** Call it before the others. False when out of memory. */
+bool tally_init(struct tally *tally);
+void tally_free(struct tally *tally);
+
+/** Each of these finds or adds a node. A key's top byte is free for the kind and the flags. */
+uint32_t tally_add_child(struct tally *tally, uint32_t parent, enum tally_kind kind, uint64_t key,
+			 uint8_t flags);
+
+static inline uint64_t tally_table_key(enum tally_kind kind, uint64_t key, uint8_t flags)
+{
+	return key | (uint64_t)kind << 61 | (uint64_t)flags << 56;
+}
+
+static inline uint32_t tally_child(struct tally *tally, uint32_t parent, enum tally_kind kind,
+				   uint64_t key, uint8_t flags)
+{
+	uint32_t node = table_get(&tally->children, tally_table_key(kind, key, flags), parent);
+	return likely(node) ? node : tally_add_child(tally, parent, kind, key, flags);
+}
+
+uint32_t tally_root(struct tally *tally, const struct context *context,
+		    const struct perf_event *event);
+
+/** A TALLY_ADDRESS or a TALLY_MARKER. */
+uint32_t tally_frame(struct tally *tally, uint32_t parent, const struct context *context,
+		     const struct frame *frame);
+
+/** Adds the sample's period at its stack, or at its address if it has none. */
+void tally_sample(struct tally *tally, const struct sample *sample);
+
+/** Names the nodes of the tallies and adds them to the profile. */
+struct unspool_error *tally_merge(struct tally *tallies, size_t count, struct session *session,
+				  struct profile *profile);

@@ -1,0 +1,23 @@
+# Each tests/unit/NAME_test.c is a cmocka program; the other C files there are their helpers.
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.c)
+file(GLOB unit_helpers CONFIGURE_DEPENDS unit/*.c)
+list(FILTER unit_helpers EXCLUDE REGEX "_test\\.c$")
+add_library(unit_helpers STATIC ${unit_helpers})
+target_link_libraries(unit_helpers PUBLIC unspool_core cmocka ipt)
+target_compile_definitions(unit_helpers PUBLIC TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+foreach(source IN LISTS unit_tests)
+	get_filename_component(name ${source} NAME_WE)
+	add_executable(${name} ${source})
+	target_link_libraries(${name} PRIVATE unit_helpers)
+	add_test(NAME ${name} COMMAND ${name})
+endforeach()
+
+# Each tests/cli/test_NAME.py drives the built command, as a user would.
+find_program(PYTHON python3 REQUIRED)
+file(GLOB cli_tests CONFIGURE_DEPENDS cli/test_*.py)
+foreach(source IN LISTS cli_tests)
+	get_filename_component(name ${source} NAME_WE)
+	add_test(NAME ${name} COMMAND ${PYTHON} -B -m unittest -v ${name}
+		WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/cli)
+	set_tests_properties(${name} PROPERTIES ENVIRONMENT UNSPOOL_BUILD=${PROJECT_BINARY_DIR})
+endforeach()
