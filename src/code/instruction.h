@@ -10,6 +10,9 @@ enum isa {
 	ISA_A64,
 };
 
+/** Among an instruction's flags: WFI or WFE, which only some Arm trace units account for. */
+#define INSTRUCTION_WAITS (1 << 15)
+
 struct instruction {
 	uint8_t length;
 	bool ends_block; // a branch, or another instruction that the trace accounts for, as ISB

@@ -1,0 +1,124 @@
+// Classifies A64 instructions. Code is little-endian whatever the byte order of data.
+#include "base/cursor.h"
+#include "code/instruction.h"
+
+#define A64_LENGTH 4
+#define FRAME_POINTER 29
+#define STACK_POINTER 31
+
+#define NOP 0xd503201fU
+#define SVC_0 0xd4000001U
+#define MOV_X8_RT_SIGRETURN 0xd2801168U	   // mov x8, #139
+#define SAVE_X19_X20 0xa9005013U	   // stp x19, x20, [x0]
+#define SAVE_X21_X22 0xa9015815U	   // stp x21, x22, [x0, #16]
+#define CLEAR_CONTEXT_X0 0xf9005c1fU	   // str xzr, [x0, #184]
+#define SAVE_CONTEXT_X18_X19 0xa914cc12U   // stp x18, x19, [x0, #328]
+#define LOAD_CONTEXT_PC_TO_X16 0xf940dc10U // ldr x16, [x0, #440]
+
+/** The first entry that matches decides. */
+static const struct encoding {
+	uint32_t mask, value;
+	uint8_t kind;
+	uint8_t offset_shift, offset_bits; // of a direct branch's signed count of instructions
+	uint16_t flags;
+} encodings[] = {
+	{ 0xfc000000, 0x14000000, BRANCH_JUMP, 0, 26, 0 },	  // B
+	{ 0xfc000000, 0x94000000, BRANCH_CALL, 0, 26, 0 },	  // BL
+	{ 0xff000000, 0x54000000, BRANCH_CONDITIONAL, 5, 19, 0 }, // B.cond, BC.cond
+	{ 0x7e000000, 0x34000000, BRANCH_CONDITIONAL, 5, 19, 0 }, // CBZ, CBNZ
+	{ 0x7e000000, 0x36000000, BRANCH_CONDITIONAL, 5, 14, 0 }, // TBZ, TBNZ
+	{ 0x7e000000, 0x74000000, BRANCH_CONDITIONAL, 5, 9, 0 },  // CB<cc>, CBB<cc>, CBH<cc>
+
+	{ 0xfffffc1f, 0xd61f0000, BRANCH_JUMP, 0, 0, BRANCH_INDIRECT },	  // BR
+	{ 0xfffff81f, 0xd61f081f, BRANCH_JUMP, 0, 0, BRANCH_INDIRECT },	  // BRAAZ, BRABZ
+	{ 0xfffff800, 0xd71f0800, BRANCH_JUMP, 0, 0, BRANCH_INDIRECT },	  // BRAA, BRAB
+	{ 0xfffffc1f, 0xd63f0000, BRANCH_CALL, 0, 0, BRANCH_INDIRECT },	  // BLR
+	{ 0xfffff81f, 0xd63f081f, BRANCH_CALL, 0, 0, BRANCH_INDIRECT },	  // BLRAAZ, BLRABZ
+	{ 0xfffff800, 0xd73f0800, BRANCH_CALL, 0, 0, BRANCH_INDIRECT },	  // BLRAA, BLRAB
+	{ 0xfffffc1f, 0xd65f0000, BRANCH_RETURN, 0, 0, BRANCH_INDIRECT }, // RET
+	{ 0xfffffbe0, 0xd65f0be0, BRANCH_RETURN, 0, 0, BRANCH_INDIRECT }, // RETAA, RETAASPPCR, ...
+	{ 0xffc0001f, 0x5500001f, BRANCH_RETURN, 0, 0, BRANCH_INDIRECT }, // RETAASPPC, RETABSPPC
+
+	{ 0xffffffff, 0xd69f03e0, BRANCH_INTERRUPT_RETURN, 0, 0, BRANCH_INDIRECT }, // ERET
+	{ 0xfffffbff, 0xd69f0bff, BRANCH_INTERRUPT_RETURN, 0, 0,
+	  BRANCH_INDIRECT }, // ERETAA, ERETAB
+	{ 0xffe0001f, SVC_0, BRANCH_SYSCALL, 0, 0, BRANCH_INDIRECT },
+
+	{ 0xfffff0ff, 0xd50330df, BRANCH_FALL_THROUGH, 0, 0, 0 },		  // ISB
+	{ 0xffffffe0, 0xd5233060, BRANCH_FALL_THROUGH, 0, 0, 0 },		  // TSTART
+	{ 0xffffffdf, 0xd503205f, BRANCH_FALL_THROUGH, 0, 0, INSTRUCTION_WAITS }, // WFE, WFI
+	{ 0xffffffc0, 0xd5031000, BRANCH_FALL_THROUGH, 0, 0, INSTRUCTION_WAITS }, // WFET, WFIT
+};
+
+static bool loads_stack_pointer(uint32_t word)
+{
+	// In glibc's setcontext a conditional branch parts the load of SP from the final jump.
+	if (word == LOAD_CONTEXT_PC_TO_X16)
+		return true;
+	if ((word & 31) != STACK_POINTER)
+		return false;
+
+	unsigned base = word >> 5 & 31;
+	if ((word & 0xff800000) == 0x91000000) // ADD (immediate), which MOV is a form of
+		return base != STACK_POINTER && base != FRAME_POINTER;
+	if ((word & 0xffe00000) != 0x8b200000) // ADD (extended register)
+		return false;
+	// The unwinder adds an argument register. Compilers free a large frame through a register
+	// from x9 up, and the kernel's vectors test for overflow through x0.
+	unsigned amount = word >> 16 & 31;
+	return base == STACK_POINTER ? amount >= 1 && amount <= 7 : base != FRAME_POINTER;
+}
+
+static int64_t branch_displacement(uint32_t word, const struct encoding *encoding)
+{
+	if (!encoding->offset_bits)
+		return 0;
+	int64_t sign = (int64_t)1 << (encoding->offset_bits - 1);
+	int64_t field = word >> encoding->offset_shift & (2 * sign - 1);
+	return ((field ^ sign) - sign) * A64_LENGTH;
+}
+
+bool a64_decode(const uint8_t *code, size_t size, struct instruction *instruction)
+{
+	if (size < A64_LENGTH)
+		return false;
+	uint32_t word = load_u32(code, false);
+	*instruction = (struct instruction){ .length = A64_LENGTH, .kind = BRANCH_FALL_THROUGH };
+
+	bool is_branch_or_system = (word & 0x1c000000) == 0x14000000;
+	if (!is_branch_or_system) {
+		instruction->flags = loads_stack_pointer(word) ? BRANCH_LOADS_SP : 0;
+		return true;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(encodings); i++) {
+		if ((word & encodings[i].mask) == encodings[i].value) {
+			instruction->ends_block = true;
+			instruction->kind = encodings[i].kind;
+			instruction->flags = encodings[i].flags;
+			instruction->displacement = branch_displacement(word, &encodings[i]);
+			break;
+		}
+	}
+	return true;
+}
+
+static bool is_landing_pad(uint32_t word)
+{
+	return word == NOP || (word & 0xffffff3f) == 0xd503241f; // BTI
+}
+
+uint16_t a64_recognise(const uint8_t *code, size_t size)
+{
+	struct cursor in = cursor_over(code, size, false);
+	uint32_t first = cursor_u32(&in);
+	if (is_landing_pad(first))
+		first = cursor_u32(&in);
+	uint32_t second = cursor_u32(&in);
+
+	if (first == MOV_X8_RT_SIGRETURN && second == SVC_0)
+		return BRANCH_TO_SIGRETURN;
+	if ((first == SAVE_X19_X20 && second == SAVE_X21_X22) ||
+	    (first == CLEAR_CONTEXT_X0 && second == SAVE_CONTEXT_X18_X19))
+		return BRANCH_TO_SETJMP;
+	return 0;
+}
