@@ -21,6 +21,7 @@ list(FILTER core_sources EXCLUDE REGEX "/src/(api|cli)/[^/]*$")
 add_library(unspool_core STATIC ${core_sources})
 target_include_directories(unspool_core PUBLIC src include)
 include(cmake/dependencies.cmake)
+include(cmake/schemas.cmake)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 if(cli_sources)
