@@ -38,7 +38,7 @@ bool vec_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_
 #define vec_last(vec) (&(vec)->items[(vec)->count - 1])
 
 #define vec_for_each(item, vec)                                                                    \
-	for (__typeof__((vec)->items) item = (vec)->items;                                         \
+	for (__typeof__((vec)->items + 0) item = (vec)->items;                                     \
 	     item && item < (vec)->items + (vec)->count; item++)
 
 #define vec_sort(vec, compare)                                                                     \

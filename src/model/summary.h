@@ -15,8 +15,26 @@ enum quality {
 /** Why the stack of a recorded sample stops short. */
 enum unwind_stop {
 	UNWIND_COMPLETE,
+	UNWIND_DUMP_ENDED,
+	UNWIND_NO_BINARY,
+	UNWIND_NO_CFI,
+	UNWIND_BAD_CFI,
+	UNWIND_NO_REGISTERS,
+	UNWIND_UNMAPPED,
+	UNWIND_NO_FRAME_POINTER,
+	UNWIND_KERNEL_LIMIT,
+	UNWIND_RING_OVERFLOWED,
+	UNWIND_NO_USER_PART,
+	UNWIND_UNKNOWN_ARCH,
+	UNWIND_MAX_STACK,
 	UNWIND_STOP_COUNT,
 };
+
+/** The cause, as a clause without a capital or a full stop. */
+const char *unwind_stop_text(enum unwind_stop stop);
+
+/** What to do about it, in the same form. */
+const char *unwind_stop_remedy(enum unwind_stop stop);
 
 /** Counters only, so that the summaries of workers add up. */
 struct summary {

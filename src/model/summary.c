@@ -1,0 +1,42 @@
+#include "model/summary.h"
+
+static const struct {
+	const char *text, *remedy;
+} stops[UNWIND_STOP_COUNT] = {
+	[UNWIND_COMPLETE] = { "the stack is whole", "nothing is needed" },
+	[UNWIND_DUMP_ENDED] = { "the callers lie outside the recorded copy of the stack",
+				"record with --call-graph dwarf,65528" },
+	[UNWIND_NO_BINARY] = { "a binary on the stack is missing",
+			       "supply it with --symfs or --buildid-dir" },
+	[UNWIND_NO_CFI] = { "code has neither unwind tables nor a frame pointer",
+			    "install its debug file, or build with -fasynchronous-unwind-tables" },
+	[UNWIND_BAD_CFI] = { "the unwind tables do not fit the stack",
+			     "check the .cfi directives of assembly code" },
+	[UNWIND_NO_REGISTERS] = { "a register that unwinding needs was not recorded",
+				  "record without --user-regs" },
+	[UNWIND_UNMAPPED] = { "a return address points outside all code",
+			      "build with -fno-omit-frame-pointer, or record with --call-graph "
+			      "dwarf" },
+	[UNWIND_NO_FRAME_POINTER] = { "the chain reaches code that keeps no frame pointer",
+				      "build with -fno-omit-frame-pointer, or record with "
+				      "--call-graph dwarf" },
+	[UNWIND_KERNEL_LIMIT] = { "the kernel cut the chain at its depth limit",
+				  "raise the sysctl kernel.perf_event_max_stack" },
+	[UNWIND_RING_OVERFLOWED] = { "the LBR ring no longer held the outer callers",
+				     "pass --stitch-lbr, or record with --call-graph dwarf" },
+	[UNWIND_NO_USER_PART] = { "the sample holds nothing of the user stack",
+				  "it is normal while a process starts or exits" },
+	[UNWIND_UNKNOWN_ARCH] = { "DWARF unwinding does not know this architecture",
+				  "record with --call-graph fp" },
+	[UNWIND_MAX_STACK] = { "the stack is deeper than --max-stack", "raise it" },
+};
+
+const char *unwind_stop_text(enum unwind_stop stop)
+{
+	return stops[stop].text;
+}
+
+const char *unwind_stop_remedy(enum unwind_stop stop)
+{
+	return stops[stop].remedy;
+}

@@ -1,0 +1,190 @@
+#include "pipeline/recorded.h"
+
+#include "unwind/unwind.h"
+
+#define CACHED_CONTEXTS 64
+
+struct recorded_worker {
+	struct unwinder *unwinder;
+	struct context contexts[CACHED_CONTEXTS]; // by thread ID
+	struct perf_sample parsed;
+	struct last_branch *branches;
+	struct summary summary;
+};
+
+struct recorded {
+	struct session *session;
+	bool wants_stacks;
+	bool *keeps_event; // by index
+	struct recorded_worker *workers;
+};
+
+// A record's size has 16 bits, and an entry takes 24 bytes.
+#define BRANCH_LIMIT (UINT16_MAX / 24)
+
+/** "cycles" also names "cycles:u" and "cycles/period=1000/". */
+static bool is_base_name(const char *wanted, const char *name)
+{
+	size_t size = strlen(wanted);
+	return !strncasecmp(wanted, name, size) && strchr(":/", name[size]);
+}
+
+static struct unspool_error *choose_events(struct recorded *recorded)
+{
+	const struct recording *recording = recorded->session->recording;
+	const char *wanted = recorded->session->options.event;
+	bool exact = false;
+	vec_for_each(event, &recording->events)
+		exact |= wanted && !strcmp(wanted, event->name);
+
+	size_t kept = 0;
+	CLEANUP(buffer_free) struct buffer names = { 0 };
+	vec_for_each(event, &recording->events) {
+		bool keeps = !wanted || (exact ? !strcmp(wanted, event->name)
+					       : is_base_name(wanted, event->name));
+		recorded->keeps_event[event->index] = keeps;
+		kept += keeps;
+		buffer_printf(&names, "%s%s", event->index ? ", " : "", event->name);
+	}
+	if (!wanted || exact || kept == 1)
+		return NULL;
+	return error_usage("--event %s names %s of %s, which has %s", wanted,
+			   kept ? "several events" : "no event", recording->path,
+			   buffer_string(&names));
+}
+
+static struct unspool_error *prepare(struct recorded *recorded)
+{
+	const struct session *session = recorded->session;
+	recorded->keeps_event = calloc(session->recording->events.count + 1, sizeof(bool));
+	recorded->workers = calloc(session->options.jobs, sizeof(*recorded->workers));
+	if (!recorded->keeps_event || !recorded->workers)
+		return error_no_memory();
+	for (unsigned i = 0; i < session->options.jobs; i++) {
+		struct recorded_worker *worker = &recorded->workers[i];
+		worker->unwinder = unwinder_create(session->machine);
+		worker->branches = malloc(BRANCH_LIMIT * sizeof(*worker->branches));
+		if (!worker->unwinder || !worker->branches)
+			return error_no_memory();
+	}
+	return choose_events(recorded);
+}
+
+struct unspool_error *recorded_create(struct session *session, bool wants_stacks,
+				      struct recorded **recorded)
+{
+	struct recorded *made = calloc(1, sizeof(*made));
+	if (!made)
+		return error_no_memory();
+	*made = (struct recorded){ .session = session, .wants_stacks = wants_stacks };
+	struct unspool_error *err = prepare(made);
+	if (err)
+		recorded_destroy(made);
+	else
+		*recorded = made;
+	return err;
+}
+
+void recorded_destroy(struct recorded *recorded)
+{
+	if (!recorded)
+		return;
+	for (unsigned i = 0; recorded->workers && i < recorded->session->options.jobs; i++) {
+		struct recorded_worker *worker = &recorded->workers[i];
+		summary_add(&recorded->session->summary, &worker->summary);
+		unwinder_destroy(worker->unwinder);
+		free(worker->branches);
+	}
+	free(recorded->workers);
+	free(recorded->keeps_event);
+	free(recorded);
+}
+
+static const struct context *find_context(const struct machine *machine,
+					  struct recorded_worker *worker)
+{
+	int32_t tid = worker->parsed.tid;
+	uint64_t time_ns = worker->parsed.record->time_ns;
+	struct context *context = &worker->contexts[(uint32_t)tid % CACHED_CONTEXTS];
+	if (!context->thread || context->thread->tid != tid || time_ns < context->valid_from_ns ||
+	    time_ns >= context->valid_until_ns)
+		*context = machine_context(machine, tid, time_ns);
+	return context;
+}
+
+static enum quality stack_quality(const struct unwound *stack)
+{
+	uint32_t flags = 0;
+	for (uint32_t i = 0; i < stack->count; i++)
+		flags |= stack->frames[i].flags;
+	if (flags & FRAME_LOST)
+		return QUALITY_LOST;
+	if (flags & FRAME_TRUNCATED)
+		return QUALITY_TRUNCATED;
+	return flags & FRAME_INFERRED ? QUALITY_INFERRED : QUALITY_EXACT;
+}
+
+static void add_stack(const struct recorded *recorded, struct recorded_worker *worker,
+		      struct sample *sample)
+{
+	struct unwound stack = unwind_sample(worker->unwinder, sample->context, &worker->parsed);
+	uint32_t max_stack = recorded->session->options.max_stack;
+	if (max_stack && stack.count > max_stack) {
+		stack.count = max_stack;
+		stack.stop = UNWIND_MAX_STACK;
+	}
+	if (stack.stop != UNWIND_COMPLETE)
+		stack.frames[stack.count++] = (struct frame){ .flags = FRAME_TRUNCATED };
+	worker->summary.stacks[stack_quality(&stack)]++;
+	worker->summary.unwind_stops[stack.stop]++;
+	sample->has_stack = true;
+	sample->frames = stack.frames;
+	sample->frame_count = stack.count;
+}
+
+static bool ran_in_kernel(const struct machine *machine, const struct perf_sample *parsed)
+{
+	unsigned mode = parsed->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	// Skid can put an address on the other side of a system call from its mode.
+	return parsed->ip ? machine_is_kernel(machine, parsed->ip)
+			  : mode == PERF_RECORD_MISC_KERNEL;
+}
+
+bool recorded_sample(struct recorded *recorded, unsigned worker_index, size_t index,
+		     struct sample *sample)
+{
+	const struct session *session = recorded->session;
+	const struct record *record = &session->recording->samples.items[index];
+	struct recorded_worker *worker = &recorded->workers[worker_index];
+	struct perf_sample *parsed = &worker->parsed;
+	perf_sample_parse(session->recording, record, parsed);
+	if (!recorded->keeps_event[parsed->event->index] ||
+	    !filter_keeps_time(&session->options.filter, parsed->time_ns))
+		return false;
+	const struct context *context = find_context(session->machine, worker);
+	if (!filter_keeps_context(&session->options.filter, context, parsed->cpu))
+		return false;
+
+	*sample = (struct sample){ .kind = SAMPLE_RECORDED,
+				   .context = context,
+				   .event = parsed->event,
+				   .recorded = parsed,
+				   .time_ns = parsed->time_ns,
+				   .period = parsed->period,
+				   .ip = parsed->ip,
+				   .addr = parsed->addr,
+				   .cpu = parsed->cpu,
+				   .kernel = ran_in_kernel(session->machine, parsed),
+				   .branches = worker->branches,
+				   .branch_count = MIN(parsed->branch_count, BRANCH_LIMIT) };
+	for (uint32_t i = 0; i < sample->branch_count; i++)
+		worker->branches[i] = perf_sample_branch(parsed, i);
+	if (recorded->wants_stacks && event_has_stacks(parsed->event))
+		add_stack(recorded, worker, sample);
+
+	worker->summary.samples++;
+	const struct mapping *mapping = context_find(context, parsed->ip);
+	if (mapping)
+		image_count_miss(mapping->image);
+	return true;
+}
