@@ -62,5 +62,24 @@ size_t image_source(struct image *image, uint64_t offset, bool demangle,
 /** Where an exception passing through the instruction at `offset` lands, by the LSDA. */
 bool image_landing_pad(struct image *image, uint64_t offset, uint64_t *pad_offset);
 
+enum image_state {
+	IMAGE_FOUND,
+	IMAGE_NAMES_ONLY, // a symbol list or a JIT map names the code, but does not hold it
+	IMAGE_MISSING,
+	IMAGE_WRONG, // there is a file, but not the one that was recorded
+};
+
+struct image_status {
+	enum image_state state;
+	const char *file;    // that is in use, or that was refused; NULL if missing
+	const char *problem; // why it was refused, such as "has build ID 12ab..."; else NULL
+};
+
+/** Looks for the binary, if nothing has yet. */
+struct image_status image_status(struct image *image);
+
+/** The path of the separate debug file, or NULL. */
+const char *image_debug_file(struct image *image);
+
 /** Counts a sample or a gap against a missing binary, for the warning that names it. */
 void image_count_miss(struct image *image);

@@ -16,6 +16,7 @@ struct image_origin {
 	const char *hostname;	    // "" if unknown
 	const char *kernel_release; // "" if unknown
 	int64_t finished_at;	    // seconds since the epoch; 0 if unknown
+	uint32_t finished_at_ns;    // within that second
 };
 
 enum image_kind {
@@ -24,6 +25,7 @@ enum image_kind {
 	IMAGE_KERNEL,	 // offsets are run-time addresses, as for the next two
 	IMAGE_MODULE,	 // also BPF programs and other kernel code outside vmlinux
 	IMAGE_ANONYMOUS, // the JIT code of one process
+	IMAGE_JITDUMP,	 // offsets are those of the code in the dump file
 };
 
 /** What the recording holds about a binary. Unknown fields are 0. */
@@ -60,3 +62,9 @@ struct image *image_set_get(const struct image_set *set, size_t index);
  * share of `samples`. With 0 samples, the misses are reported as gaps in a trace.
  */
 void image_set_report(struct image_set *set, uint64_t samples);
+
+/**
+ * Copies the binaries that can be found, with their debug files, to where --symfs `directory` finds
+ * them, and counts the images copied. Creates the directory, and writes nothing outside it.
+ */
+struct unspool_error *image_set_copy(struct image_set *set, const char *directory, size_t *copied);
