@@ -24,10 +24,28 @@ struct tally_node {
 	uint8_t flags;	 // enum frame_flag
 };
 
+/** What the key of a TALLY_ROOT indexes. */
+struct tally_owner {
+	const struct thread *thread;
+	const char *comm;
+	const struct perf_event *event;
+	bool is_exact;		      // weighed by replaying a trace, not by samples
+	enum sample_kind sample_kind; // otherwise
+};
+
+/** What the key of a TALLY_ADDRESS indexes. */
+struct tally_place {
+	struct image *image; // NULL outside any mapping
+	uint64_t offset;
+};
+
 /** A zeroed tally is empty. Node 0 is none: it takes the weights once memory has run out. */
 struct tally {
 	VEC(struct tally_node) nodes;
 	struct table children;
+	VEC(struct tally_owner) owners;
+	VEC(struct tally_place) places;
+	struct table owner_numbers, place_numbers;
 	bool failed;
 };
 
@@ -61,6 +79,6 @@ uint32_t tally_frame(struct tally *tally, uint32_t parent, const struct context 
 /** Adds the sample's period at its stack, or at its address if it has none. */
 void tally_sample(struct tally *tally, const struct sample *sample);
 
-/** Names the nodes of the tallies and adds them to the profile. */
+/** Names the nodes of the tallies and moves them to the profile. tally_free() is still due. */
 struct unspool_error *tally_merge(struct tally *tallies, size_t count, struct session *session,
 				  struct profile *profile);

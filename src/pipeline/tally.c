@@ -1,0 +1,114 @@
+#include "pipeline/tally.h"
+
+bool tally_init(struct tally *tally)
+{
+	*tally = (struct tally){ 0 };
+	return vec_push(&tally->nodes, (struct tally_node){ .kind = TALLY_LINK });
+}
+
+void tally_free(struct tally *tally)
+{
+	vec_free(&tally->nodes);
+	vec_free(&tally->owners);
+	vec_free(&tally->places);
+	table_free(&tally->children);
+	table_free(&tally->owner_numbers);
+	table_free(&tally->place_numbers);
+}
+
+static uint32_t fail(struct tally *tally)
+{
+	tally->failed = true;
+	return 0;
+}
+
+uint32_t tally_add_child(struct tally *tally, uint32_t parent, enum tally_kind kind, uint64_t key,
+			 uint8_t flags)
+{
+	uint32_t number = tally->nodes.count;
+	struct tally_node node = { .key = key, .parent = parent, .kind = kind, .flags = flags };
+	if (tally->failed || number == UINT32_MAX || !vec_push(&tally->nodes, node) ||
+	    !table_set(&tally->children, tally_table_key(kind, key, flags), parent, number))
+		return fail(tally);
+	return number;
+}
+
+static bool same_owner(const struct tally_owner *a, const struct tally_owner *b)
+{
+	return a->thread == b->thread && a->event == b->event && a->is_exact == b->is_exact &&
+	       a->sample_kind == b->sample_kind;
+}
+
+static uint32_t root_of(struct tally *tally, struct tally_owner owner)
+{
+	// The few owners that share a thread and a name are told apart by looking at them.
+	uint64_t key = (uintptr_t)owner.comm;
+	uint32_t thread = owner.thread->index, number;
+	while ((number = table_get(&tally->owner_numbers, key, thread)) &&
+	       !same_owner(&tally->owners.items[number - 1], &owner))
+		key += (uint64_t)1 << 48;
+	if (!number) {
+		number = tally->owners.count + 1;
+		if (!vec_push(&tally->owners, owner) ||
+		    !table_set(&tally->owner_numbers, key, thread, number))
+			return fail(tally);
+	}
+	return tally_child(tally, 0, TALLY_ROOT, number - 1, 0);
+}
+
+uint32_t tally_root(struct tally *tally, const struct context *context,
+		    const struct perf_event *event)
+{
+	return root_of(tally, (struct tally_owner){ context->thread, context->comm, event,
+						    .is_exact = true });
+}
+
+/** `*mapping` is that of the frame before, which most often holds this one too. */
+static ALWAYS_INLINE uint32_t add_frame(struct tally *tally, uint32_t parent,
+					const struct context *context, const struct frame *frame,
+					const struct mapping **mapping)
+{
+	if (frame_is_marker(frame))
+		return tally_child(tally, parent, TALLY_MARKER, 0,
+				   frame->flags & (FRAME_TRUNCATED | FRAME_LOST));
+	uint64_t vaddr = frame_lookup_vaddr(frame);
+	if (!*mapping || vaddr < (*mapping)->start || vaddr >= (*mapping)->end)
+		*mapping = context_find(context, vaddr);
+	struct tally_place place = { 0 };
+	if (*mapping)
+		place = (struct tally_place){ (*mapping)->image, mapping_offset(*mapping, vaddr) };
+	uint32_t image = place.image ? image_index(place.image) + 1 : 0;
+	uint32_t number = table_get(&tally->place_numbers, place.offset, image);
+	if (unlikely(!number)) {
+		number = tally->places.count + 1;
+		if (!vec_push(&tally->places, place) ||
+		    !table_set(&tally->place_numbers, place.offset, image, number))
+			return fail(tally);
+	}
+	return tally_child(tally, parent, TALLY_ADDRESS, number - 1,
+			   frame->flags & (FRAME_KERNEL | FRAME_INFERRED));
+}
+
+uint32_t tally_frame(struct tally *tally, uint32_t parent, const struct context *context,
+		     const struct frame *frame)
+{
+	const struct mapping *mapping = NULL;
+	return add_frame(tally, parent, context, frame, &mapping);
+}
+
+void tally_sample(struct tally *tally, const struct sample *sample)
+{
+	if (sample->kind == SAMPLE_NOTE)
+		return;
+	const struct context *context = sample->context;
+	uint32_t node = root_of(tally, (struct tally_owner){ context->thread, context->comm,
+							     sample->event, false, sample->kind });
+	const struct frame own = { sample->ip, sample->kernel ? FRAME_KERNEL : 0 };
+	bool has_frames = sample->has_stack && sample->frame_count;
+	const struct frame *frames = has_frames ? sample->frames : &own;
+	const struct mapping *mapping = NULL;
+	for (uint32_t i = has_frames ? sample->frame_count : 1; i--;)
+		node = add_frame(tally, node, context, &frames[i], &mapping);
+	tally->nodes.items[node].weight += sample->period;
+	tally->nodes.items[node].count++;
+}
