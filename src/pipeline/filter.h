@@ -10,12 +10,29 @@ struct range {
 	uint64_t first, last;
 };
 
+typedef VEC(struct range) range_list;
+
 /** An empty list keeps everything, so a zeroed filter does. */
 struct filter {
-	VEC(struct range) times_ns; // sorted and apart
-	VEC(struct range) pids, tids, cpus;
+	range_list times_ns;	// sorted and apart
+	range_list time_shares; // in billionths of the recording, until they are resolved
+	range_list pids, tids, cpus;
 	VEC(char *) comms;
 };
+
+/** Each adds to what is kept. Times are "START,END START,END", "10%/2,10%/3" or "0%-10%". */
+struct unspool_error *filter_add_times(struct filter *filter, const char *text);
+/** Such as "1,3-5". */
+struct unspool_error *filter_add_ids(range_list *ids, const char *text);
+/** Names between commas; "file://PATH" stands for that file's lines. */
+struct unspool_error *filter_add_comms(struct filter *filter, const char *text);
+
+/**
+ * Turns the shares into one recording's times, in a copy of a filter that will not be freed.
+ * `times` has room for as many ranges as there are shares, and outlives the copy.
+ */
+void filter_resolve_shares(struct filter *copy, const struct recording *recording,
+			   struct range *times);
 
 bool filter_keeps_context(const struct filter *filter, const struct context *context, int32_t cpu);
 bool filter_keeps_time(const struct filter *filter, uint64_t time_ns);

@@ -28,4 +28,9 @@ struct itrace {
 	uint64_t skip; // s: this many samples are left out at the start
 };
 
+/** What perf makes of a bare --itrace; and `perf script` of that or of none at all. */
+#define ITRACE_DEFAULT "ibxwpIe"
+#define ITRACE_SCRIPT_DEFAULT "cxwpIe"
+
+/** Replaces all of *itrace. A letter of perf's that we lack is a usage error that names it. */
 struct unspool_error *itrace_parse(const char *spec, struct itrace *itrace);

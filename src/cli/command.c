@@ -1,0 +1,224 @@
+#include "cli/command.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/progress.h"
+#include "cli/reading_options.h"
+#include "cli/signals.h"
+#include "output/escape.h"
+
+void print_message(const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	AUTO_FREE char *text = NULL;
+	if (vasprintf(&text, format, arguments) < 0)
+		text = NULL;
+	va_end(arguments);
+
+	CLEANUP(buffer_free) struct buffer line = { 0 };
+	escape_text(&line, text ? text : "out of memory");
+	fprintf(stderr, "unspool: %s\n", buffer_string(&line));
+}
+
+/** Shares of the recording in --time become times, which differ from one recording to the next. */
+static bool resolve_time_shares(struct invocation *invocation, struct session *session)
+{
+	struct filter *filter = &session->options.filter;
+	size_t count = filter->time_shares.count;
+	if (!count)
+		return true;
+	struct range *times = arena_array(&invocation->arena, struct range, count);
+	if (times)
+		filter_resolve_shares(filter, session->recording, times);
+	return times;
+}
+
+struct unspool_error *invocation_open(struct invocation *invocation, const char *path,
+				      struct session **session)
+{
+	if (!vec_reserve(&invocation->sessions, 1))
+		return error_no_memory();
+	if (strcmp(path, "-") == 0 && isatty(STDIN_FILENO))
+		return error_usage("standard input is a terminal, not a recording");
+	struct unspool_error *err = session_open(path, &invocation->options, session);
+	if (err)
+		return err;
+	invocation->sessions.items[invocation->sessions.count++] = *session;
+	if (!resolve_time_shares(invocation, *session))
+		return error_no_memory();
+
+	progress_stop(take(invocation->progress));
+	if (!invocation->output || !invocation->output->is_terminal)
+		invocation->progress = progress_start(*session);
+	return NULL;
+}
+
+void invocation_close(struct invocation *invocation, struct session *session)
+{
+	progress_stop(take(invocation->progress));
+	vec_for_each(open, &invocation->sessions) {
+		if (*open == session)
+			*open = NULL;
+	}
+
+	const struct recording *recording = session->recording;
+	bool told_of_damage = !recording->damage;
+	for (size_t i = 0; i < notices_count(&session->notices); i++) {
+		const char *notice = notices_get(&session->notices, i);
+		told_of_damage = told_of_damage || strstr(notice, recording->damage);
+		if (invocation->inputs.count > 1 && !strstr(notice, recording->path))
+			print_message("warning: %s: %s", recording->path, notice);
+		else
+			print_message("warning: %s", notice);
+	}
+	if (!told_of_damage && strstr(recording->damage, recording->path))
+		print_message("%s", recording->damage);
+	else if (!told_of_damage)
+		print_message("%s is damaged: %s", recording->path, recording->damage);
+	if (recording->damage)
+		invocation->status = STATUS_DAMAGED;
+	session_close(session);
+}
+
+static bool is_same_file(const char *path, const char *other_path)
+{
+	struct stat a, b;
+	return stat(path, &a) == 0 && stat(other_path, &b) == 0 && S_ISREG(a.st_mode) &&
+	       a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+struct unspool_error *invocation_output(struct invocation *invocation, unsigned output_flags,
+					struct output_file **file)
+{
+	const char *path = invocation->output_path;
+	vec_for_each(input, &invocation->inputs) {
+		if (path && is_same_file(path, *input))
+			return error_usage("the output would replace the recording %s", *input);
+	}
+	sigset_t usual = signals_hold();
+	struct unspool_error *err = output_file_open(path, output_flags, &invocation->output);
+	if (!err)
+		signals_guard_output(invocation->output->temporary_path);
+	signals_release(&usual);
+	if (!err && invocation->output->is_terminal)
+		progress_stop(take(invocation->progress));
+	*file = invocation->output;
+	return err;
+}
+
+static const struct command_option output_options[] = {
+	{ "output", 'o', "FILE", "write to FILE, which appears only when complete", option_string,
+	  offsetof(struct invocation, output_path) },
+	{ 0 },
+};
+
+static const struct command_option help_options[] = {
+	{ "help", 'h', NULL, "show this help", option_true, 0 },
+	{ 0 },
+};
+
+static struct unspool_error *show_help(struct invocation *invocation,
+				       const struct option_group *groups, size_t group_count)
+{
+	const struct command *command = invocation->command;
+	CLEANUP(buffer_free) struct buffer out = { 0 };
+	buffer_printf(&out, "unspool %s: %s\n\nUsage: unspool %s [OPTION]...%s%s\n", command->name,
+		      command->summary, command->name, command->operands ? " " : "",
+		      command->operands ? command->operands : "");
+	if (command->description)
+		buffer_printf(&out, "\n%s\n", command->description);
+	options_describe(groups, group_count, &out);
+	buffer_add_string(&out, "\nExample:\n");
+	for (const char *line = command->example; line && *line;) {
+		int size = strcspn(line, "\n");
+		buffer_printf(&out, "  %.*s\n", size, line);
+		line += size + (line[size] == '\n');
+	}
+
+	invocation->output_path = NULL;
+	struct output_file *file;
+	struct unspool_error *err = invocation_output(invocation, 0, &file);
+	return err ? err : output_file_drain(file, &out);
+}
+
+static struct unspool_error *parse_and_run(struct invocation *invocation, void *settings, int argc,
+					   char **argv)
+{
+	const struct command *command = invocation->command;
+	bool wants_help = false;
+	const struct option_group groups[] = {
+		{ "Options", command->options, settings },
+		{ NULL, command->takes_output ? output_options : NULL, invocation },
+		{ NULL, help_options, &wants_help },
+		{ "Reading options", reading_options, invocation },
+	};
+	size_t group_count = ARRAY_SIZE(groups) - (command->input == READS_NOTHING);
+	enum option_operands operands = OPERANDS_NONE;
+	if (command->operands)
+		operands = command->options_end_at_word ? OPERANDS_LAST : OPERANDS_ANYWHERE;
+
+	int first = argc;
+	struct unspool_error *err =
+		options_parse(groups, group_count, operands, argc, argv, &first);
+	if (err)
+		return err;
+	if (wants_help)
+		return show_help(invocation, groups, group_count);
+	if (first < argc && !command->operands)
+		return error_usage("unexpected argument '%s'; a recording is named with -i",
+				   argv[first]);
+	invocation->operands = argv + first;
+	invocation->operand_count = argc - first;
+	if (command->input != READS_NOTHING && !invocation->inputs.count &&
+	    !vec_push(&invocation->inputs, "perf.data"))
+		return error_no_memory();
+	return command->run(invocation, settings);
+}
+
+/** Ends the output and the sessions, reports `err` and returns the exit status. */
+static int finish(struct invocation *invocation, struct unspool_error *err)
+{
+	progress_stop(take(invocation->progress));
+	if (!err && invocation->output)
+		err = output_file_commit(invocation->output);
+	sigset_t usual = signals_hold();
+	signals_guard_output(NULL);
+	output_file_close(invocation->output);
+	signals_release(&usual);
+	vec_for_each(session, &invocation->sessions) {
+		if (*session)
+			invocation_close(invocation, *session);
+	}
+	if (!err)
+		return invocation->status;
+
+	int status = err->kind == ERROR_USAGE ? STATUS_USAGE : STATUS_FAILED;
+	print_message("%s", err->message);
+	if (status == STATUS_USAGE)
+		fprintf(stderr, "Try 'unspool %s --help'.\n", invocation->command->name);
+	error_free(err);
+	return status;
+}
+
+int command_main(const struct command *command, int argc, char **argv)
+{
+	struct invocation invocation = { .command = command };
+	AUTO_FREE void *settings = calloc(1, command->settings_size + 1);
+	if (!settings)
+		return finish(&invocation, error_no_memory());
+	if (command->default_settings)
+		memcpy(settings, command->default_settings, command->settings_size);
+
+	int status = finish(&invocation, parse_and_run(&invocation, settings, argc, argv));
+	if (command->free_settings)
+		command->free_settings(settings);
+	filter_free(&invocation.options.filter);
+	vec_free(&invocation.inputs);
+	vec_free(&invocation.sessions);
+	arena_free(&invocation.arena);
+	return status;
+}

@@ -1,0 +1,76 @@
+#include <stdio.h>
+
+#include "cli/command.h"
+
+#define COMMAND(name) extern const struct command name##_command;
+#include "cli/commands.def"
+#undef COMMAND
+
+static const struct command *const commands[] = {
+#define COMMAND(name) &name##_command,
+#include "cli/commands.def" // NOLINT(readability-duplicate-include)
+#undef COMMAND
+};
+
+static const struct command *find_command(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (strcmp(commands[i]->name, name) == 0)
+			return commands[i];
+	}
+	return NULL;
+}
+
+static void print_overview(FILE *out)
+{
+	fputs("unspool: exact call stacks out of Linux perf recordings, fast\n\n"
+	      "Usage: unspool COMMAND [OPTION]...\n\nCommands:\n",
+	      out);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		fprintf(out, "  %-14s%s\n", commands[i]->name, commands[i]->summary);
+	fputs("\nOptions:\n"
+	      "  -h, --help    show this help; after a command, show that command's\n"
+	      "  --version     show the version\n\n"
+	      "Example:\n"
+	      "  unspool record -- ./program\n"
+	      "  unspool report\n",
+	      out);
+}
+
+static int finish_printing(void)
+{
+	if (fflush(stdout) == 0)
+		return STATUS_DONE;
+	print_message("cannot write to standard output: %m");
+	return STATUS_FAILED;
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 2) {
+		print_overview(stderr);
+		return STATUS_USAGE;
+	}
+	const char *word = argv[1];
+	if (strcmp(word, "--version") == 0 || strcmp(word, "version") == 0) {
+		puts("unspool " UNSPOOL_VERSION);
+		return finish_printing();
+	}
+	bool wants_help =
+		strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
+	if (wants_help && argc == 2) {
+		print_overview(stdout);
+		return finish_printing();
+	}
+
+	const char *name = wants_help ? argv[2] : word;
+	const struct command *command = find_command(name);
+	if (!command) {
+		print_message("'%s' is not a command", name);
+		fputs("Try 'unspool --help'.\n", stderr);
+		return STATUS_USAGE;
+	}
+	if (wants_help)
+		return command_main(command, 2, (char *[]){ argv[2], "--help", NULL });
+	return command_main(command, argc - 1, argv + 1);
+}

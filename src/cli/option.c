@@ -1,0 +1,224 @@
+#include "cli/option.h"
+
+#include <getopt.h>
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/words.h"
+
+#define FIRST_LONG_CODE 256
+#define HELP_COLUMN 28
+
+struct unspool_error *option_true(void *field, UNUSED const char *text)
+{
+	*(bool *)field = true;
+	return NULL;
+}
+
+struct unspool_error *option_false(void *field, UNUSED const char *text)
+{
+	*(bool *)field = false;
+	return NULL;
+}
+
+struct unspool_error *option_string(void *field, const char *text)
+{
+	if (!*text)
+		return error_usage("the value is empty");
+	*(const char **)field = text;
+	return NULL;
+}
+
+struct unspool_error *option_number(const char *text, uint64_t least, uint64_t most,
+				    uint64_t *number)
+{
+	if (!word_number(word_of(text), number) || *number < least || *number > most)
+		return error_usage("'%s' is not a whole number from %" PRIu64 " to %" PRIu64, text,
+				   least, most);
+	return NULL;
+}
+
+struct unspool_error *option_count(void *field, const char *text)
+{
+	uint64_t number = 0;
+	struct unspool_error *err = option_number(text, 0, UINT32_MAX, &number);
+	*(uint32_t *)field = number;
+	return err;
+}
+
+struct unspool_error *option_percent(void *field, const char *text)
+{
+	char *end;
+	double percent = strtod(text, &end);
+	struct word unit = word_of(end);
+	if (end == text || (unit.size && !word_is(unit, "%")) || !(percent >= 0 && percent <= 100))
+		return error_usage("'%s' is not a percentage from 0 to 100", text);
+	*(double *)field = percent;
+	return NULL;
+}
+
+struct unspool_error *option_duration(void *field, const char *text)
+{
+	static const struct {
+		const char *name;
+		double ns;
+	} units[] = { { "ns", 1 }, { "us", 1e3 }, { "µs", 1e3 }, { "ms", 1e6 }, { "s", 1e9 } };
+	char *end;
+	double value = strtod(text, &end);
+	struct word unit = word_of(end);
+	for (size_t i = 0; end != text && i < ARRAY_SIZE(units); i++) {
+		double ns = value * units[i].ns;
+		if ((word_is(unit, units[i].name) || (!unit.size && value == 0)) && ns >= 0 &&
+		    ns < 0x1p63) {
+			*(uint64_t *)field = llround(ns);
+			return NULL;
+		}
+	}
+	return error_usage("'%s' is not a duration with its unit: ns, us, ms or s", text);
+}
+
+struct unspool_error *option_choose(const char *text, const char *const *choices, unsigned *index)
+{
+	for (unsigned i = 0; choices[i]; i++) {
+		if (word_is(word_of(text), choices[i])) {
+			*index = i;
+			return NULL;
+		}
+	}
+	CLEANUP(buffer_free) struct buffer list = { 0 };
+	for (unsigned i = 0; choices[i]; i++)
+		buffer_printf(&list, "%s%s", i ? ", " : "", choices[i]);
+	return error_usage("'%s' is not one of: %s", text, buffer_string(&list));
+}
+
+static int argument_kind(const struct command_option *option)
+{
+	if (!option->argument)
+		return no_argument;
+	return option->argument[0] == '[' ? optional_argument : required_argument;
+}
+
+/** The tables as getopt_long wants them. `bound` and `longs` have the same order. */
+struct parser {
+	VEC(struct bound_option {
+		const struct command_option *option;
+		void *field;
+	}) bound;
+	VEC(struct option) longs;
+	struct buffer letters;
+};
+
+static void parser_free(struct parser *parser)
+{
+	vec_free(&parser->bound);
+	vec_free(&parser->longs);
+	buffer_free(&parser->letters);
+}
+
+static bool parser_add(struct parser *parser, const struct command_option *option, void *settings)
+{
+	int kind = argument_kind(option);
+	if (option->letter) {
+		buffer_add_char(&parser->letters, option->letter);
+		buffer_add_repeated(&parser->letters, ':', kind);
+	}
+	int code = FIRST_LONG_CODE + parser->bound.count;
+	return vec_push(&parser->longs, (struct option){ option->name, kind, NULL, code }) &&
+	       vec_push(&parser->bound,
+			(struct bound_option){ option, (char *)settings + option->offset });
+}
+
+static const struct bound_option *parser_find(const struct parser *parser, int code)
+{
+	if (code >= FIRST_LONG_CODE)
+		return &parser->bound.items[code - FIRST_LONG_CODE];
+	vec_for_each(bound, &parser->bound) {
+		if (code && bound->option->letter == code)
+			return bound;
+	}
+	return NULL;
+}
+
+static struct unspool_error *explain_refusal(const struct parser *parser, int code, char **argv)
+{
+	const struct bound_option *bound = parser_find(parser, optopt);
+	if (bound && code == ':')
+		return error_usage("--%s needs a value: %s", bound->option->name,
+				   bound->option->argument);
+	if (bound)
+		return error_usage("--%s takes no value", bound->option->name);
+	if (optopt)
+		return error_usage("the option -%c is not supported", optopt);
+
+	const char *word = argv[optind - 1];
+	int size = strcspn(word, "=");
+	vec_for_each(other, &parser->bound) {
+		if (size > 2 && strncmp(other->option->name, word + 2, size - 2) == 0)
+			return error_usage("%.*s is short for several options, such as --%s", size,
+					   word, other->option->name);
+	}
+	return error_usage("the option %.*s is not supported", size, word);
+}
+
+struct unspool_error *options_parse(const struct option_group *groups, size_t group_count,
+				    enum option_operands operands, int argc, char **argv,
+				    int *first_operand)
+{
+	CLEANUP(parser_free) struct parser parser = { 0 };
+	buffer_add_string(&parser.letters, operands == OPERANDS_ANYWHERE ? ":" : "+:");
+	for (const struct option_group *group = groups; group < groups + group_count; group++) {
+		for (const struct command_option *at = group->options; at && at->name; at++) {
+			if (!parser_add(&parser, at, group->settings))
+				return error_no_memory();
+		}
+	}
+	const char *letters = buffer_string(&parser.letters);
+	if (!vec_push(&parser.longs, (struct option){ 0 }) || parser.letters.failed)
+		return error_no_memory();
+
+	for (int code; (code = getopt_long(argc, argv, letters, parser.longs.items, NULL)) != -1;) {
+		if (code == '?' || code == ':')
+			return explain_refusal(&parser, code, argv);
+		const struct bound_option *bound = parser_find(&parser, code);
+		const char *text = optarg;
+		// Where no operand can follow, "--itrace b" can only mean "--itrace=b".
+		if (!text && bound->option->argument && operands == OPERANDS_NONE &&
+		    optind < argc && argv[optind][0] != '-')
+			text = argv[optind++];
+		struct unspool_error *err = bound->option->set(bound->field, text);
+		if (err)
+			return error_wrap(err, "--%s", bound->option->name);
+	}
+	*first_operand = optind;
+	return NULL;
+}
+
+static void describe_option(const struct command_option *option, struct buffer *out)
+{
+	size_t start = out->size;
+	if (option->letter)
+		buffer_printf(out, "  -%c, --%s", option->letter, option->name);
+	else
+		buffer_printf(out, "      --%s", option->name);
+	if (option->argument)
+		buffer_printf(out, "%s%s", argument_kind(option) == required_argument ? " " : "",
+			      option->argument);
+	if (out->size - start + 2 > HELP_COLUMN) {
+		buffer_add_char(out, '\n');
+		start = out->size;
+	}
+	buffer_add_repeated(out, ' ', HELP_COLUMN - (out->size - start));
+	buffer_printf(out, "%s\n", option->help);
+}
+
+void options_describe(const struct option_group *groups, size_t group_count, struct buffer *out)
+{
+	for (const struct option_group *group = groups; group < groups + group_count; group++) {
+		if (group->title)
+			buffer_printf(out, "\n%s:\n", group->title);
+		for (const struct command_option *at = group->options; at && at->name; at++) {
+			if (at->help)
+				describe_option(at, out);
+		}
+	}
+}
