@@ -198,6 +198,43 @@ bool profile_compact(struct profile *profile)
 	return profile_add_tree(profile, &merged);
 }
 
+void profile_make_base(struct profile *profile)
+{
+	free_forest(&profile->base_trees);
+	profile->base_trees = profile->trees;
+	profile->trees = (call_forest){ 0 };
+	profile->summary = (struct summary){ 0 };
+	profile->compacted_nodes = 0;
+}
+
+bool profile_has_event(const struct profile *profile, const call_forest *forest, uint32_t event)
+{
+	vec_for_each (tree, forest) {
+		const struct call_node *nodes = tree->nodes.items;
+		for (uint32_t i = nodes ? nodes[0].first_child : 0; i; i = nodes[i].next_sibling)
+			if (profile->roots.items[nodes[i].label].event == event)
+				return true;
+	}
+	return false;
+}
+
+static bool comes_before(const struct profile_event *a, const struct profile_event *b)
+{
+	return (COMPARE(a->rank, b->rank) ?: strcmp(a->name, b->name) ?: COMPARE(a, b)) < 0;
+}
+
+uint32_t profile_next_event(const struct profile *profile, uint32_t event)
+{
+	const struct profile_event *events = profile->events.items;
+	uint32_t next = 0;
+	for (uint32_t i = 1; i < profile->events.count; i++)
+		if ((!event || comes_before(&events[event], &events[i])) &&
+		    (!next || comes_before(&events[i], &events[next])) &&
+		    profile_has_event(profile, &profile->trees, i))
+			next = i;
+	return next;
+}
+
 const char *profile_module_name(const struct profile *profile, uint32_t module)
 {
 	return module ? basename(profile->modules.items[module].path) : "";

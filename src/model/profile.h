@@ -50,12 +50,15 @@ struct profile_root {
 	int32_t pid, tid; // -1 if unknown, and without `keeps_threads`
 };
 
+typedef VEC(struct call_tree) call_forest;
+
 /** A zeroed profile is empty. Set the options before adding to it. */
 struct profile {
 	bool keeps_lines, keeps_threads;
 
 	/** The profile is their sum. A root's label is a root, and any other node's a frame. */
-	VEC(struct call_tree) trees;
+	call_forest trees;
+	call_forest base_trees; // what to compare with
 	struct summary summary;
 
 	// Entry 0 of each is blank.
@@ -90,6 +93,15 @@ bool profile_limit_depth(struct profile *profile, struct call_tree *tree, uint32
 
 /** Call it between inputs: it keeps memory within a constant factor of the distinct stacks. */
 bool profile_compact(struct profile *profile);
+
+/** Sets all that has been added so far aside, as the base. */
+void profile_make_base(struct profile *profile);
+
+/** Whether the forest has a root for the event. */
+bool profile_has_event(const struct profile *profile, const call_forest *forest, uint32_t event);
+
+/** The event in `trees` that comes after this one, or 0. After 0 comes the first. */
+uint32_t profile_next_event(const struct profile *profile, uint32_t event);
 
 static inline const struct profile_function *profile_function_of(const struct profile *profile,
 								 uint32_t frame)
