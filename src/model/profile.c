@@ -6,11 +6,17 @@
 		 ? (uint32_t)(vec)->count - 1                                                      \
 		 : 0)
 
+static void free_forest(call_forest *forest)
+{
+	vec_for_each(tree, forest)
+		call_tree_free(tree);
+	vec_free(forest);
+}
+
 void profile_free(struct profile *profile)
 {
-	vec_for_each(tree, &profile->trees)
-		call_tree_free(tree);
-	vec_free(&profile->trees);
+	free_forest(&profile->trees);
+	free_forest(&profile->base_trees);
 	vec_free(&profile->events);
 	vec_free(&profile->modules);
 	vec_free(&profile->functions);
@@ -191,9 +197,7 @@ bool profile_compact(struct profile *profile)
 		call_tree_free(&merged);
 		return false;
 	}
-	vec_for_each(tree, &profile->trees)
-		call_tree_free(tree);
-	profile->trees.count = 0;
+	free_forest(&profile->trees);
 	profile->compacted_nodes = merged.nodes.count;
 	return profile_add_tree(profile, &merged);
 }
@@ -209,7 +213,7 @@ void profile_make_base(struct profile *profile)
 
 bool profile_has_event(const struct profile *profile, const call_forest *forest, uint32_t event)
 {
-	vec_for_each (tree, forest) {
+	vec_for_each(tree, forest) {
 		const struct call_node *nodes = tree->nodes.items;
 		for (uint32_t i = nodes ? nodes[0].first_child : 0; i; i = nodes[i].next_sibling)
 			if (profile->roots.items[nodes[i].label].event == event)

@@ -17,7 +17,8 @@ struct profile_event {
 		COUNTS_SAMPLES,
 		COUNTS_CALLS,
 	} counting;
-	uint32_t rank; // the lowest comes first
+	uint32_t rank;		  // the lowest comes first
+	uint64_t imported_weight; // from files, which may claim any amount
 };
 
 /** A binary. Those with the same build ID are one, under the first of their paths in byte order. */

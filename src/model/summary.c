@@ -40,3 +40,17 @@ const char *unwind_stop_remedy(enum unwind_stop stop)
 {
 	return stops[stop].remedy;
 }
+
+const char *trace_fault_text(enum trace_fault fault)
+{
+	static const char *const texts[FAULT_LIMIT] = {
+		[FAULT_BAD_PACKET] = "a packet is not valid",
+		[FAULT_NO_CODE] = "the code that ran is missing",
+		[FAULT_MISMATCH] = "the trace does not fit the code",
+		[FAULT_OVERFLOW] = "the trace unit overflowed",
+		[FAULT_LOST_DATA] = "the recorder fell behind",
+		[FAULT_UNSUPPORTED] = "a feature is not supported",
+		[FAULT_ENDLESS_LOOP] = "the code loops without end",
+	};
+	return texts[fault] ? texts[fault] : "the cause is unknown";
+}

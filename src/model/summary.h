@@ -36,6 +36,9 @@ const char *unwind_stop_text(enum unwind_stop stop);
 /** What to do about it, in the same form. */
 const char *unwind_stop_remedy(enum unwind_stop stop);
 
+/** The cause of a gap in a trace, in the same form. */
+const char *trace_fault_text(enum trace_fault fault);
+
 /** Counters only, so that the summaries of workers add up. */
 struct summary {
 	uint64_t samples;      // recorded ones that passed the filters

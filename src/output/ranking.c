@@ -50,16 +50,18 @@ int order_modules(const void *context, uint32_t a, uint32_t b)
 	const struct profile_module *modules = ((const struct profile *)context)->modules.items;
 	if (a == b || !a || !b)
 		return COMPARE(a, b);
-	return strcmp(modules[a].path, modules[b].path) ?: strcmp(modules[a].build_id, modules[b].build_id);
+	return strcmp(modules[a].path, modules[b].path)
+		       ?: strcmp(modules[a].build_id, modules[b].build_id);
 }
 
 int order_functions(const void *context, uint32_t a, uint32_t b)
 {
-	const struct profile_function *functions = ((const struct profile *)context)->functions.items;
+	const struct profile_function *functions =
+		((const struct profile *)context)->functions.items;
 	if (a == b)
 		return 0;
-	return strcmp(functions[a].name, functions[b].name) ?:
-	       order_modules(context, functions[a].module, functions[b].module);
+	return strcmp(functions[a].name, functions[b].name)
+		       ?: order_modules(context, functions[a].module, functions[b].module);
 }
 
 int order_frames(const void *context, uint32_t a, uint32_t b)

@@ -88,7 +88,8 @@ static struct unspool_error *add_tree(void *arg, size_t item, unsigned worker)
 		return error_no_memory();
 	adder->focus_depth = !addition->has_focus;
 	const struct call_node *nodes = tree->nodes.items;
-	for (uint32_t root = nodes ? nodes[0].first_child : 0; root; root = nodes[root].next_sibling) {
+	for (uint32_t root = nodes ? nodes[0].first_child : 0; root;
+	     root = nodes[root].next_sibling) {
 		if (map->profile->roots.items[nodes[root].label].event != map->event)
 			continue;
 		uint64_t weight_before = adder->weight, count_before = adder->count;
@@ -134,9 +135,10 @@ bool report_totals_make(struct report_totals *totals, const call_forest *forest,
 {
 	const struct profile *profile = map->profile;
 	unsigned workers = MAX(1, MIN(jobs, forest->count));
-	*totals = (struct report_totals){ .forest = forest,
-					  .rows = calloc(map->count + 1, sizeof(*totals->rows)),
-					  .subtrees = calloc(forest->count + 1, sizeof(uint64_t *)) };
+	*totals =
+		(struct report_totals){ .forest = forest,
+					.rows = calloc(map->count + 1, sizeof(*totals->rows)),
+					.subtrees = calloc(forest->count + 1, sizeof(uint64_t *)) };
 	AUTO_FREE struct frame_facts *facts = calloc(profile->frames.count + 1, sizeof(*facts));
 	AUTO_FREE struct adder *adders = calloc(workers, sizeof(*adders));
 	if (!totals->rows || !totals->subtrees || !facts || !adders)
@@ -147,7 +149,8 @@ bool report_totals_make(struct report_totals *totals, const call_forest *forest,
 						 focus && focus[row] };
 	}
 	struct addition addition = { totals, map, facts, adders, focus };
-	struct unspool_error *err = pool_for_each(workers, forest->count, add_tree, NULL, &addition);
+	struct unspool_error *err =
+		pool_for_each(workers, forest->count, add_tree, NULL, &addition);
 	for (unsigned i = 0; i < workers; i++) {
 		gather(totals, &adders[i], map->count);
 		free(adders[i].rows);

@@ -24,7 +24,9 @@ static bool add_place(struct brood *brood, struct place_in_tree place)
 	uint32_t index = table_get(&brood->by_name, row, tree->command_ranks[command]);
 	if (!index) {
 		index = tree->entries.count;
-		struct tree_entry entry = { .row = row, .command = command, .parent = brood->parent };
+		struct tree_entry entry = { .row = row,
+					    .command = command,
+					    .parent = brood->parent };
 		if (!vec_push(&tree->entries, entry) ||
 		    !table_set(&brood->by_name, row, tree->command_ranks[command], index))
 			return false;
@@ -36,7 +38,8 @@ static bool add_place(struct brood *brood, struct place_in_tree place)
 	return vec_push(&entry->places, place);
 }
 
-static struct place_in_tree subtree_at(const struct report_tree *tree, uint32_t index, uint32_t node)
+static struct place_in_tree subtree_at(const struct report_tree *tree, uint32_t index,
+				       uint32_t node)
 {
 	return (struct place_in_tree){ index, node, tree->totals->subtrees[index][node],
 				       nodes_of(tree, index)[node].count };
@@ -83,7 +86,8 @@ static bool add_tops(struct brood *brood)
 	for (uint32_t index = 0; index < tree->totals->forest->count; index++) {
 		const struct call_node *nodes = nodes_of(tree, index);
 		for (uint32_t i = nodes ? nodes[0].first_child : 0; i; i = nodes[i].next_sibling) {
-			if (tree->map->profile->roots.items[nodes[i].label].event != tree->map->event)
+			if (tree->map->profile->roots.items[nodes[i].label].event !=
+			    tree->map->event)
 				continue;
 			if (starts_at_roots ? !add_place(brood, subtree_at(tree, index, i))
 					    : !add_starts(brood, index, i))
@@ -154,7 +158,8 @@ bool report_tree_grow(struct report_tree *tree)
 	if (!vec_push(&tree->entries, (struct tree_entry){ 0 }) || !expand(tree, 0) ||
 	    (tree->entries.items[0].child_count && !vec_push(&open, 0)))
 		return false;
-	for (size_t lines = 0; open.count && (!tree->most_lines || lines < tree->most_lines); lines++) {
+	for (size_t lines = 0; open.count && (!tree->most_lines || lines < tree->most_lines);
+	     lines++) {
 		size_t best = open.count - 1;
 		for (size_t i = best; tree->most_lines && i--;)
 			if (next_weight(tree, open.items[i]) >= next_weight(tree, open.items[best]))
@@ -171,7 +176,7 @@ bool report_tree_grow(struct report_tree *tree)
 
 void report_tree_free(struct report_tree *tree)
 {
-	vec_for_each (entry, &tree->entries)
+	vec_for_each(entry, &tree->entries)
 		vec_free(&entry->places);
 	vec_free(&tree->entries);
 }

@@ -90,21 +90,21 @@ static struct unspool_error *list_distinct(void *arg, size_t item, UNUSED unsign
 static struct profile_event describe_event(const struct tally_owner *owner, enum weight weight)
 {
 	if (owner->is_exact && weight == WEIGHT_TIME)
-		return (struct profile_event){ "time", "nanoseconds", COUNTS_CALLS, 0 };
+		return (struct profile_event){ "time", "nanoseconds", COUNTS_CALLS, .rank = 0 };
 	if (owner->is_exact)
 		return (struct profile_event){ weight == WEIGHT_CYCLES ? "cycles" : "instructions",
-					       "count", COUNTS_CALLS, 0 };
+					       "count", COUNTS_CALLS, .rank = 0 };
 	static const char *const synthesised[] = { [SAMPLE_INSTRUCTIONS] = "instructions",
 						   [SAMPLE_BRANCH] = "branches",
 						   [SAMPLE_TRANSACTION] = "transactions" };
 	if (owner->sample_kind != SAMPLE_RECORDED)
 		return (struct profile_event){ synthesised[owner->sample_kind], "count",
-					       COUNTS_SAMPLES, 0 };
+					       COUNTS_SAMPLES, .rank = 0 };
 	const struct perf_event_attr *attr = &owner->event->attr;
 	bool is_clock =
 		attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
 	return (struct profile_event){ owner->event->name, is_clock ? "nanoseconds" : "count",
-				       COUNTS_SAMPLES, owner->event->index + 1 };
+				       COUNTS_SAMPLES, .rank = owner->event->index + 1 };
 }
 
 static uint32_t add_root(struct merge *merge, const struct tally_owner *owner)

@@ -1,0 +1,12 @@
+// Reading a command's inputs, be they recordings or pprof profiles, into one profile.
+#pragma once
+
+#include "cli/command.h"
+#include "model/profile.h"
+
+/** Adds up the inputs. `base` names what to compare them with, and may be NULL. */
+struct unspool_error *profile_input_load(struct invocation *invocation, const char *base,
+					 struct profile *profile);
+
+/** A heading for the inputs, such as "perf.data" or "a.data and 2 more". */
+void profile_input_describe(const struct invocation *invocation, struct buffer *out);
