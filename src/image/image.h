@@ -59,8 +59,22 @@ struct source_frame {
 size_t image_source(struct image *image, uint64_t offset, bool demangle,
 		    const struct source_frame **frames);
 
+/** The same without files and lines, which take much longer to read. */
+size_t image_inlined(struct image *image, uint64_t offset, bool demangle,
+		     const struct source_frame **frames);
+
 /** Where an exception passing through the instruction at `offset` lands, by the LSDA. */
 bool image_landing_pad(struct image *image, uint64_t offset, uint64_t *pad_offset);
+
+/** From this time on, the code at `offset` of a jitdump ran at `vaddr`. */
+struct jit_load {
+	uint64_t time;
+	uint64_t vaddr, size;
+	uint64_t offset;
+};
+
+/** Of a jitdump. The times are CLOCK_MONOTONIC's, or else the CPU's counter if `counts_cycles`. */
+size_t image_jit_loads(struct image *image, const struct jit_load **loads, bool *counts_cycles);
 
 enum image_state {
 	IMAGE_FOUND,

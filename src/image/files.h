@@ -1,0 +1,41 @@
+// Opening the files that a recording names, which may be anything by now.
+#pragma once
+
+#include <limits.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+
+static inline void close_pointee(const int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+}
+#define AUTO_CLOSE CLEANUP(close_pointee)
+
+/** Opens a regular file for reading, and never a device or a FIFO. -1 and errno on failure. */
+int file_open_regular(const char *path);
+
+/** Reads to the end of the file, which may hold up to 2 GiB. False and errno on failure. */
+bool file_read_all(int fd, struct buffer *contents);
+
+/** Both of the above. `contents` is empty after a failure. */
+bool file_read_regular(const char *path, struct buffer *contents);
+
+/** Formats a path. One that is too long becomes "", which no file has. */
+const char *path_format(char path[PATH_MAX], const char *format, ...) PRINTF_LIKE(2);
+
+const char *path_basename(const char *path);
+
+/** Splits text into lines in place, however they end. */
+struct lines {
+	char *at, *end;
+};
+
+struct lines lines_of(struct buffer *text);
+
+/** The next line that is not blank, without the space around it; NULL at the end. */
+char *lines_next(struct lines *lines);
+
+/** Takes a hexadecimal number, with or without 0x, and the space that must follow it. */
+bool line_take_hex(char **at, uint64_t *value);

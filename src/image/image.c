@@ -1,0 +1,193 @@
+// Loading an image's files on first use, and what can be said straight from them.
+#include "image/image.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "image/jit.h"
+#include "image/kernel.h"
+#include "image/search.h"
+
+void image_load(struct image *image, atomic_bool *done, void (*load)(struct image *image))
+{
+	LOCK_SCOPE(&image->mutex);
+	if (!atomic_load_explicit(done, memory_order_relaxed)) {
+		load(image);
+		atomic_store_explicit(done, true, memory_order_release);
+	}
+}
+
+const char *image_format(struct image *image, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	char *text;
+	int size = vasprintf(&text, format, args);
+	va_end(args);
+	if (size < 0)
+		return "";
+	const char *kept = arena_string(&image->arena, text, size);
+	free(text);
+	return kept ?: "";
+}
+
+static void read_segments(struct image *image)
+{
+	const struct elf_file *file = &image->file;
+	bool is_kernel = image->identity.kind == IMAGE_KERNEL;
+	uint64_t slide = is_kernel ? kernel_slide(image) : 0;
+	GElf_Phdr load;
+	for (int i = 0; gelf_getphdr(file->elf, i, &load); i++) {
+		if (load.p_type != PT_LOAD || load.p_offset >= file->size)
+			continue;
+		struct segment segment = { .offset =
+						   is_kernel ? load.p_vaddr + slide : load.p_offset,
+					   .link_vaddr = load.p_vaddr,
+					   .size = MIN(load.p_filesz, file->size - load.p_offset),
+					   .bytes = file->bytes + load.p_offset };
+		if (!vec_push(&image->segments.all, segment))
+			return;
+	}
+}
+
+static void locate(struct image *image)
+{
+	switch (image->identity.kind) {
+	case IMAGE_FILE:
+		search_file(image);
+		break;
+	case IMAGE_VDSO:
+		search_vdso(image);
+		break;
+	case IMAGE_KERNEL:
+	case IMAGE_MODULE:
+		kernel_locate(image);
+		break;
+	case IMAGE_ANONYMOUS:
+		jit_locate_map(image);
+		break;
+	case IMAGE_JITDUMP:
+		jit_locate_dump(image);
+		break;
+	}
+	if (image->file.elf) {
+		image->arch = arch_by_elf(image->file.header.e_machine, image->file.is_64_bit);
+		read_segments(image);
+	}
+}
+
+void image_locate(struct image *image)
+{
+	image_once(image, &image->is_located, locate);
+}
+
+void image_locate_debug(struct image *image)
+{
+	image_locate(image);
+	image_once(image, &image->is_debug_located, search_debug_file);
+}
+
+const char *image_path(const struct image *image)
+{
+	return image->identity.path;
+}
+
+uint32_t image_index(const struct image *image)
+{
+	return image->index;
+}
+
+const struct build_id *image_build_id(struct image *image)
+{
+	if (image->identity.build_id.size)
+		return &image->identity.build_id;
+	image_locate(image);
+	return &image->file.build_id;
+}
+
+const struct arch *image_arch(struct image *image)
+{
+	image_locate(image);
+	return image->arch;
+}
+
+struct image_status image_status(struct image *image)
+{
+	image_locate(image);
+	return image->status;
+}
+
+const char *image_debug_file(struct image *image)
+{
+	image_locate_debug(image);
+	return image->debug.path;
+}
+
+const uint8_t *image_code(struct image *image, uint64_t offset, size_t *size)
+{
+	image_locate(image);
+	const struct segment *segment = NULL;
+	if (image_is_in_kernel(image)) {
+		image_once(image, &image->is_core_read, kernel_read_core);
+		segment = segment_of_offset(&image->core, offset);
+	}
+	segment = segment ?: segment_of_offset(&image->segments, offset);
+	if (!segment || !segment->bytes)
+		return NULL;
+	*size = segment->size - (offset - segment->offset);
+	return segment->bytes + (offset - segment->offset);
+}
+
+bool image_is_entry_point(struct image *image, uint64_t offset)
+{
+	uint64_t entry;
+	return binary_elf(image) && image->file.header.e_entry &&
+	       binary_offset(image, elf_code_vaddr(&image->file, image->file.header.e_entry),
+			     &entry) &&
+	       entry == offset;
+}
+
+void image_count_miss(struct image *image)
+{
+	atomic_fetch_add_explicit(&image->misses, 1, memory_order_relaxed);
+}
+
+pthread_mutex_t *binary_lock(struct image *image)
+{
+	return &image->mutex;
+}
+
+Elf *binary_elf(struct image *image)
+{
+	image_locate(image);
+	return image->file.elf;
+}
+
+Elf *binary_debug_elf(struct image *image)
+{
+	image_locate_debug(image);
+	return image->debug.elf;
+}
+
+bool binary_link_vaddr(struct image *image, uint64_t offset, uint64_t *link_vaddr)
+{
+	image_locate(image);
+	const struct segment *segment = segment_of_offset(&image->segments, offset);
+	if (segment)
+		*link_vaddr = offset - segment->offset + segment->link_vaddr;
+	return segment;
+}
+
+bool binary_offset(struct image *image, uint64_t link_vaddr, uint64_t *offset)
+{
+	image_locate(image);
+	const struct segment *segment = segment_of_link_vaddr(&image->segments, link_vaddr);
+	if (segment)
+		*offset = link_vaddr - segment->link_vaddr + segment->offset;
+	return segment;
+}
+
+struct binary_slot *binary_cfi_slot(struct image *image)
+{
+	return &image->cfi;
+}

@@ -1,0 +1,147 @@
+#include "image/scopes.h"
+
+#include <dwarf.h>
+
+#include "image/symbols.h"
+
+enum {
+	DEEPEST_NESTING = 1000
+};
+
+bool ranges_add(struct numbered_ranges *ranges, Dwarf_Die *die, uint32_t number)
+{
+	Dwarf_Addr base, start, end;
+	// Linkers leave dropped code at 0 or 1, or at the very top.
+	for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
+		if (start > 1 && start < end &&
+		    !vec_push(&ranges->all, (struct numbered_range){ start, end, number }))
+			return false;
+	return true;
+}
+
+bool ranges_flatten(struct numbered_ranges *ranges, struct spans *spans)
+{
+	AUTO_VEC(struct numbered_range) open = { 0 };
+	if (!vec_push(&ranges->all, (struct numbered_range){ UINT64_MAX, UINT64_MAX, 0 }) ||
+	    !vec_sort_by_start(&ranges->all))
+		return false;
+	vec_for_each(range, &ranges->all) {
+		while (open.count && vec_last(&open)->end <= range->start) {
+			uint64_t end = vec_last(&open)->end;
+			while (open.count && vec_last(&open)->end <= end)
+				open.count--;
+			if (!vec_push(
+				    &spans->all,
+				    (struct span){ end, open.count ? vec_last(&open)->number : 0 }))
+				return false;
+		}
+		if (!vec_push(&open, *range) ||
+		    !vec_push(&spans->all, (struct span){ range->start, range->number }))
+			return false;
+	}
+	return true;
+}
+
+struct walk {
+	struct scopes *scopes;
+	struct numbered_ranges ranges;
+	bool failed;
+};
+
+struct place {
+	uint32_t scope; // the innermost one that has code
+	unsigned depth;
+	bool is_in_function;
+};
+
+static bool may_hold_code(Dwarf_Die *die, int tag, struct place place)
+{
+	switch (tag) {
+	case DW_TAG_subprogram:
+		return place.is_in_function || !dwarf_hasattr(die, DW_AT_declaration);
+	case DW_TAG_structure_type:
+	case DW_TAG_class_type:
+	case DW_TAG_union_type:
+		// GCC, which gives siblings, defines methods inside only the classes of a function.
+		return place.is_in_function || !dwarf_hasattr(die, DW_AT_sibling);
+	case DW_TAG_inlined_subroutine:
+	case DW_TAG_lexical_block:
+	case DW_TAG_namespace:
+	case DW_TAG_module:
+	case DW_TAG_try_block:
+	case DW_TAG_catch_block:
+	case DW_TAG_enumeration_type: // Rust's have methods
+		return true;
+	default:
+		return false;
+	}
+}
+
+static struct place enter(struct walk *walk, Dwarf_Die *die, int tag, struct place place)
+{
+	place.depth++;
+	if (tag != DW_TAG_subprogram && tag != DW_TAG_inlined_subroutine)
+		return place;
+	struct scopes *scopes = walk->scopes;
+	struct scope scope = { *die, tag == DW_TAG_inlined_subroutine ? place.scope : 0 };
+	size_t before = walk->ranges.all.count;
+	place.is_in_function = true;
+	place.scope = 0;
+	// What was inlined into dropped code has addresses that count from 0.
+	if (tag == DW_TAG_inlined_subroutine && !scope.caller)
+		return place;
+	walk->failed |= !ranges_add(&walk->ranges, die, scopes->all.count + 1);
+	if (walk->ranges.all.count > before) {
+		walk->failed |= !vec_push(&scopes->all, scope);
+		place.scope = scopes->all.count;
+	} else {
+		place.scope = scope.caller;
+	}
+	return place;
+}
+
+/**
+ * Returns the byte that ends the children, or NULL if that is unknown. Going on from there saves
+ * libdw from reading them all again to find the next sibling, once for each level.
+ */
+static const uint8_t *walk_children(struct walk *walk, Dwarf_Die *parent, struct place place)
+{
+	Dwarf_Die die, next;
+	if (place.depth > DEEPEST_NESTING || dwarf_child(parent, &die))
+		return NULL;
+	for (; !walk->failed; die = next) {
+		int tag = dwarf_tag(&die);
+		const uint8_t *end = NULL;
+		if (may_hold_code(&die, tag, place))
+			end = walk_children(walk, &die, enter(walk, &die, tag, place));
+		if (!end) {
+			int status = dwarf_siblingof(&die, &next);
+			if (status)
+				return status > 0 ? next.addr : NULL;
+		} else if (!dwarf_die_addr_die(dwarf_cu_getdwarf(die.cu), (void *)(end + 1),
+					       &next) ||
+			   next.cu != die.cu) {
+			return NULL;
+		} else if (!end[1]) {
+			return end + 1;
+		}
+	}
+	return NULL;
+}
+
+bool scopes_index(struct scopes *scopes, Dwarf_Die *unit)
+{
+	struct walk walk = { .scopes = scopes };
+	walk_children(&walk, unit, (struct place){ 0 });
+	bool fits = !walk.failed && ranges_flatten(&walk.ranges, &scopes->spans);
+	vec_free(&walk.ranges.all);
+	if (!fits)
+		scopes_free(scopes);
+	return fits;
+}
+
+void scopes_free(struct scopes *scopes)
+{
+	vec_free(&scopes->all);
+	vec_free(&scopes->spans.all);
+}

@@ -1,0 +1,51 @@
+// Which function, inlined or not, each address of a compilation unit belongs to.
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "base/vec.h"
+
+struct scope {
+	Dwarf_Die die;
+	uint32_t caller; // the scope that it is inlined into, from 1; 0 for a real function
+};
+
+/** From a link address to the start of the next span, the innermost scope is this one. */
+struct span {
+	uint64_t start;
+	uint32_t number; // from 1; 0 for none
+};
+
+struct spans {
+	VEC(struct span) all;
+};
+
+struct scopes {
+	VEC(struct scope) all;
+	struct spans spans;
+};
+
+/** Walks the unit once. False when out of memory. */
+bool scopes_index(struct scopes *scopes, Dwarf_Die *unit);
+void scopes_free(struct scopes *scopes);
+
+struct numbered_range {
+	uint64_t start, end;
+	uint32_t number;
+};
+
+struct numbered_ranges {
+	VEC(struct numbered_range) all;
+};
+
+/** Adds the ranges of a DIE's code, but not what the linker dropped. False when out of memory. */
+bool ranges_add(struct numbered_ranges *ranges, Dwarf_Die *die, uint32_t number);
+
+/** Where ranges overlap, the one that starts later wins, or else the one added later. */
+bool ranges_flatten(struct numbered_ranges *ranges, struct spans *spans);
+
+static inline uint32_t spans_find(const struct spans *spans, uint64_t link_vaddr)
+{
+	size_t count = count_up_to(spans->all.items, spans->all.count, start, link_vaddr);
+	return count ? spans->all.items[count - 1].number : 0;
+}

@@ -1,0 +1,116 @@
+// What an image and an image set hold. For this folder only.
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/buffer.h"
+#include "image/binary.h"
+#include "image/elf_file.h"
+#include "image/image_set.h"
+#include "image/jitdump.h"
+#include "image/symbols.h"
+
+struct image_set {
+	struct image_search search;
+	struct image_origin origin;
+	struct notices *notices;
+	const char *root;	    // --symfs, or ""
+	const char *caches[2];	    // build-ID caches; either may be NULL
+	bool is_from_this_host;	    // as far as the recording says
+	bool is_from_this_kernel;   // it names this host and its running kernel's release
+	VEC(struct image *) images; // in the order of `keys`
+	struct intern_set keys, strings;
+	struct image *kernel; // or NULL
+	struct kallsyms *kallsyms;
+};
+
+/** A run of offsets. In a JIT dump and in a kernel's core, the link address is the offset. */
+struct segment {
+	uint64_t offset, link_vaddr, size;
+	const uint8_t *bytes; // NULL if the code is not to be had here
+};
+
+struct segments {
+	VEC(struct segment) all;
+};
+
+struct named_function {
+	struct function function;
+	char *_Atomic name; // demangled or made up, on first use
+};
+
+/** Each part is loaded once under the lock, and is immutable after its flag is set. */
+struct image {
+	struct image_set *set;
+	struct image_identity identity;
+	uint32_t index;
+	pthread_mutex_t mutex;
+	atomic_uint_fast64_t misses;
+	struct arena arena; // under the lock
+
+	atomic_bool is_located;
+	struct image_status status;
+	struct elf_file file;
+	const struct arch *arch;
+	struct segments segments;
+	struct buffer contents; // of a JIT map or dump
+	struct jitdump jitdump;
+
+	atomic_bool is_debug_located;
+	struct elf_file debug;
+
+	atomic_bool is_core_read;
+	struct segments core; // kernel code as it ran
+
+	atomic_bool is_tiled;
+	VEC(struct named_function) functions; // empty when memory ran out
+	uint64_t *function_starts;
+	struct elf_file mini_debug;
+
+	atomic_bool has_handlers;
+	VEC(struct frame_range) handlers; // the FDEs that have an LSDA
+
+	struct sources *_Atomic sources;
+	struct binary_slot cfi;
+};
+
+void image_load(struct image *image, atomic_bool *done, void (*load)(struct image *image));
+
+static inline void image_once(struct image *image, atomic_bool *done,
+			      void (*load)(struct image *image))
+{
+	if (unlikely(!atomic_load_explicit(done, memory_order_acquire)))
+		image_load(image, done, load);
+}
+
+/** Makes sure that the members after `is_located` are set. */
+void image_locate(struct image *image);
+
+/** Likewise for `debug`. */
+void image_locate_debug(struct image *image);
+
+/** Text that lasts as long as the image; "" when out of memory. Hold the lock. */
+const char *image_format(struct image *image, const char *format, ...) PRINTF_LIKE(2);
+
+static inline bool image_is_in_kernel(const struct image *image)
+{
+	return image->identity.kind == IMAGE_KERNEL || image->identity.kind == IMAGE_MODULE;
+}
+
+static inline const struct segment *segment_of_offset(const struct segments *segments,
+						      uint64_t offset)
+{
+	vec_for_each(segment, &segments->all)
+		if (offset - segment->offset < segment->size)
+			return segment;
+	return NULL;
+}
+
+static inline const struct segment *segment_of_link_vaddr(const struct segments *segments,
+							  uint64_t link_vaddr)
+{
+	vec_for_each(segment, &segments->all)
+		if (link_vaddr - segment->link_vaddr < segment->size)
+			return segment;
+	return NULL;
+}
