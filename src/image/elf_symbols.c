@@ -117,6 +117,7 @@ static bool add_symbol(struct reader *reader, const GElf_Sym *entry, uint32_t un
 					      : RANK_GLOBAL,
 		.is_label = !entry->st_size,
 		.is_untyped = !is_function,
+		.is_indirect = type == STT_GNU_IFUNC,
 	};
 	symbol.end = symbol.start + (symbol.is_label ? reach : MIN(entry->st_size, reach));
 	const char *target = image->file.header.e_machine == EM_PPC64 && binding == STB_LOCAL

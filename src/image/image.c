@@ -149,7 +149,8 @@ bool image_is_entry_point(struct image *image, uint64_t offset)
 
 void image_count_miss(struct image *image)
 {
-	atomic_fetch_add_explicit(&image->misses, 1, memory_order_relaxed);
+	if (image_status(image).state != IMAGE_FOUND)
+		atomic_fetch_add_explicit(&image->misses, 1, memory_order_relaxed);
 }
 
 pthread_mutex_t *binary_lock(struct image *image)

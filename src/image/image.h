@@ -95,5 +95,5 @@ struct image_status image_status(struct image *image);
 /** The path of the separate debug file, or NULL. */
 const char *image_debug_file(struct image *image);
 
-/** Counts a sample or a gap against a missing binary, for the warning that names it. */
+/** Counts a sample or a gap against the binary if it is missing, for the warning about it. */
 void image_count_miss(struct image *image);

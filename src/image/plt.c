@@ -162,6 +162,15 @@ const char *plt_stub_name(struct image *image, const char *target)
 	return name;
 }
 
+/** Of the aliases of an indirect function, the one that callers write, such as "strlen". */
+static bool is_better_target(const struct symbol *symbol, const struct symbol *best)
+{
+	if (symbol->is_indirect != best->is_indirect)
+		return symbol->is_indirect;
+	size_t underscores = strspn(symbol->name, "_"), others = strspn(best->name, "_");
+	return underscores != others ? underscores < others : !symbol_is_better(best, symbol);
+}
+
 /** An indirect function's symbol has the address of its resolver. */
 static const char *indirect_name(const struct scan *scan, uint64_t resolver)
 {
@@ -170,7 +179,7 @@ static const char *indirect_name(const struct scan *scan, uint64_t resolver)
 	if (binary_offset(scan->image, elf_code_vaddr(scan->file, resolver), &offset))
 		for (size_t i = count_up_to(symbols, scan->sorted_symbols, start, offset);
 		     i-- && symbols[i].start == offset;)
-			if (!best || !symbol_is_better(best, &symbols[i]))
+			if (!best || is_better_target(&symbols[i], best))
 				best = &symbols[i];
 	return best ? best->name : image_format(scan->image, "*ABS*+0x%" PRIx64, resolver);
 }

@@ -11,7 +11,7 @@ enum {
 
 static bool is_worth_reporting(struct image *image, bool is_trace)
 {
-	if (!image->misses && !image->is_tiled)
+	if (!image->misses && !image->is_tiled && image->identity.kind != IMAGE_JITDUMP)
 		return false;
 	enum image_state state = image_status(image).state;
 	if (state == IMAGE_NAMES_ONLY)

@@ -18,6 +18,7 @@ struct symbol {
 	uint8_t rank;	 // enum symbol_rank
 	bool is_label;	 // it has no size: it reaches to the next symbol, but not past `end`
 	bool is_untyped; // nothing says that it is a function
+	bool is_indirect; // it stands for whichever function the resolver at this address picks
 };
 
 struct symbols {
