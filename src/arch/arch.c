@@ -7,18 +7,21 @@ static const struct arch arch_x86_64 = {
 	.name = "x86_64",
 	.elf_machine = EM_X86_64,
 	.address_bits = 64,
+	.abi = &abi_x86_64,
 };
 
 static const struct arch arch_i386 = {
 	.name = "i386",
 	.elf_machine = EM_386,
 	.address_bits = 32,
+	.abi = &abi_i386,
 };
 
 static const struct arch arch_arm64 = {
 	.name = "arm64",
 	.elf_machine = EM_AARCH64,
 	.address_bits = 64,
+	.abi = &abi_arm64,
 };
 
 static const struct arch arch_arm = {
@@ -32,12 +35,14 @@ static const struct arch arch_ppc64 = {
 	.name = "ppc64",
 	.elf_machine = EM_PPC64,
 	.address_bits = 64,
+	.abi = &abi_ppc64,
 };
 
 static const struct arch arch_s390x = {
 	.name = "s390x",
 	.elf_machine = EM_S390,
 	.address_bits = 64,
+	.abi = &abi_s390x,
 };
 
 static const struct arch arch_unknown = {

@@ -97,6 +97,16 @@ uint32_t image_index(const struct image *image)
 	return image->index;
 }
 
+bool image_is_jit(const struct image *image)
+{
+	return image->identity.kind == IMAGE_ANONYMOUS || image->identity.kind == IMAGE_JITDUMP;
+}
+
+bool image_is_vdso(const struct image *image)
+{
+	return image->identity.kind == IMAGE_VDSO;
+}
+
 const struct build_id *image_build_id(struct image *image)
 {
 	if (image->identity.build_id.size)

@@ -17,6 +17,9 @@ const char *image_path(const struct image *image);
 /** Counts from 0 within the image set. */
 uint32_t image_index(const struct image *image);
 
+bool image_is_jit(const struct image *image);
+bool image_is_vdso(const struct image *image);
+
 /** The recording's, or else the file's. */
 const struct build_id *image_build_id(struct image *image);
 

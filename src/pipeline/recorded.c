@@ -1,5 +1,6 @@
 #include "pipeline/recorded.h"
 
+#include "base/cursor.h"
 #include "unwind/unwind.h"
 
 #define CACHED_CONTEXTS 64
@@ -16,6 +17,7 @@ struct recorded {
 	struct session *session;
 	bool wants_stacks;
 	bool *keeps_event; // by index
+	struct unwind_history *history;
 	struct recorded_worker *workers;
 };
 
@@ -53,21 +55,89 @@ static struct unspool_error *choose_events(struct recorded *recorded)
 			   buffer_string(&names));
 }
 
+static const struct context *find_context(const struct machine *machine,
+					  struct recorded_worker *worker)
+{
+	int32_t tid = worker->parsed.tid;
+	uint64_t time_ns = worker->parsed.record->time_ns;
+	struct context *context = &worker->contexts[(uint32_t)tid % CACHED_CONTEXTS];
+	if (!context->thread || context->thread->tid != tid || time_ns < context->valid_from_ns ||
+	    time_ns >= context->valid_until_ns)
+		*context = machine_context(machine, tid, time_ns);
+	return context;
+}
+
+static size_t record_size(const struct recording *recording, const struct record *record)
+{
+	return load_u16(record->bytes + offsetof(struct perf_event_header, size),
+			recording->big_endian);
+}
+
+static int compare_places(const void *a, const void *b)
+{
+	return COMPARE((uintptr_t)((const struct record *)a)->bytes,
+		       (uintptr_t)((const struct record *)b)->bytes);
+}
+
+// The samples of a batch lie in a few runs, one for each CPU's buffer.
+void recorded_release(const struct recording *recording, size_t first, size_t count)
+{
+	struct record records[RECORDED_BATCH];
+	memcpy(records, &recording->samples.items[first], count * sizeof(*records));
+	qsort(records, count, sizeof(*records), compare_places);
+	for (size_t start = 0, i = 1; i <= count; i++) {
+		const struct record *last = &records[i - 1];
+		if (i < count && (uintptr_t)records[i].bytes - (uintptr_t)last->bytes <= UINT16_MAX)
+			continue;
+		recording_release(recording, records[start].bytes,
+				  last->bytes - records[start].bytes +
+					  record_size(recording, last));
+		start = i;
+	}
+}
+
+/** All samples count, whatever the filters keep, so that a filter changes no stack. */
+static struct unspool_error *study_samples(struct recorded *recorded)
+{
+	const struct session *session = recorded->session;
+	const struct recording *recording = session->recording;
+	struct recorded_worker *worker = &recorded->workers[0];
+	for (size_t first = 0; first < recording->samples.count; first += RECORDED_BATCH) {
+		size_t count = MIN(RECORDED_BATCH, recording->samples.count - first);
+		if (session->cancelled)
+			return error_cancelled();
+		for (size_t i = first; i < first + count; i++) {
+			perf_sample_parse(recording, &recording->samples.items[i], &worker->parsed);
+			if (!unwinder_study(worker->unwinder,
+					    find_context(session->machine, worker),
+					    &worker->parsed))
+				return error_no_memory();
+		}
+		recorded_release(recording, first, count);
+	}
+	return NULL;
+}
+
 static struct unspool_error *prepare(struct recorded *recorded)
 {
 	const struct session *session = recorded->session;
 	recorded->keeps_event = calloc(session->recording->events.count + 1, sizeof(bool));
 	recorded->workers = calloc(session->options.jobs, sizeof(*recorded->workers));
-	if (!recorded->keeps_event || !recorded->workers)
+	recorded->history = unwind_history_create(session->recording, session->machine,
+						  session->options.stitch_lbr);
+	if (!recorded->keeps_event || !recorded->workers || !recorded->history)
 		return error_no_memory();
 	for (unsigned i = 0; i < session->options.jobs; i++) {
 		struct recorded_worker *worker = &recorded->workers[i];
-		worker->unwinder = unwinder_create(session->machine);
+		worker->unwinder = unwinder_create(session->machine, recorded->history);
 		worker->branches = malloc(BRANCH_LIMIT * sizeof(*worker->branches));
 		if (!worker->unwinder || !worker->branches)
 			return error_no_memory();
 	}
-	return choose_events(recorded);
+	struct unspool_error *err = choose_events(recorded);
+	if (!err && recorded->wants_stacks && unwind_history_is_needed(recorded->history))
+		err = study_samples(recorded);
+	return err;
 }
 
 struct unspool_error *recorded_create(struct session *session, bool wants_stacks,
@@ -95,21 +165,10 @@ void recorded_destroy(struct recorded *recorded)
 		unwinder_destroy(worker->unwinder);
 		free(worker->branches);
 	}
+	unwind_history_destroy(recorded->history);
 	free(recorded->workers);
 	free(recorded->keeps_event);
 	free(recorded);
-}
-
-static const struct context *find_context(const struct machine *machine,
-					  struct recorded_worker *worker)
-{
-	int32_t tid = worker->parsed.tid;
-	uint64_t time_ns = worker->parsed.record->time_ns;
-	struct context *context = &worker->contexts[(uint32_t)tid % CACHED_CONTEXTS];
-	if (!context->thread || context->thread->tid != tid || time_ns < context->valid_from_ns ||
-	    time_ns >= context->valid_until_ns)
-		*context = machine_context(machine, tid, time_ns);
-	return context;
 }
 
 static enum quality stack_quality(const struct unwound *stack)

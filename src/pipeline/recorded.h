@@ -21,3 +21,8 @@ void recorded_destroy(struct recorded *recorded);
  */
 bool recorded_sample(struct recorded *recorded, unsigned worker, size_t index,
 		     struct sample *sample);
+
+#define RECORDED_BATCH 512
+
+/** Lets up to RECORDED_BATCH samples that have been dealt with leave memory. */
+void recorded_release(const struct recording *recording, size_t first, size_t count);

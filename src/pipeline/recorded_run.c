@@ -1,9 +1,6 @@
 // Runs the recorded samples through a sink, a batch for each worker at a time.
-#include "base/cursor.h"
 #include "base/pool.h"
 #include "pipeline/recorded.h"
-
-#define BATCH_SAMPLES 512
 
 struct run {
 	struct session *session;
@@ -21,35 +18,6 @@ static size_t sideband_before(const struct recording *recording, size_t sample)
 			   recording->samples.items[sample].time_ns);
 }
 
-static size_t record_size(const struct recording *recording, const struct record *record)
-{
-	return load_u16(record->bytes + offsetof(struct perf_event_header, size),
-			recording->big_endian);
-}
-
-static int compare_places(const void *a, const void *b)
-{
-	return COMPARE((uintptr_t)((const struct record *)a)->bytes,
-		       (uintptr_t)((const struct record *)b)->bytes);
-}
-
-/** The samples of a batch lie in a few runs, one for each CPU's buffer. */
-static void release_batch(const struct recording *recording, size_t first, size_t count)
-{
-	struct record records[BATCH_SAMPLES];
-	memcpy(records, &recording->samples.items[first], count * sizeof(*records));
-	qsort(records, count, sizeof(*records), compare_places);
-	for (size_t start = 0, i = 1; i <= count; i++) {
-		const struct record *last = &records[i - 1];
-		if (i < count && (uintptr_t)records[i].bytes - (uintptr_t)last->bytes <= UINT16_MAX)
-			continue;
-		recording_release(recording, records[start].bytes,
-				  last->bytes - records[start].bytes +
-					  record_size(recording, last));
-		start = i;
-	}
-}
-
 static struct unspool_error *encode_batch(void *arg, size_t batch, unsigned worker)
 {
 	struct run *run = arg;
@@ -57,15 +25,15 @@ static struct unspool_error *encode_batch(void *arg, size_t batch, unsigned work
 	const struct recording *recording = run->session->recording;
 	if (run->session->cancelled)
 		return error_cancelled();
-	size_t first = batch * BATCH_SAMPLES;
-	size_t end = MIN(first + BATCH_SAMPLES, recording->samples.count);
+	size_t first = batch * RECORDED_BATCH;
+	size_t end = MIN(first + RECORDED_BATCH, recording->samples.count);
 	size_t next_sideband = first ? sideband_before(recording, first - 1) : 0;
 	// A copy, since the workers' buffers share cache lines.
 	struct buffer out = run->outputs[worker];
 	out.size = 0;
 
 	// The last batch is never full: its extra turn takes the sideband after the last sample.
-	for (size_t i = first; i < end + (end - first < BATCH_SAMPLES); i++) {
+	for (size_t i = first; i < end + (end - first < RECORDED_BATCH); i++) {
 		size_t due = sink->sideband ? sideband_before(recording, i) : 0;
 		for (; next_sideband < due; next_sideband++)
 			sink->sideband(sink, worker, &recording->sideband.items[next_sideband],
@@ -76,7 +44,7 @@ static struct unspool_error *encode_batch(void *arg, size_t batch, unsigned work
 	}
 	run->outputs[worker] = out;
 	if (end > first)
-		release_batch(recording, first, end - first);
+		recorded_release(recording, first, end - first);
 	run->session->bytes_done += end - first;
 	return out.failed ? error_no_memory() : NULL;
 }
@@ -102,7 +70,7 @@ struct unspool_error *recorded_run(struct session *session, struct sink *sink)
 	size_t samples = session->recording->samples.count;
 	session->bytes_done = 0;
 	session->bytes_total = samples; // only the ratio is shown
-	err = pool_for_each(jobs, samples / BATCH_SAMPLES + 1, encode_batch,
+	err = pool_for_each(jobs, samples / RECORDED_BATCH + 1, encode_batch,
 			    sink->write ? write_batch : NULL, &run);
 	recorded_destroy(run.recorded);
 	for (unsigned i = 0; i < jobs; i++)

@@ -1,0 +1,213 @@
+// Unwinds the recorded registers and copy of the stack by the CFI.
+#include "unwind/dwarf.h"
+
+#include "unwind/sources.h"
+
+static NOINLINE enum unwind_stop apply_rare_rule(const struct dwarf_walk *walk,
+						 const struct cfi_rule *rule, uint64_t cfa,
+						 uint64_t *value)
+{
+	enum unwind_stop stop;
+	switch (rule->kind) {
+	case CFI_IS_CFA:
+		*value = cfa + rule->offset;
+		return UNWIND_COMPLETE;
+	case CFI_IS_EXPRESSION:
+	case CFI_AT_EXPRESSION:
+		stop = evaluate_expression(rule, walk->abi, &walk->registers, &walk->stack, cfa,
+					   value);
+		if (!stop && rule->kind == CFI_AT_EXPRESSION &&
+		    !stack_load(&walk->stack, *value, value))
+			return UNWIND_DUMP_ENDED;
+		return stop;
+	case CFI_UNKNOWN_REGISTER:
+		return UNWIND_NO_REGISTERS;
+	default:
+		return UNWIND_BAD_CFI;
+	}
+}
+
+static ALWAYS_INLINE enum unwind_stop apply_rule(const struct dwarf_walk *walk,
+						 const struct cfi_rule *rule, uint64_t cfa,
+						 uint64_t *value)
+{
+	if (likely(rule->kind == CFI_AT_CFA))
+		return stack_load(&walk->stack, cfa + rule->offset, value) ? UNWIND_COMPLETE
+									   : UNWIND_DUMP_ENDED;
+	if (rule->kind != CFI_IS_REGISTER)
+		return apply_rare_rule(walk, rule, cfa, value);
+	*value = walk->registers.values[rule->base] + rule->offset;
+	return register_is_known(&walk->registers, rule->base) ? UNWIND_COMPLETE
+							       : UNWIND_NO_REGISTERS;
+}
+
+/** A step by an arm64 frame record loses the stack pointer; the next record gives it back. */
+static enum unwind_stop cfa_from_frame_record(const struct dwarf_walk *walk, uint64_t *cfa)
+{
+	const struct cfi_row *row = walk->place.row;
+	if (!row->keeps_frame_pointer || !register_is_known(&walk->registers, walk->abi->fp))
+		return UNWIND_NO_CFI;
+	*cfa = walk->registers.values[walk->abi->fp] + 8 - row->return_address.offset;
+	return UNWIND_COMPLETE;
+}
+
+static ALWAYS_INLINE enum unwind_stop find_cfa(const struct dwarf_walk *walk, uint64_t *cfa)
+{
+	const struct abi *abi = walk->abi;
+	const struct cfi_rule *rule = &walk->place.row->cfa;
+	// A PowerPC leaf saves r31 below the stack pointer, where the copy does not reach.
+	if (unlikely(abi->chain == CHAIN_BACK_CHAIN) && !walk->is_interrupted &&
+	    rule->kind == CFI_IS_REGISTER && rule->base != abi->sp)
+		return stack_load(&walk->stack, walk->registers.values[abi->sp], cfa)
+			       ? UNWIND_COMPLETE
+			       : UNWIND_DUMP_ENDED;
+	enum unwind_stop stop = apply_rule(walk, rule, 0, cfa);
+	if (unlikely(stop) && !register_is_known(&walk->registers, abi->sp))
+		return cfa_from_frame_record(walk, cfa);
+	return stop;
+}
+
+static ALWAYS_INLINE enum unwind_stop find_return_address(const struct dwarf_walk *walk,
+							  uint64_t cfa, uint64_t *address)
+{
+	const struct cfi_rule *rule = &walk->place.row->return_address;
+	const struct abi *abi = walk->abi;
+	bool is_below_copy = rule->kind == CFI_AT_CFA && cfa + rule->offset < walk->stack.vaddr;
+	if (likely(rule->kind != CFI_UNCHANGED && !is_below_copy))
+		return apply_rule(walk, rule, cfa, address);
+	if (!abi->has_link_register || !walk->is_interrupted)
+		return UNWIND_BAD_CFI;
+	*address = walk->registers.values[abi->ra];
+	return register_is_known(&walk->registers, abi->ra) ? UNWIND_COMPLETE : UNWIND_NO_REGISTERS;
+}
+
+static ALWAYS_INLINE enum unwind_stop step_by_row(struct dwarf_walk *walk)
+{
+	const struct cfi_row *row = walk->place.row;
+	const struct abi *abi = walk->abi;
+	struct registers *registers = &walk->registers;
+	uint64_t cfa, return_address;
+	enum unwind_stop stop = find_cfa(walk, &cfa);
+	if (unlikely(stop || (stop = find_return_address(walk, cfa, &return_address))))
+		return stop;
+
+	// Rules read the callee's registers, so none is changed before all have been applied.
+	uint64_t values[SLOT_COUNT], restored = 0, lost = 0;
+	for (unsigned i = 0; i < row->rule_count; i++) {
+		const struct cfi_rule *rule = &row->rules[i];
+		if (likely(!apply_rule(walk, rule, cfa, &values[i]))) {
+			restored |= UINT64_C(1) << rule->slot;
+			continue;
+		}
+		// A slot below the stack pointer has been popped, or its register is as it was.
+		values[i] = registers->values[rule->slot];
+		if (rule->kind != CFI_AT_CFA || cfa + rule->offset >= walk->stack.vaddr)
+			lost |= UINT64_C(1) << rule->slot;
+	}
+	register_set(registers, abi->sp, cfa - abi->cfa_bias);
+	for (unsigned i = 0; i < row->rule_count; i++)
+		registers->values[row->rules[i].slot] = values[i];
+	registers->known = (registers->known | restored) & ~lost;
+	registers->values[SLOT_PC] = return_address;
+	return UNWIND_COMPLETE;
+}
+
+static const struct abi *find_abi(const struct unwinder *unwinder)
+{
+	const struct abi *abi = machine_arch(unwinder->machine)->abi;
+	if (unwinder->sample->user_regs_abi != PERF_SAMPLE_REGS_ABI_32)
+		return abi == &abi_i386 ? &abi_x86_64 : abi;
+	return abi && abi->chain == CHAIN_FRAME_POINTER ? &abi_i386 : NULL;
+}
+
+static bool load_registers(struct dwarf_walk *walk)
+{
+	const struct perf_sample *sample = walk->unwinder->sample;
+	const struct abi *abi = walk->abi;
+	uint64_t by_bit[64], recorded = sample->event->attr.sample_regs_user;
+	const uint8_t *at = sample->user_regs;
+	for (uint64_t left = recorded; at && left; left &= left - 1, at += 8)
+		by_bit[__builtin_ctzll(left)] = load_u64(at, sample->big_endian);
+	uint64_t mask = UINT64_MAX >> (64 - 8 * abi->word_size);
+	for (unsigned slot = 0; at && slot < SLOT_COUNT; slot++) {
+		unsigned bit = abi->perf_register[slot];
+		if ((slot < abi->slot_count || slot == SLOT_PC) && (recorded >> bit & 1))
+			register_set(&walk->registers, slot, by_bit[bit] & mask);
+	}
+	walk->stack =
+		(struct stack_copy){ sample->user_stack, walk->registers.values[abi->sp],
+				     sample->user_stack_size, abi->word_size, sample->big_endian };
+	return register_is_known(&walk->registers, SLOT_PC) &&
+	       register_is_known(&walk->registers, abi->sp);
+}
+
+/** Leaves the caller's registers in the walk, and says whether a signal stopped the caller. */
+static ALWAYS_INLINE enum unwind_stop step(struct dwarf_walk *walk, bool *was_signal)
+{
+	const struct cfi_row *row = walk->place.row;
+	enum unwind_stop stop;
+	*was_signal = row && row->is_signal_frame;
+	if (unlikely(!row || *was_signal) && step_over_trampoline(walk, &stop)) {
+		*was_signal = true;
+		return stop;
+	}
+	if (unlikely(!row))
+		return step_without_cfi(walk);
+	return likely(row->abi == walk->abi) ? step_by_row(walk) : UNWIND_BAD_CFI;
+}
+
+static enum unwind_stop walk_frames(struct dwarf_walk *walk)
+{
+	struct unwinder *unwinder = walk->unwinder;
+	const struct abi *abi = walk->abi;
+	uint64_t *values = walk->registers.values;
+	while (!unwinder_is_full(unwinder)) {
+		const struct cfi_row *row = walk->place.row;
+		if (row ? row->return_address.kind == CFI_UNDEFINED
+			: unwinder_is_outermost(unwinder, &walk->place))
+			return UNWIND_COMPLETE;
+		uint64_t callee_sp = values[abi->sp];
+		bool was_signal;
+		walk->caller_flags = 0;
+		enum unwind_stop stop = step(walk, &was_signal);
+		if (was_signal) // a handler returns to the first instruction of its trampoline
+			unwinder->frames[unwinder->count - 1].flags &= ~FRAME_RETURN_ADDRESS;
+		if (stop)
+			return stop;
+		if (!values[SLOT_PC])
+			return row ? UNWIND_COMPLETE : UNWIND_NO_CFI;
+		// Every call but the innermost takes stack, which also rules out a loop.
+		if (unlikely(values[abi->sp] <= callee_sp) && !was_signal && !walk->is_interrupted)
+			return row ? UNWIND_BAD_CFI : UNWIND_NO_CFI;
+
+		struct place caller =
+			was_signal ? unwinder_locate(unwinder, values[SLOT_PC])
+				   : unwinder_locate_call(unwinder, abi, &values[SLOT_PC]);
+		if (!caller.mapping)
+			return row ? UNWIND_BAD_CFI : UNWIND_NO_CFI;
+		unwinder_push(unwinder, values[SLOT_PC],
+			      walk->caller_flags | (was_signal ? 0 : FRAME_RETURN_ADDRESS));
+		if (!abi->has_link_register)
+			values[abi->ra] = values[SLOT_PC];
+		walk->place = caller;
+		walk->is_interrupted = was_signal;
+	}
+	return UNWIND_MAX_STACK;
+}
+
+enum unwind_stop unwind_dwarf(struct unwinder *unwinder)
+{
+	struct dwarf_walk walk = { unwinder, find_abi(unwinder), .is_interrupted = true };
+	if (!walk.abi)
+		return UNWIND_UNKNOWN_ARCH;
+	if (!load_registers(&walk))
+		return UNWIND_NO_REGISTERS;
+	uint64_t pc = walk.registers.values[SLOT_PC];
+	walk.place = unwinder_locate(unwinder, pc);
+	// In an exec, the registers are still those of the old program.
+	if (!walk.place.mapping && unwinder->count)
+		return UNWIND_NO_USER_PART;
+	unwinder_push(unwinder, pc, 0);
+	enum unwind_stop stop = walk_frames(&walk);
+	return stop && unwinder_is_outermost(unwinder, &walk.place) ? UNWIND_COMPLETE : stop;
+}

@@ -1,0 +1,133 @@
+#include "unwind/gap.h"
+
+#include "unwind/history.h"
+
+// What a search of a caller found, as a value in `call_sites`: this plus the call's position.
+enum {
+	SITE_NONE = 1,
+	SITE_SEVERAL,
+	SITE_AT
+};
+
+/** The function that a direct call at `offset` enters; NULL if there is no such call. */
+static const struct function *call_target(const struct unwinder *unwinder, const struct abi *abi,
+					  const struct mapping *mapping, uint64_t offset,
+					  const uint8_t *code)
+{
+	int64_t distance;
+	if (!abi->decode_call(code, unwinder->sample->big_endian, &distance))
+		return NULL;
+	uint64_t target = offset + distance;
+	if (target - mapping->offset >= mapping->end - mapping->start)
+		return NULL;
+	const struct function *function = image_function(mapping->image, target);
+	return function && function->is_bounded && target - function->start <= abi->local_entry
+		       ? function
+		       : NULL;
+}
+
+static const char *skip_prefix(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) ? text : text + strlen(prefix);
+}
+
+/** "memset@plt" leads to memset, under an inner name like __GI___libc_memset or __memset_avx2. */
+static bool stub_leads_to(const struct function *stub, const struct function *function)
+{
+	const char *at = stub->symbol ? strstr(stub->symbol, "@plt") : NULL;
+	if (!at || !function->symbol)
+		return false;
+	const char *wanted = stub->symbol + strspn(stub->symbol, "_");
+	const char *name = skip_prefix(function->symbol, "__GI_");
+	bool is_inner = !strncmp(name, "__", 2);
+	name = skip_prefix(name + strspn(name, "_"), "libc_");
+	size_t size = at - wanted;
+	return size && !strncmp(name, wanted, size) &&
+	       (!name[size] || name[size] == '@' || (is_inner && name[size] == '_'));
+}
+
+static uint32_t search_caller(const struct unwinder *unwinder, const struct abi *abi,
+			      const struct mapping *mapping, const struct function *caller,
+			      const struct function *callee)
+{
+	size_t size = 0;
+	const uint8_t *code = image_code(caller->image, caller->start, &size);
+	size = code ? MIN(MIN(size, caller->end - caller->start), INT32_MAX) : 0;
+	uint32_t found = SITE_NONE;
+	for (size_t at = 0; at + abi->call_size <= size; at += abi->call_alignment) {
+		const struct function *target =
+			call_target(unwinder, abi, mapping, caller->start + at, code + at);
+		if (!target || (target != callee && !stub_leads_to(target, callee)))
+			continue;
+		if (found != SITE_NONE)
+			return SITE_SEVERAL;
+		found = SITE_AT + at;
+	}
+	return found;
+}
+
+static uint32_t find_call(struct unwinder *unwinder, const struct abi *abi,
+			  const struct mapping *mapping, const struct function *caller,
+			  const struct function *callee)
+{
+	// A search sees only the calls that stay within the mapping.
+	uint32_t number =
+		table_get(&unwinder->function_numbers, (uintptr_t)caller, mapping->placement);
+	if (!number) {
+		number = unwinder->function_numbers.count + 1;
+		if (!table_set(&unwinder->function_numbers, (uintptr_t)caller, mapping->placement,
+			       number))
+			return search_caller(unwinder, abi, mapping, caller, callee);
+	}
+	uint32_t found = table_get(&unwinder->call_sites, (uintptr_t)callee, number);
+	if (!found) {
+		found = search_caller(unwinder, abi, mapping, caller, callee);
+		table_set(&unwinder->call_sites, (uintptr_t)callee, number, found);
+	}
+	return found;
+}
+
+void fill_gap(struct unwinder *unwinder, const struct abi *abi, const struct place *callee,
+	      const struct place *outer, bool is_leaf)
+{
+	const struct mapping *mapping = outer->mapping;
+	const struct function *function = place_function(callee);
+	int64_t to_call = 1 - abi->call_size;
+	const uint8_t *code = place_code(outer, to_call, abi->call_size);
+	const struct function *caller =
+		code ? call_target(unwinder, abi, mapping, outer->offset + to_call, code) : NULL;
+	// The frame was linked after all, by code whose CFI does not show it.
+	if (caller && caller == function && !is_leaf)
+		return;
+
+	uint32_t found = SITE_NONE;
+	if (caller && function)
+		found = find_call(unwinder, abi, mapping, caller, function);
+	uint64_t return_address = found < SITE_AT ? history_caller(unwinder, callee, outer) : 0;
+	if (!return_address && found != SITE_NONE) {
+		// Of several calls none is named: the function's first byte stands for them.
+		uint64_t position = found == SITE_SEVERAL ? 1 : found - SITE_AT + abi->call_size;
+		return_address = mapping->start + (caller->start - mapping->offset) + position;
+	}
+	unwinder_push(unwinder, return_address,
+		      return_address ? FRAME_RETURN_ADDRESS | FRAME_INFERRED : FRAME_LOST);
+}
+
+/** Whether the bytes before `end` may be `call *operand`, which has 2 to 7 of them. */
+static bool ends_with_x86_indirect_call(const uint8_t *end)
+{
+	for (unsigned length = 2; length <= 7; length++)
+		if (*(end - length) == 0xff && (*(end - length + 1) & 0x38) == 0x10)
+			return true;
+	return false;
+}
+
+bool may_follow_call(const struct abi *abi, const struct place *call)
+{
+	const int longest_call = 7;
+	if (abi->chain != CHAIN_FRAME_POINTER || (call->row && call->row->is_signal_frame))
+		return true;
+	const uint8_t *code = place_code(call, 1 - longest_call, longest_call);
+	return !code || code[longest_call - 5] == 0xe8 ||
+	       ends_with_x86_indirect_call(code + longest_call);
+}

@@ -1,0 +1,148 @@
+#include "unwind/leaf.h"
+
+// How many instructions a prologue or an epilogue is followed for.
+#define SCAN_LIMIT 64
+
+static bool is_in_same_function(struct unwinder *unwinder, const struct abi *abi,
+				const struct place *leaf, uint64_t link)
+{
+	struct place call = unwinder_locate_call(unwinder, abi, &link);
+	return call.mapping && call.mapping->image == leaf->mapping->image &&
+	       place_function(&call) == place_function(leaf);
+}
+
+static bool load_instruction(const struct place *place, int64_t index, bool big_endian,
+			     uint32_t *word)
+{
+	const uint8_t *code = place_code(place, 4 * index, 4);
+	if (code)
+		*word = load_u32(code, big_endian);
+	return code;
+}
+
+static bool is_arm64_branch(uint32_t word)
+{
+	const uint32_t branch_or_system = 0x14000000, system = 0xd5000000;
+	return (word & 0x1c000000) == branch_or_system && (word & 0xff000000) != system;
+}
+
+/** Whether `pattern` comes before any branch, looking from one instruction in one direction. */
+static bool arm64_scan(const struct place *leaf, int first, int step, uint32_t mask,
+		       uint32_t pattern)
+{
+	uint32_t word;
+	for (int i = 0; i < SCAN_LIMIT && load_instruction(leaf, first + i * step, false, &word) &&
+			!is_arm64_branch(word);
+	     i++)
+		if ((word & mask) == pattern)
+			return true;
+	return false;
+}
+
+/** CFI calls the frame record saved for longer than x29 points at it. */
+static bool arm64_record_is_linked(const struct place *leaf)
+{
+	bool before_add_x29_sp = arm64_scan(leaf, 0, 1, 0xffc003ff, 0x910003fd);
+	return !before_add_x29_sp && !arm64_scan(leaf, -1, -1, 0xfe407fff, 0xa8407bfd); // ldp
+}
+
+static struct leaf_caller arm64_caller(struct unwinder *unwinder, const struct abi *abi,
+				       const struct chain *chain, const struct place *leaf)
+{
+	struct leaf_caller caller = { .next_entry = 1 };
+	const struct cfi_row *row = leaf->row;
+	if (row && row->keeps_frame_pointer && arm64_record_is_linked(leaf))
+		return caller;
+	bool is_certain = row || unwinder_has_no_frame(unwinder, abi, leaf);
+	uint64_t link = 0;
+	if (!sample_register(unwinder->sample, abi, abi->ra, &link) ||
+	    !unwinder_locate_call(unwinder, abi, &link).mapping) {
+		caller.is_missing = is_certain;
+		return caller;
+	}
+	if (row) {
+		// Code that keeps no frame pointer saves x30 and then makes calls of its own.
+		caller.is_missing = !row->keeps_frame_pointer &&
+				    row->return_address.kind != CFI_UNCHANGED &&
+				    is_in_same_function(unwinder, abi, leaf, link);
+		caller.link = caller.is_missing ? 0 : link;
+		return caller;
+	}
+	uint64_t next = chain_entry(chain, 1);
+	unwinder_locate_call(unwinder, abi, &next);
+	if (is_certain || (link != next && !is_in_same_function(unwinder, abi, leaf, link))) {
+		caller.link = link;
+		caller.link_flags = is_certain ? 0 : FRAME_INFERRED;
+	}
+	return caller;
+}
+
+/**
+ * An LR that points into the sampled function is good after all if that function calls itself
+ * there, and is not on its way to reload LR.
+ */
+static bool ppc64_is_recursing(struct unwinder *unwinder, const struct abi *abi,
+			       const struct place *leaf, uint64_t link)
+{
+	bool big_endian = unwinder->sample->big_endian;
+	struct place call = unwinder_locate(unwinder, link - 4);
+	const uint8_t *code = place_code(&call, 0, 4);
+	const struct function *function = place_function(leaf);
+	int64_t distance;
+	if (!code || !function || !abi->decode_call(code, big_endian, &distance) ||
+	    call.offset + distance - function->start > abi->local_entry)
+		return false;
+	uint32_t word;
+	for (int i = 0; i < SCAN_LIMIT && load_instruction(leaf, i, big_endian, &word); i++) {
+		bool is_mtlr = (word & 0xfc1fffff) == 0x7c0803a6;
+		bool is_blr = word == 0x4e800020, is_b_or_bl = word >> 26 == 18;
+		bool is_stdu_r1 = (word & 0xffff0003) == 0xf8210001;
+		if (is_mtlr || is_blr || is_b_or_bl || is_stdu_r1)
+			return !is_mtlr;
+	}
+	return false;
+}
+
+/** The chain is the address, LR, and then the LR save slot of the frame that r1 links to. */
+static struct leaf_caller ppc64_caller(struct unwinder *unwinder, const struct abi *abi,
+				       const struct chain *chain, const struct place *leaf)
+{
+	const struct cfi_row *row = leaf->row;
+	uint64_t link = chain_entry(chain, 1);
+	if (!row) {
+		if (unwinder_has_no_frame(unwinder, abi, leaf))
+			return (struct leaf_caller){ 2, .link = link };
+		if (link == chain_entry(chain, 2) ||
+		    (place_has_binary(leaf) && is_in_same_function(unwinder, abi, leaf, link)))
+			return (struct leaf_caller){ .next_entry = 2 };
+		return (struct leaf_caller){ 2, .link = link, .link_flags = FRAME_INFERRED };
+	}
+	enum cfi_kind saved = row->return_address.kind;
+	if (row->keeps_frame_pointer && saved == CFI_AT_CFA)
+		return (struct leaf_caller){ .next_entry = 2 };
+
+	// With a frame, the slot is the sampled function's own, which it has not filled.
+	struct leaf_caller caller = { .next_entry = row->keeps_frame_pointer ? 3 : 2 };
+	caller.is_missing =
+		!unwinder_locate_call(unwinder, abi, &link).mapping ||
+		(saved != CFI_UNCHANGED && is_in_same_function(unwinder, abi, leaf, link) &&
+		 !ppc64_is_recursing(unwinder, abi, leaf, link));
+	caller.link = caller.is_missing ? 0 : link;
+	return caller;
+}
+
+struct leaf_caller find_leaf_caller(struct unwinder *unwinder, const struct abi *abi,
+				    const struct chain *chain, const struct place *leaf)
+{
+	struct leaf_caller caller = { .next_entry = 1 };
+	if (!abi || !leaf->mapping)
+		return caller;
+	if (abi->chain == CHAIN_BACK_CHAIN)
+		return ppc64_caller(unwinder, abi, chain, leaf);
+	if (abi->chain == CHAIN_FRAME_RECORD)
+		return arm64_caller(unwinder, abi, chain, leaf);
+	if (abi->chain == CHAIN_FRAME_POINTER)
+		caller.is_missing = leaf->row ? !leaf->row->keeps_frame_pointer
+					      : unwinder_has_no_frame(unwinder, abi, leaf);
+	return caller;
+}
