@@ -1,0 +1,112 @@
+#include "cli/command.h"
+#include "output/script.h"
+
+#define SCRIPT(member) offsetof(struct settings, script.member)
+
+struct settings {
+	struct script_options script;
+	const char *itrace; // that a shorthand stands for; --itrace overrides it
+};
+
+static struct unspool_error *add_fields(void *field, const char *text)
+{
+	return script_fields_parse(text, field);
+}
+
+static struct unspool_error *use_shorthand(struct settings *settings, const char *itrace,
+					   const char *fields)
+{
+	settings->itrace = itrace;
+	settings->script.nanoseconds = true;
+	return script_fields_parse(fields, settings->script.choices);
+}
+
+static struct unspool_error *set_call_trace(void *field, UNUSED const char *text)
+{
+	struct settings *settings = field;
+	settings->script.pad_paths = true;
+	return use_shorthand(settings, "cewp", "-ip,-addr,-event,-period,+callindent");
+}
+
+static struct unspool_error *set_call_ret_trace(void *field, UNUSED const char *text)
+{
+	return use_shorthand(field, "crewp", "-ip,-addr,-event,-period,+callindent,+flags");
+}
+
+static struct unspool_error *set_insn_trace(void *field, const char *text)
+{
+	static const char *const forms[] = { "raw", "disasm", NULL };
+	unsigned form = 0;
+	struct unspool_error *err = text ? option_choose(text, forms, &form) : NULL;
+	if (err)
+		return err;
+	return use_shorthand(field, "i0ns",
+			     form ? "+disasm,-event,-period" : "+insn,-event,-period");
+}
+
+static const struct command_option options[] = {
+	{ "fields", 'F', "LIST", "the columns; with + or -, changes to the default", add_fields,
+	  SCRIPT(choices) },
+	{ "ns", 0, NULL, "times in nanoseconds", option_true, SCRIPT(nanoseconds) },
+	{ "hide-call-graph", 'G', NULL, "one line for each sample, without its stack", option_true,
+	  SCRIPT(hide_stacks) },
+	{ "call-trace", 0, NULL, "a trace's calls, indented", set_call_trace, 0 },
+	{ "call-ret-trace", 0, NULL, "its calls and returns", set_call_ret_trace, 0 },
+	{ "insn-trace", 0, "[=FORM]", "its every instruction, as raw bytes or disasm",
+	  set_insn_trace, 0 },
+	{ "xed", 0, NULL, "disassemble the insn field", option_true, SCRIPT(disassemble) },
+	{ "full-source-path", 0, NULL, "whole paths in the srcline field", option_true,
+	  SCRIPT(full_source_paths) },
+	{ 0 },
+};
+
+/** Unless told otherwise perf shows the calls of an x86 trace, and every branch of an Arm one. */
+static struct unspool_error *choose_itrace(const struct invocation *invocation,
+					   const struct settings *settings, struct session *session)
+{
+	struct session_options *chosen = &session->options;
+	if (!session_has_trace(session) || (chosen->has_itrace && !invocation->itrace_is_bare))
+		return NULL;
+	const char *spec = settings->itrace;
+	if (!spec)
+		spec = session->recording->aux.type == SCRIPT_AUX_CORESIGHT ? "be"
+									    : ITRACE_SCRIPT_DEFAULT;
+	chosen->has_itrace = true;
+	return itrace_parse(spec, &chosen->itrace);
+}
+
+static struct unspool_error *run(struct invocation *invocation, void *untyped)
+{
+	const struct settings *settings = untyped;
+	struct session *session = NULL;
+	struct output_file *file = NULL;
+	struct unspool_error *err = invocation_output(invocation, 0, &file);
+	if (!err)
+		err = invocation_open(invocation, invocation->inputs.items[0], &session);
+	if (!err)
+		err = choose_itrace(invocation, settings, session);
+	if (err)
+		return err;
+	if (settings->itrace && !session_has_trace(session))
+		notices_add(&session->notices,
+			    "%s has no trace to follow, so only its samples show",
+			    session->recording->path);
+	return script_write(session, &settings->script, file);
+}
+
+const struct command script_command = {
+	.name = "script",
+	.summary = "print each sample, with perf script's options and layout",
+	.description =
+		"Fields: comm pid tid cpu misc time period event flags trace synth callindent\n"
+		"addr ip sym symoff dso dsoff srcline uregs brstack brstacksym brstackoff\n"
+		"insnlen insn disasm ipc. A list that starts with hw:, sw:, trace:, raw:, break:\n"
+		"or synth: is for that type of event alone.",
+	.example = "unspool script -F +srcline\n"
+		   "unspool script --itrace=cr -F tid,time,flags,ip,sym,addr",
+	.options = options,
+	.settings_size = sizeof(struct settings),
+	.input = READS_ONE,
+	.takes_output = true,
+	.run = run,
+};

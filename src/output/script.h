@@ -1,0 +1,26 @@
+// One text record for each sample, in the layout of `perf script`.
+#pragma once
+
+#include "output/file.h"
+#include "output/script_fields.h"
+#include "pipeline/session.h"
+
+enum { // recording.aux.type
+	SCRIPT_AUX_PT = 1,
+	SCRIPT_AUX_CORESIGHT = 3,
+};
+
+/** Zeroed, they are the defaults. */
+struct script_options {
+	struct field_choice choices[SCRIPT_TYPE_COUNT];
+	bool nanoseconds;
+	bool hide_stacks;
+	bool full_source_paths;
+	bool pad_paths;	       // before an indented call, as --call-trace does
+	bool disassemble;      // the insn field becomes disasm
+	uint32_t record_types; // a bit for each PERF_RECORD_* to show besides samples
+};
+
+/** Runs the session. */
+struct unspool_error *script_write(struct session *session, const struct script_options *options,
+				   struct output_file *file);
