@@ -17,6 +17,7 @@ static struct unspool_error *add_input(struct invocation *invocation, const char
 	if (err)
 		return err;
 	summary_add(&profile->summary, &session->summary);
+	invocation->options.jobs = session->options.jobs; // with the default filled in
 	invocation_close(invocation, session);
 	return NULL;
 }

@@ -1,0 +1,106 @@
+#include "output/text_table.h"
+
+enum {
+	GUTTER = 2
+};
+
+static bool starts_character(char byte)
+{
+	return (byte & 0xc0) != 0x80;
+}
+
+size_t text_width(const char *text, size_t size)
+{
+	size_t width = 0;
+	for (size_t i = 0; i < size; i++)
+		width += starts_character(text[i]);
+	return width;
+}
+
+static const char *skip_characters(const char *text, size_t count)
+{
+	while (*text && (!starts_character(*text) || count--))
+		text++;
+	return text;
+}
+
+void text_add_fitted(struct buffer *out, const char *text, size_t width, const char *ellipsis)
+{
+	size_t whole = text_width(text, strlen(text));
+	size_t mark = text_width(ellipsis, strlen(ellipsis));
+	if (whole > width && width > mark) {
+		size_t kept = width - mark;
+		buffer_add(out, text, skip_characters(text, kept / 2) - text);
+		buffer_add_string(out, ellipsis);
+		text = skip_characters(text, whole - (kept - kept / 2));
+	}
+	buffer_add_string(out, text);
+}
+
+void text_add_grouped(struct buffer *out, uint64_t value)
+{
+	uint64_t scale = 1;
+	while (value / scale >= 1000)
+		scale *= 1000;
+	buffer_add_decimal(out, value / scale, 0, ' ');
+	while (scale /= 1000) {
+		buffer_add_char(out, ',');
+		buffer_add_decimal(out, value / scale % 1000, 3, '0');
+	}
+}
+
+static void end_cell(struct text_table *table, bool is_left_aligned)
+{
+	size_t size = table->cells.size - table->cell_start;
+	size_t width = size ? text_width(table->cells.bytes + table->cell_start, size) : 0;
+	table->widths[table->column] = MAX(table->widths[table->column], width);
+	table->is_left_aligned[table->column++] = is_left_aligned;
+	buffer_add_char(&table->cells, '\0');
+	table->cell_start = table->cells.size;
+}
+
+void text_table_end_number(struct text_table *table)
+{
+	end_cell(table, false);
+}
+
+void text_table_end_text(struct text_table *table)
+{
+	end_cell(table, true);
+}
+
+void text_table_end_row(struct text_table *table)
+{
+	table->column_count = table->column;
+	table->column = 0;
+}
+
+size_t text_table_indent(const struct text_table *table)
+{
+	size_t indent = 0;
+	for (unsigned i = 0; i + 1 < table->column_count; i++)
+		indent += table->widths[i] + GUTTER;
+	return indent;
+}
+
+const char *text_table_print_row(struct text_table *table, size_t *at, struct buffer *out)
+{
+	out->failed |= table->cells.failed;
+	for (unsigned i = 0; !table->cells.failed && *at < table->cells.size; i++) {
+		const char *cell = table->cells.bytes + *at;
+		size_t size = strlen(cell), padding = table->widths[i] - text_width(cell, size);
+		*at += size + 1;
+		if (i + 1 == table->column_count)
+			return cell;
+		size_t before = table->is_left_aligned[i] ? 0 : padding;
+		buffer_add_repeated(out, ' ', before);
+		buffer_add(out, cell, size);
+		buffer_add_repeated(out, ' ', padding - before + GUTTER);
+	}
+	return NULL;
+}
+
+void text_table_free(struct text_table *table)
+{
+	buffer_free(&table->cells);
+}
