@@ -1,24 +1,29 @@
 // A perf.data in any of its forms, opened and indexed. Immutable, so any thread may read it.
 #pragma once
 
-#include <linux/perf_event.h>
-
 #include "base/error.h"
 #include "base/notices.h"
 #include "base/vec.h"
 #include "model/build_id.h"
+#include "perfdata/format.h"
 
 struct perf_event {
 	struct perf_event_attr attr; // in the host's byte order
 	const char *name;	     // as perf shows it, such as "cycles:u"
 	uint32_t index;		     // in recording.events
 	uint64_t sample_count;
+	VEC(uint64_t) ids;	       // that its records carry
+	const char *tracepoint_format; // the kernel's description of the raw data, or NULL
 };
 
 /** A whole record, header first, in the recording's byte order. */
 struct record {
 	const uint8_t *bytes;
-	uint64_t time_ns; // what it is ordered by
+	/**
+	 * What it is ordered by, and the time to ask the machine about. A record without a time has
+	 * one more than the record before it in the file.
+	 */
+	uint64_t time_ns;
 };
 
 /** The payload of one AUXTRACE record. */
@@ -44,6 +49,28 @@ struct aux_hardware_id {
 	int32_t cpu;
 };
 
+/** A binary that perf listed with its build ID. */
+struct listed_binary {
+	const char *path;
+	struct build_id build_id;
+	uint8_t cpu_mode; // PERF_RECORD_MISC_KERNEL, _USER and so on
+};
+
+/** The bytes of one feature section, in the recording's byte order. */
+struct feature {
+	const uint8_t *bytes; // NULL if the recording does not have it
+	size_t size;
+};
+
+struct thread_id {
+	int32_t pid, tid;
+};
+
+/** Turns a TSC value into the recording's time, as perf_event_mmap_page describes. */
+struct time_conversion {
+	uint64_t shift, multiplier, zero; // `multiplier` is 0 if it was not recorded
+};
+
 struct recording {
 	const char *path;      // for messages
 	const char *arch_name; // as uname gives it; "" if it was not recorded
@@ -62,6 +89,29 @@ struct recording {
 		VEC(struct aux_span) spans;	// in file order
 		VEC(struct aux_hardware_id) hardware_ids;
 	} aux;
+
+	// Texts are "" and numbers 0 where they were not recorded.
+	const char *hostname, *kernel_release, *perf_version, *cpu_description;
+	uint32_t cpus_online, cpus_available;
+	uint64_t total_memory_kb;
+	VEC(const char *) command_line;
+	VEC(struct listed_binary) binaries;
+	struct feature features[FEATURE_LIMIT];
+	struct time_conversion time_conversion;
+	const char *kcore_dir; // NULL if it has none
+	int64_t finished_at;   // when the file was last written, in seconds since the epoch
+
+	VEC(struct thread_id) sampled_threads; // each thread ID of a sample, once
+	bool has_kernel_samples;
+
+	bool is_pipe, is_compressed, is_simpleperf;
+	uint32_t thread_files;		     // data.N files of a --threads directory
+	uint64_t file_size;		     // of all its files
+	uint64_t data_offset, data_size;     // as the file's header gives them
+	uint64_t lost_records, lost_samples; // that the kernel had to drop
+	struct {
+		uint64_t records, features, attribute_tails; // newer than this reader
+	} unknown;
 };
 
 /** `path` is a file, a directory made by --threads or --kcore, or "-" for standard input. */
@@ -71,3 +121,6 @@ void recording_close(struct recording *recording);
 
 /** Lets the pages of a range leave memory. They stay readable, at the cost of a fault. */
 void recording_release(const struct recording *recording, const uint8_t *bytes, size_t size);
+
+/** The event that an ID in a record stands for, or NULL. */
+const struct perf_event *recording_event_by_id(const struct recording *recording, uint64_t id);

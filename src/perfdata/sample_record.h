@@ -24,9 +24,26 @@ struct perf_sample {
 	uint64_t user_stack_size; // the part that the kernel filled
 	const uint8_t *raw;
 	uint32_t raw_size;
+
+	/** That laid the record out: the leader's, where `event` was read as part of a group. */
+	const struct perf_event_attr *layout;
+	bool user_callchain_lost; // the kernel deferred the user part, and it never came
+	const uint8_t *counters;  // PERF_SAMPLE_READ
+	uint64_t weight, data_source, transaction, physical_addr, cgroup;
+	uint64_t data_page_size, code_page_size;
+	uint64_t interrupt_regs_abi;
+	const uint8_t *interrupt_regs; // a 64-bit value for each bit of attr.sample_regs_intr
+	const uint8_t *aux;
+	uint64_t aux_size;
+
+	/** Where the call chain and the user registers and stack are or would be, counts included.
+	 */
+	struct field_span {
+		uint16_t start, end; // offsets in the record
+	} callchain_span, user_state_span;
 };
 
-/** Cannot fail for a record of recording.samples: opening has checked them. */
+/** `record` points into recording.samples. It cannot fail: opening has checked them. */
 void perf_sample_parse(const struct recording *recording, const struct record *record,
 		       struct perf_sample *sample);
 

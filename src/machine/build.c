@@ -1,0 +1,239 @@
+// Replays a recording's sideband to make the machine.
+#include <elf.h>
+
+#include "machine/history.h"
+#include "perfdata/sample_record.h"
+#include "perfdata/tracepoint.h"
+
+enum {
+	AUX_TYPE_CORESIGHT = 3,
+	RECORDS_PER_RELEASE = 256, // each can bring in 64 KB of the file
+};
+
+static void add_switch(struct builder *builder, const struct sideband *record)
+{
+	int32_t other = record->context_switch.other_tid;
+	builder_thread(builder, record->context_switch.other_pid, other);
+	builder_set_running(builder, record->cpu,
+			    record->context_switch.is_out ? other : record->tid);
+}
+
+static void add_sideband(struct builder *builder, const struct record *source)
+{
+	struct sideband record;
+	if (!sideband_parse(builder->recording, source, &record))
+		return;
+	builder->time_ns = source->time_ns;
+	switch (record.type) {
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		builder_add_mmap(builder, &record);
+		break;
+	case PERF_RECORD_COMM:
+		builder_add_comm(builder, &record);
+		break;
+	case PERF_RECORD_FORK:
+		builder_add_fork(builder, &record);
+		break;
+	case PERF_RECORD_EXIT:
+		builder_thread(builder, record.task.pid, record.task.tid);
+		break;
+	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+		add_switch(builder, &record);
+		break;
+	case PERF_RECORD_ITRACE_START:
+		builder_thread(builder, record.itrace_start.pid, record.itrace_start.tid);
+		builder_set_running(builder, record.cpu, record.itrace_start.tid);
+		break;
+	case PERF_RECORD_KSYMBOL:
+		builder_add_ksymbol(builder, &record);
+		break;
+	case PERF_RECORD_TEXT_POKE:
+		builder_add_text_poke(builder, &record);
+		break;
+	}
+	if (record.tid > 0 && !table_get(&builder->machine->tid_numbers, record.tid, 0))
+		builder_thread(builder, record.pid, record.tid);
+}
+
+/** The samples of sched:sched_switch, which older kernels give in place of switch records. */
+struct switch_samples {
+	const struct perf_event *event; // NULL if there are none
+	uint32_t next_tid_offset;
+	size_t next; // in recording.samples
+};
+
+static struct switch_samples find_switch_samples(const struct recording *recording)
+{
+	struct switch_samples found = { 0 };
+	vec_for_each(event, &recording->events) {
+		uint32_t size;
+		if (event->sample_count && !strncmp(event->name, "sched:sched_switch", 18) &&
+		    tracepoint_field(event, "next_pid", &found.next_tid_offset, &size) &&
+		    size == 4) {
+			found.event = event;
+			break;
+		}
+	}
+	return found;
+}
+
+static void add_switch_samples(struct builder *builder, struct switch_samples *switches,
+			       uint64_t until_ns)
+{
+	const struct recording *recording = builder->recording;
+	while (switches->event && switches->next < recording->samples.count &&
+	       recording->samples.items[switches->next].time_ns < until_ns) {
+		struct perf_sample sample;
+		perf_sample_parse(recording, &recording->samples.items[switches->next++], &sample);
+		if (switches->next % (16 * RECORDS_PER_RELEASE) == 0)
+			recording_release(recording, NULL, SIZE_MAX);
+		if (sample.event != switches->event ||
+		    sample.raw_size < switches->next_tid_offset + 4)
+			continue;
+		builder->time_ns = sample.record->time_ns;
+		builder_set_running(
+			builder, sample.cpu,
+			load_u32(sample.raw + switches->next_tid_offset, sample.big_endian));
+	}
+}
+
+static struct unspool_error *check(const struct builder *builder)
+{
+	const char *path = builder->recording->path;
+	if (builder->out_of_memory || builder->machine->spaces.out_of_memory)
+		return error_no_memory();
+	if (builder->machine->threads.count > THREAD_LIMIT)
+		return error_format("%s: it has more than %d threads, the limit", path,
+				    THREAD_LIMIT);
+	if (builder->mapping_count > MAPPING_LIMIT)
+		return error_format("%s: it has more than %d mappings of code, the limit", path,
+				    MAPPING_LIMIT);
+	return NULL;
+}
+
+static struct unspool_error *replay(struct builder *builder)
+{
+	const struct recording *recording = builder->recording;
+	struct switch_samples switches = find_switch_samples(recording);
+	size_t scattered = 0;
+	const uint8_t *previous = NULL;
+	vec_for_each(record, &recording->sideband) {
+		add_switch_samples(builder, &switches, record->time_ns);
+		add_sideband(builder, record);
+		struct unspool_error *err = check(builder);
+		if (err)
+			return err;
+		scattered += (uintptr_t)record->bytes >> 16 != (uintptr_t)previous >> 16;
+		previous = record->bytes;
+		if (scattered > RECORDS_PER_RELEASE && recording->file_size > 64 << 20) {
+			recording_release(recording, NULL, SIZE_MAX);
+			scattered = 0;
+		}
+	}
+	add_switch_samples(builder, &switches, UINT64_MAX);
+	return NULL;
+}
+
+static void ensure_thread(struct builder *builder, int32_t pid, int32_t tid)
+{
+	if (!table_get(&builder->machine->tid_numbers, (uint32_t)tid, 0) &&
+	    builder->machine->threads.count <= THREAD_LIMIT)
+		builder_thread(builder, pid, tid);
+}
+
+static void add_other_threads(struct builder *builder)
+{
+	vec_for_each(id, &builder->recording->sampled_threads)
+		ensure_thread(builder, id->pid, id->tid);
+	vec_for_each(buffer, &builder->recording->aux.buffers)
+		ensure_thread(builder, -1, buffer->tid);
+	vec_for_each(cpu, &builder->machine->cpus)
+		vec_for_each(state, &cpu->states)
+			ensure_thread(builder, -1, state->tid);
+}
+
+/** A recording that lost its features does not name the architecture. */
+static const struct arch *find_arch(const struct recording *recording, struct image_set *images)
+{
+	if (*recording->arch_name)
+		return arch_by_name(recording->arch_name);
+	if (recording->aux.type)
+		return arch_by_name(recording->aux.type < AUX_TYPE_CORESIGHT ? "x86_64"
+									     : "aarch64");
+	for (size_t i = 0; i < MIN(image_set_count(images), 32); i++) {
+		struct image *image = image_set_get(images, i);
+		const struct arch *arch = *image_path(image) == '/' ? image_arch(image) : NULL;
+		if (arch && arch->elf_machine != EM_NONE)
+			return arch;
+	}
+	return arch_by_name("");
+}
+
+// The kernel has the upper half of a 64-bit space, or the top of a 32-bit one. On s390 it has a
+// space of its own, at low addresses, and only its mappings tell.
+static void widen_kernel_range(struct machine *machine)
+{
+	bool is_mapped = machine->kernel_first <= machine->kernel_last;
+	if (machine->arch->address_bits == 32 &&
+	    (!is_mapped || machine->kernel_first <= UINT32_MAX)) {
+		machine->kernel_first = MIN(machine->kernel_first, 0xc0000000);
+		machine->kernel_last = UINT32_MAX;
+	} else if (!is_mapped || machine->kernel_last > INT64_MAX) {
+		machine->kernel_first = (uint64_t)1 << 63;
+		machine->kernel_last = UINT64_MAX;
+	}
+}
+
+static int compare_poked_bytes(const void *left, const void *right)
+{
+	const struct poked_byte *a = left, *b = right;
+	return a->vaddr != b->vaddr ? COMPARE(a->vaddr, b->vaddr) : COMPARE(a->poke, b->poke);
+}
+
+static struct unspool_error *build(struct builder *builder, struct notices *notices)
+{
+	struct machine *machine = builder->machine;
+	const struct recording *recording = builder->recording;
+	machine->kernel_first = UINT64_MAX;
+	builder_thread(builder, -1, -1);
+	builder_thread(builder, 0, 0);
+	builder_list_binaries(builder);
+	struct unspool_error *err = check(builder);
+	if (!err)
+		err = replay(builder);
+	if (err)
+		return err;
+	add_other_threads(builder);
+	vec_sort(&machine->poked_bytes, compare_poked_bytes);
+	machine->arch = find_arch(recording, builder->images);
+	if (!*recording->arch_name && machine->arch->elf_machine == EM_NONE &&
+	    recording->samples.count)
+		notices_add(notices,
+			    "%s does not name its architecture and none of its binaries was found, "
+			    "so stacks are shown as recorded; give the binaries with --symfs",
+			    recording->path);
+	widen_kernel_range(machine);
+	builder_assume_kernel(builder);
+	return check(builder);
+}
+
+struct unspool_error *machine_create(const struct recording *recording, struct image_set *images,
+				     struct notices *notices, struct machine **machine)
+{
+	struct builder builder = { .machine = calloc(1, sizeof(struct machine)),
+				   .recording = recording,
+				   .images = images };
+	if (!builder.machine)
+		return error_no_memory();
+	struct unspool_error *err = build(&builder, notices);
+	table_free(&builder.process_numbers);
+	intern_free(&builder.listed_paths);
+	vec_free(&builder.listed_ids);
+	if (err)
+		machine_destroy(builder.machine);
+	else
+		*machine = builder.machine;
+	return err;
+}

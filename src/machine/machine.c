@@ -1,0 +1,119 @@
+// Answers questions about a built machine.
+#include "machine/history.h"
+
+/** Clocks differ by far less than this many changes, and a bound keeps every miss cheap. */
+enum {
+	LOOK_AHEAD_LIMIT = 1024
+};
+
+void machine_destroy(struct machine *machine)
+{
+	if (!machine)
+		return;
+	vec_for_each(process, &machine->processes)
+		vec_free(&(*process)->states);
+	vec_for_each(tid, &machine->tids)
+		vec_free(&tid->states);
+	vec_for_each(cpu, &machine->cpus)
+		vec_free(&cpu->states);
+	vec_free(&machine->threads);
+	vec_free(&machine->processes);
+	vec_free(&machine->tids);
+	vec_free(&machine->cpus);
+	vec_free(&machine->kernel.states);
+	vec_free(&machine->poked_bytes);
+	table_free(&machine->tid_numbers);
+	table_free(&machine->cpu_numbers);
+	space_store_free(&machine->spaces);
+	arena_free(&machine->arena);
+	free(machine);
+}
+
+const struct arch *machine_arch(const struct machine *machine)
+{
+	return machine->arch;
+}
+
+bool machine_is_kernel(const struct machine *machine, uint64_t vaddr)
+{
+	return vaddr >= machine->kernel_first && vaddr <= machine->kernel_last;
+}
+
+size_t machine_thread_count(const struct machine *machine)
+{
+	return machine->threads.count;
+}
+
+const struct thread *machine_thread(const struct machine *machine, size_t index)
+{
+	return machine->threads.items[index];
+}
+
+/** The state at a time. It narrows the context's validity to that of the state. */
+static struct space_state space_at(const struct space_history *history, uint64_t time_ns,
+				   struct context *context)
+{
+	const struct space_state *states = history->states.items;
+	size_t count = count_up_to(states, history->states.count, time_ns, time_ns);
+	if (count < history->states.count)
+		context->valid_until_ns = MIN(context->valid_until_ns, states[count].time_ns);
+	if (!count)
+		return (struct space_state){ 0 };
+	context->valid_from_ns = MAX(context->valid_from_ns, states[count - 1].time_ns);
+	return states[count - 1];
+}
+
+struct context machine_context(const struct machine *machine, int32_t tid, uint64_t time_ns)
+{
+	uint32_t number = table_get(&machine->tid_numbers, (uint32_t)tid, 0);
+	const struct tid_history *history = &machine->tids.items[number ? number - 1 : 0];
+	size_t count = count_up_to(history->states.items, history->states.count, time_ns, time_ns);
+	const struct thread_state *state = &history->states.items[count - 1];
+	struct context context = {
+		.thread = state->thread,
+		.comm = state->comm,
+		.valid_from_ns = state->time_ns,
+		.valid_until_ns = count < history->states.count ? state[1].time_ns : UINT64_MAX,
+	};
+	context.user = space_at(state->process, time_ns, &context).space;
+	struct space_state kernel = space_at(&machine->kernel, time_ns, &context);
+	context.kernel = kernel.space;
+	context.text_pokes = kernel.text_pokes;
+	return context;
+}
+
+int32_t machine_running(const struct machine *machine, int32_t cpu, uint64_t time_ns)
+{
+	uint32_t number = table_get(&machine->cpu_numbers, (uint32_t)cpu, 0);
+	if (!number)
+		return -1;
+	const struct cpu_history *history = &machine->cpus.items[number - 1];
+	size_t count = count_up_to(history->states.items, history->states.count, time_ns, time_ns);
+	return count ? history->states.items[count - 1].tid : -1;
+}
+
+bool machine_look_ahead(const struct machine *machine, struct context *context, uint64_t vaddr)
+{
+	struct context later = *context;
+	for (unsigned i = 0; i < LOOK_AHEAD_LIMIT && later.valid_until_ns != UINT64_MAX; i++) {
+		later = machine_context(machine, context->thread->tid, later.valid_until_ns);
+		if (later.thread != context->thread)
+			break;
+		if (context_find(&later, vaddr)) {
+			*context = later;
+			return true;
+		}
+	}
+	return false;
+}
+
+void machine_patch_text(const struct machine *machine, uint32_t text_pokes, uint64_t vaddr,
+			uint8_t *code, size_t size)
+{
+	const struct poked_byte *bytes = machine->poked_bytes.items;
+	size_t count = machine->poked_bytes.count;
+	size_t i = vaddr ? count_up_to(bytes, count, vaddr, vaddr - 1) : 0;
+	for (; i < count && bytes[i].vaddr - vaddr < size; i++)
+		if (bytes[i].poke < text_pokes)
+			code[bytes[i].vaddr - vaddr] = bytes[i].value;
+}

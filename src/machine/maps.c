@@ -1,0 +1,255 @@
+// Turns the records about code into images and mappings.
+#include <stdio.h>
+
+#include "machine/history.h"
+
+static const char kernel_name[] = "[kernel.kallsyms]";
+
+static bool starts_with(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
+
+static bool is_module(const char *path)
+{
+	const char *name = strrchr(path, '/');
+	return name ? strstr(name, ".ko") != NULL : *path == '[' && !starts_with(path, kernel_name);
+}
+
+void builder_list_binaries(struct builder *builder)
+{
+	vec_for_each(binary, &builder->recording->binaries) {
+		if (binary->cpu_mode == PERF_RECORD_MISC_GUEST_KERNEL ||
+		    binary->cpu_mode == PERF_RECORD_MISC_GUEST_USER)
+			continue;
+		// perf lists the kernel under the path of its vmlinux, if it found one.
+		bool is_kernel = binary->cpu_mode == PERF_RECORD_MISC_KERNEL &&
+				 strstr(binary->path, "vmlinu") && !is_module(binary->path);
+		const char *path = is_kernel ? kernel_name : binary->path;
+		uint32_t number = intern_bytes(&builder->listed_paths, path, strlen(path));
+		if (!number || (number > builder->listed_ids.count &&
+				!vec_push(&builder->listed_ids, binary->build_id))) {
+			builder->out_of_memory = true;
+			return;
+		}
+		// Two binaries at one path, as in containers: neither ID can be told to a mapping.
+		struct build_id *id = &builder->listed_ids.items[number - 1];
+		if (memcmp(id->bytes, binary->build_id.bytes, sizeof(id->bytes)) != 0)
+			*id = (struct build_id){ 0 };
+	}
+}
+
+static struct build_id listed_id(struct builder *builder, const char *path)
+{
+	uint32_t number = intern_bytes(&builder->listed_paths, path, strlen(path));
+	builder->out_of_memory |= !number;
+	bool is_listed = number && number <= builder->listed_ids.count;
+	return is_listed ? builder->listed_ids.items[number - 1] : (struct build_id){ 0 };
+}
+
+static struct image *add_image(struct builder *builder, struct image_identity *identity)
+{
+	if (!identity->build_id.size && identity->kind != IMAGE_ANONYMOUS)
+		identity->build_id = listed_id(builder, identity->path);
+	struct image *image = image_set_add(builder->images, identity);
+	builder->out_of_memory |= !image;
+	return image;
+}
+
+static uint64_t end_of(uint64_t start, uint64_t size)
+{
+	return start + MIN(size, UINT64_MAX - start);
+}
+
+static void map(struct builder *builder, struct space_history *history, struct mapping mapping)
+{
+	if (!mapping.image)
+		return;
+	builder->mapping_count++;
+	mapping.is_kernel = history == &builder->machine->kernel;
+	builder_set_space(
+		builder, history,
+		space_map(&builder->machine->spaces, space_history_last(history).space, &mapping));
+}
+
+static void unmap(struct builder *builder, struct space_history *history, uint64_t start,
+		  uint64_t end)
+{
+	builder_set_space(builder, history,
+			  space_unmap(&builder->machine->spaces, space_history_last(history).space,
+				      start, end));
+}
+
+static struct image *map_kernel_code(struct builder *builder, struct image_identity identity)
+{
+	struct machine *machine = builder->machine;
+	struct mapping mapping = { .start = identity.start,
+				   .end = end_of(identity.start, identity.size),
+				   .offset = identity.start,
+				   .image = add_image(builder, &identity) };
+	if (mapping.start < mapping.end) {
+		machine->kernel_first = MIN(machine->kernel_first, mapping.start);
+		machine->kernel_last = MAX(machine->kernel_last, mapping.end - 1);
+	}
+	map(builder, &machine->kernel, mapping);
+	return mapping.image;
+}
+
+static void add_kernel_mmap(struct builder *builder, const struct sideband_mmap *mmap)
+{
+	struct image_identity identity = { .kind = IMAGE_MODULE,
+					   .path = mmap->path,
+					   .build_id = mmap->build_id,
+					   .start = mmap->start,
+					   .size = mmap->size };
+	uint64_t end = end_of(mmap->start, mmap->size);
+	if (starts_with(mmap->path, "__entry_SYSCALL_64_trampoline")) {
+		// Each CPU's alias of a page of the kernel, whose own address is the offset.
+		map(builder, &builder->machine->kernel,
+		    (struct mapping){ .start = mmap->start,
+				      .end = end,
+				      .offset = mmap->offset,
+				      .image = builder->kernel_image });
+		return;
+	}
+	if (!starts_with(mmap->path, kernel_name)) {
+		if (mmap->start)
+			map_kernel_code(builder, identity);
+		return;
+	}
+	// The name ends in that of a symbol, whose address is the offset. Old versions of perf
+	// start the mapping at 0, and all is 0 where the kernel hid its addresses.
+	identity.kind = IMAGE_KERNEL;
+	identity.path = kernel_name;
+	identity.start = mmap->start ? mmap->start : mmap->offset;
+	identity.size = end - MIN(identity.start, end);
+	const char *symbol = mmap->path + strlen(kernel_name);
+	if (*symbol && mmap->offset) {
+		identity.reference_symbol = symbol;
+		identity.reference_vaddr = mmap->offset;
+	}
+	if (identity.start && identity.size)
+		builder->kernel_image = map_kernel_code(builder, identity);
+}
+
+void builder_assume_kernel(struct builder *builder)
+{
+	struct machine *machine = builder->machine;
+	if (builder->kernel_image || !builder->recording->has_kernel_samples)
+		return;
+	uint64_t start = machine->kernel_first, end = end_of(machine->kernel_last, 1);
+	struct image_identity identity = { .kind = IMAGE_KERNEL, .path = kernel_name };
+	struct mapping whole = {
+		.start = start, .end = end, .offset = start, .image = add_image(builder, &identity)
+	};
+	// With modules or BPF programs in it, the space is left as the recording has it.
+	builder->time_ns = 0;
+	if (!machine->kernel.states.count)
+		map(builder, &machine->kernel, whole);
+}
+
+static bool is_anonymous(const char *path)
+{
+	static const char *const prefixes[] = {
+		"//anon", "/dev/zero", "/anon_hugepage", "[anon:",
+		"[heap]", "[stack",    "/SYSV",		 "/memfd:"
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (starts_with(path, prefixes[i]))
+			return true;
+	return !*path;
+}
+
+static struct image *user_image(struct builder *builder, const struct sideband_mmap *mmap)
+{
+	struct image_identity identity = { .kind = IMAGE_FILE,
+					   .path = mmap->path,
+					   .build_id = mmap->build_id,
+					   .device_major = mmap->device_major,
+					   .device_minor = mmap->device_minor,
+					   .inode = mmap->inode,
+					   .inode_generation = mmap->inode_generation,
+					   .pid = mmap->pid };
+	if (!strcmp(mmap->path, "[vdso]")) {
+		identity.kind = IMAGE_VDSO;
+		if (mmap->start <= UINT32_MAX && listed_id(builder, "[vdso32]").size)
+			identity.path = "[vdso32]";
+	}
+	return add_image(builder, &identity);
+}
+
+static struct image *anonymous_image(struct builder *builder, int32_t pid)
+{
+	char path[32];
+	snprintf(path, sizeof(path), "/tmp/perf-%d.map", pid);
+	return add_image(builder, &(struct image_identity){
+					  .kind = IMAGE_ANONYMOUS, .path = path, .pid = pid });
+}
+
+static void add_user_mmap(struct builder *builder, const struct sideband_mmap *mmap)
+{
+	// The thread may be unknown or gone, but the process is what matters.
+	const struct thread_state *state =
+		builder_thread(builder, mmap->pid, mmap->tid > 0 ? mmap->tid : mmap->pid);
+	if (!state)
+		return;
+	struct mapping mapping = { .start = mmap->start, .end = end_of(mmap->start, mmap->size) };
+	bool anonymous = !mmap->build_id.size && is_anonymous(mmap->path);
+	if (!mmap->is_code) {
+		// A JIT makes its code writable for a moment while frames still point into it.
+		const struct mapping *old =
+			space_find(space_history_last(state->process).space, mapping.start);
+		if (!anonymous || !old || old->offset != old->start)
+			unmap(builder, state->process, mapping.start, mapping.end);
+		return;
+	}
+	mapping.image = anonymous ? anonymous_image(builder, mmap->pid) : user_image(builder, mmap);
+	// Old kernels give the vDSO its address as the offset.
+	mapping.offset = anonymous ? mmap->start : strcmp(mmap->path, "[vdso]") ? mmap->offset : 0;
+	map(builder, state->process, mapping);
+}
+
+void builder_add_mmap(struct builder *builder, const struct sideband *record)
+{
+	switch (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) {
+	case PERF_RECORD_MISC_KERNEL:
+		add_kernel_mmap(builder, &record->mmap);
+		break;
+	case PERF_RECORD_MISC_GUEST_KERNEL:
+	case PERF_RECORD_MISC_GUEST_USER:
+		break;
+	default:
+		add_user_mmap(builder, &record->mmap);
+	}
+}
+
+void builder_add_ksymbol(struct builder *builder, const struct sideband *record)
+{
+	struct space_history *kernel = &builder->machine->kernel;
+	uint64_t start = record->ksymbol.start;
+	const struct mapping *old = space_find(space_history_last(kernel).space, start);
+	if (!(record->ksymbol.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)) {
+		if (start)
+			map_kernel_code(builder,
+					(struct image_identity){ .kind = IMAGE_MODULE,
+								 .path = record->ksymbol.name,
+								 .start = start,
+								 .size = record->ksymbol.size });
+	} else if (old && old->image != builder->kernel_image) {
+		unmap(builder, kernel, start, end_of(start, record->ksymbol.size));
+	}
+}
+
+void builder_add_text_poke(struct builder *builder, const struct sideband *record)
+{
+	struct machine *machine = builder->machine;
+	struct space_state state = space_history_last(&machine->kernel);
+	for (size_t i = 0; i < record->text_poke.new_size; i++)
+		builder->out_of_memory |= !vec_push(
+			&machine->poked_bytes,
+			(struct poked_byte){ record->text_poke.vaddr + i, state.text_pokes,
+					     record->text_poke.new_bytes[i] });
+	state.time_ns = builder->time_ns;
+	state.text_pokes++;
+	builder->out_of_memory |= !vec_push(&machine->kernel.states, state);
+}
