@@ -46,7 +46,10 @@ static struct unspool_error *load_descriptor(struct reader *reader, int fd, bool
 		return error_errno("cannot read it");
 	struct unspool_error *err;
 	if (S_ISREG(status.st_mode) && lseek(fd, 0, SEEK_CUR) == 0) {
-		recording->finished_at = MAX(recording->finished_at, status.st_mtime);
+		if (!recording->file_size) { // the main file, whose header is written last
+			recording->finished_at = status.st_mtim.tv_sec;
+			recording->finished_at_ns = status.st_mtim.tv_nsec;
+		}
 		err = storage_map(&reader->storage, fd, file);
 	} else if (isatty(fd)) {
 		err = error_format("it is a terminal, not a recording");

@@ -98,8 +98,9 @@ struct recording {
 	VEC(struct listed_binary) binaries;
 	struct feature features[FEATURE_LIMIT];
 	struct time_conversion time_conversion;
-	const char *kcore_dir; // NULL if it has none
-	int64_t finished_at;   // when the file was last written, in seconds since the epoch
+	const char *kcore_dir;	 // NULL if it has none
+	int64_t finished_at;	 // when the file was last written, in seconds since the epoch
+	uint32_t finished_at_ns; // within that second
 
 	VEC(struct thread_id) sampled_threads; // each thread ID of a sample, once
 	bool has_kernel_samples;
