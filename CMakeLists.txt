@@ -22,6 +22,7 @@ add_library(unspool_core STATIC ${core_sources})
 target_include_directories(unspool_core PUBLIC src include)
 include(cmake/dependencies.cmake)
 include(cmake/schemas.cmake)
+include(cmake/flame.cmake)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 if(cli_sources)

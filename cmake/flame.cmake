@@ -1,0 +1,12 @@
+# Puts the flame graph's style and scripts into its page, and lists the page's bytes for C.
+set(folder ${PROJECT_SOURCE_DIR}/src/output/flame)
+file(GLOB parts RELATIVE ${folder} ${folder}/*)
+file(READ ${folder}/page.html page)
+foreach(part IN LISTS parts)
+	set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/${part})
+	file(READ ${folder}/${part} text)
+	string(REPLACE "@${part}@" "${text}" page "${page}")
+endforeach()
+string(HEX "${page}" page)
+string(REGEX REPLACE "(..)" "0x\\1," page "${page}")
+file(CONFIGURE OUTPUT ${generated}/output/flame_page.inc CONTENT "${page}\n")
