@@ -24,6 +24,14 @@ void print_message(const char *format, ...)
 	fprintf(stderr, "unspool: %s\n", buffer_string(&line));
 }
 
+int print_result(const char *text)
+{
+	if (fputs(text, stdout) >= 0 && fflush(stdout) == 0)
+		return STATUS_DONE;
+	print_message("cannot write to standard output: %m");
+	return STATUS_FAILED;
+}
+
 /** Shares of the recording in --time become times, which differ from one recording to the next. */
 static bool resolve_time_shares(struct invocation *invocation, struct session *session)
 {

@@ -80,5 +80,8 @@ struct unspool_error *invocation_output(struct invocation *invocation, unsigned 
 /** Prints "unspool: " and the text on standard error, safe for a terminal. */
 void print_message(const char *format, ...) PRINTF_LIKE(1);
 
+/** Prints a short text on standard output, and returns the exit status. */
+int print_result(const char *text);
+
 /** Parses the arguments after argv[0], runs the command and returns the exit status. */
 int command_main(const struct command *command, int argc, char **argv);

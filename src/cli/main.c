@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "cli/command.h"
+#include "cli/stand_in.h"
 
 #define COMMAND(name) extern const struct command name##_command;
 #include "cli/commands.def"
@@ -37,30 +38,23 @@ static void print_overview(FILE *out)
 	      out);
 }
 
-static int finish_printing(void)
-{
-	if (fflush(stdout) == 0)
-		return STATUS_DONE;
-	print_message("cannot write to standard output: %m");
-	return STATUS_FAILED;
-}
-
 int main(int argc, char **argv)
 {
+	if (argc > 0 && strcmp(basename(argv[0]), "perf") == 0)
+		return stand_in_main(argc, argv);
 	if (argc < 2) {
 		print_overview(stderr);
 		return STATUS_USAGE;
 	}
 	const char *word = argv[1];
 	if (strcmp(word, "--version") == 0 || strcmp(word, "version") == 0) {
-		puts("unspool " UNSPOOL_VERSION);
-		return finish_printing();
+		return print_result("unspool " UNSPOOL_VERSION "\n");
 	}
 	bool wants_help =
 		strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
 	if (wants_help && argc == 2) {
 		print_overview(stdout);
-		return finish_printing();
+		return print_result("");
 	}
 
 	const char *name = wants_help ? argv[2] : word;

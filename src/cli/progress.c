@@ -34,14 +34,13 @@ static bool wait_for_tick(struct progress *progress)
 	return sem_timedwait(&progress->stop, &until) != 0;
 }
 
-static void draw(uint64_t done, uint64_t total, double seconds)
+static void draw(double share, double megabytes, double seconds)
 {
-	double share = MIN(1.0, (double)done / total);
 	char bar[BAR_COLUMNS];
 	memset(bar, '-', sizeof(bar));
 	memset(bar, '#', (size_t)(share * BAR_COLUMNS));
 	fprintf(stderr, "\r[%.*s] %3.0f%% of %.1f MB, %.1f MB/s\033[K", BAR_COLUMNS, bar,
-		share * 100, total / 1e6, done / 1e6 / seconds);
+		share * 100, megabytes, share * megabytes / seconds);
 }
 
 static void *follow(void *arg)
@@ -57,7 +56,8 @@ static void *follow(void *arg)
 		if (tick > QUIET_TICKS && total && done != last_done) {
 			if (!drawn)
 				signals_guard_line(true);
-			draw(done, total, seconds_now() - start);
+			draw(MIN(1.0, (double)done / total),
+			     progress->session->recording->file_size / 1e6, seconds_now() - start);
 			drawn = true;
 		}
 		last_done = done;

@@ -44,6 +44,37 @@ static struct unspool_error *set_insn_trace(void *field, const char *text)
 			     form ? "+disasm,-event,-period" : "+insn,-event,-period");
 }
 
+static struct unspool_error *show_mmaps(void *types, UNUSED const char *text)
+{
+	*(uint32_t *)types |= 1U << PERF_RECORD_MMAP | 1U << PERF_RECORD_MMAP2;
+	return NULL;
+}
+
+static struct unspool_error *show_tasks(void *types, UNUSED const char *text)
+{
+	*(uint32_t *)types |=
+		1U << PERF_RECORD_COMM | 1U << PERF_RECORD_FORK | 1U << PERF_RECORD_EXIT;
+	return NULL;
+}
+
+static struct unspool_error *show_switches(void *types, UNUSED const char *text)
+{
+	*(uint32_t *)types |= 1U << PERF_RECORD_SWITCH | 1U << PERF_RECORD_SWITCH_CPU_WIDE;
+	return NULL;
+}
+
+static struct unspool_error *show_losses(void *types, UNUSED const char *text)
+{
+	*(uint32_t *)types |= 1U << PERF_RECORD_LOST;
+	return NULL;
+}
+
+static struct unspool_error *refuse_dlfilter(UNUSED void *field, UNUSED const char *text)
+{
+	return error_usage("this option is not supported; magic-trace does without it if "
+			   "MAGIC_TRACE_NO_DLFILTER=1 is set");
+}
+
 static const struct command_option options[] = {
 	{ "fields", 'F', "LIST", "the columns; with + or -, changes to the default", add_fields,
 	  SCRIPT(choices) },
@@ -57,6 +88,18 @@ static const struct command_option options[] = {
 	{ "xed", 0, NULL, "disassemble the insn field", option_true, SCRIPT(disassemble) },
 	{ "full-source-path", 0, NULL, "whole paths in the srcline field", option_true,
 	  SCRIPT(full_source_paths) },
+	{ "header", 0, NULL, "start with what the recording says about itself", option_true,
+	  SCRIPT(header) },
+	{ "header-only", 0, NULL, "print only that", option_true, SCRIPT(header_only) },
+	{ "show-mmap-events", 0, NULL, "also print each mapping", show_mmaps,
+	  SCRIPT(record_types) },
+	{ "show-task-events", 0, NULL, "also each fork, exit and change of name", show_tasks,
+	  SCRIPT(record_types) },
+	{ "show-switch-events", 0, NULL, "also each context switch", show_switches,
+	  SCRIPT(record_types) },
+	{ "show-lost-events", 0, NULL, "also each loss of records", show_losses,
+	  SCRIPT(record_types) },
+	{ "dlfilter", 0, "FILE", NULL, refuse_dlfilter, 0 },
 	{ 0 },
 };
 

@@ -2,6 +2,7 @@
 
 #include "output/script_layout.h"
 #include "output/script_origin.h"
+#include "output/script_records.h"
 #include "output/script_registers.h"
 #include "output/script_trace.h"
 #include "pipeline/pipeline.h"
@@ -323,6 +324,30 @@ static void encode_sample(struct sink *sink, unsigned worker_index, const struct
 		out->failed = true;
 }
 
+static void encode_record(struct sink *sink, UNUSED unsigned worker, const struct record *record,
+			  struct buffer *out)
+{
+	const struct script *script = container_of(sink, struct script, sink);
+	struct sideband parsed;
+	if (!sideband_parse(script->session->recording, record, &parsed) || parsed.type >= 32 ||
+	    !(script->options->record_types >> parsed.type & 1))
+		return;
+	struct context context = machine_context(script->session->machine,
+						 script_record_tid(&parsed), record->time_ns);
+	struct origin origin = { context.comm, parsed.pid, parsed.tid, parsed.cpu, false };
+	if (!parsed.trailer_size) {
+		origin.pid = context.thread->pid;
+		origin.tid = context.thread->tid;
+	}
+	uint32_t fields = script->layouts.items[LAYOUT_RECORDED + parsed.event->index].fields;
+	script_add_origin(out, fields, &origin);
+	if (fields & FIELD_MISC)
+		script_add_misc(out, parsed.type, parsed.misc);
+	if (fields & FIELD_TIME)
+		script_add_time(out, parsed.time_ns, script->options->nanoseconds);
+	script_add_record(out, &parsed);
+}
+
 static struct unspool_error *write_text(struct sink *sink, const char *bytes, size_t size)
 {
 	struct script *script = container_of(sink, struct script, sink);
@@ -360,14 +385,18 @@ struct unspool_error *script_write(struct session *session, const struct script_
 	if (!script.workers)
 		return error_no_memory();
 
+	if (options->header || options->header_only)
+		script_add_header(&script.pending, session->recording);
+
 	uint32_t fields = script.layouts.all_fields;
 	script.sink =
 		(struct sink){ .sample = encode_sample,
+			       .sideband = options->record_types ? encode_record : NULL,
 			       .write = write_text,
 			       .wants_stacks = fields & FIELD_IP && !options->hide_stacks,
 			       .wants_times = fields & FIELD_TIME || session->options.itrace.errors,
 			       .wants_depth = fields & FIELD_CALLINDENT,
 			       .wants_ipc = fields & FIELD_IPC };
-	err = pipeline_stream(session, &script.sink);
+	err = options->header_only ? NULL : pipeline_stream(session, &script.sink);
 	return err ? err : output_file_drain(file, &script.pending);
 }

@@ -13,6 +13,7 @@ enum { // recording.aux.type
 /** Zeroed, they are the defaults. */
 struct script_options {
 	struct field_choice choices[SCRIPT_TYPE_COUNT];
+	bool header, header_only;
 	bool nanoseconds;
 	bool hide_stacks;
 	bool full_source_paths;
