@@ -13,7 +13,6 @@
 #define SAVE_X21_X22 0xa9015815U	   // stp x21, x22, [x0, #16]
 #define CLEAR_CONTEXT_X0 0xf9005c1fU	   // str xzr, [x0, #184]
 #define SAVE_CONTEXT_X18_X19 0xa914cc12U   // stp x18, x19, [x0, #328]
-#define LOAD_CONTEXT_PC_TO_X16 0xf940dc10U // ldr x16, [x0, #440]
 
 /** The first entry that matches decides. */
 static const struct encoding {
@@ -52,9 +51,6 @@ static const struct encoding {
 
 static bool loads_stack_pointer(uint32_t word)
 {
-	// In glibc's setcontext a conditional branch parts the load of SP from the final jump.
-	if (word == LOAD_CONTEXT_PC_TO_X16)
-		return true;
 	if ((word & 31) != STACK_POINTER)
 		return false;
 

@@ -1,0 +1,39 @@
+// Takes one trace unit's bytes out of the 16-byte frames in which a CoreSight sink mixes several.
+#pragma once
+
+#include "base/vec.h"
+
+#define ETM_FRAME_SIZE 16
+#define ETM_ID_LIMIT 0x70 // IDs from here up are reserved, and 0 is padding
+#define ETM_UNFORMATTED 0 // as the ID to read: there are no frames
+
+/** A place in a buffer, as seen by the reader of one ID. */
+struct etm_frames {
+	const uint8_t *at, *end;
+	uint64_t count; // of the bytes read so far
+	uint8_t id;
+	bool is_selected; // the data at `at` belongs to `id`
+};
+
+struct etm_bytes {
+	VEC(uint8_t) data;
+};
+
+/** Reads whole frames until it has added `wanted` bytes or reached the end. False if out of memory.
+ */
+bool etm_frames_append(struct etm_frames *frames, size_t wanted, struct etm_bytes *bytes);
+
+/** Moves on to the frame that holds the byte with this `count`. */
+void etm_frames_seek(struct etm_frames *frames, uint64_t count);
+
+struct etm_survey {
+	uint64_t ids[2]; // a bit for each ID that is named
+	int last_id;	 // -1 if none is
+};
+
+struct etm_survey etm_frames_survey(const uint8_t *bytes, size_t size);
+
+static inline bool etm_survey_has(const struct etm_survey *survey, unsigned id)
+{
+	return survey->ids[id / 64] >> id % 64 & 1;
+}

@@ -1,0 +1,46 @@
+// One CPU's trace unit: its registers, and what follows from them.
+#pragma once
+
+#include "base/error.h"
+
+enum etm_protocol {
+	PROTOCOL_ETM3,
+	PROTOCOL_PTM,
+	PROTOCOL_ETM4,
+	PROTOCOL_ETE,
+};
+
+/** Turns a trace's timestamps into the time of the other records. */
+struct etm_clock {
+	uint64_t origin_ticks, origin_ns;
+	uint64_t ns_per_tick; // with 32 bits of fraction
+};
+
+struct etm_unit {
+	enum etm_protocol protocol;
+	int32_t cpu;
+	uint32_t config;		      // TRCCONFIGR or ETMCR
+	uint32_t id0, id1, id2, id8, devarch; // id0 and id1 are ETMCCER and ETMIDR before ETMv4
+	bool stamps_system_counter; // its timestamps are the counter behind the kernel's clock
+
+	// Set by etm_unit_derive().
+	bool is_native; // our own decoder reads its A64 trace
+	bool has_timestamps, has_cycles, has_return_stack;
+	bool traces_waits;	  // WFI and WFE take an atom
+	bool commits_with_cycles; // a cycle count has a field for speculation
+	uint8_t context_id_bytes, vmid_bytes;
+	enum {
+		THREAD_UNSAID,
+		THREAD_IN_CONTEXT_ID,
+		THREAD_IN_VMID, // the kernel runs at EL2
+	} thread_source;
+};
+
+/** Works out the rest from the registers. Fails on a configuration that nothing here can decode. */
+struct unspool_error *etm_unit_derive(struct etm_unit *unit);
+
+static inline uint64_t etm_clock_ns(const struct etm_clock *clock, uint64_t ticks)
+{
+	__int128 elapsed = (int64_t)(ticks - clock->origin_ticks);
+	return clock->origin_ns + (uint64_t)(elapsed * clock->ns_per_tick >> 32);
+}
