@@ -105,7 +105,8 @@ static bool add_symbol(struct reader *reader, const GElf_Sym *entry, uint32_t un
 		section_end = segment_end;
 	const char *name = reader->table.names + entry->st_name;
 	// Arm's and RISC-V's marks of code and data start with $, and the assembler's own with .L.
-	if (vaddr >= section_end || (!is_function && (*name == '$' || !strncmp(name, ".L", 2))))
+	if (vaddr >= section_end || !*name ||
+	    (!is_function && (*name == '$' || !strncmp(name, ".L", 2))))
 		return true;
 	uint64_t reach = MIN(section_end, segment_end) - vaddr;
 	struct symbol symbol = {
@@ -154,7 +155,7 @@ static bool open_mini_debug_file(struct image *image)
 		return false;
 	struct cursor packed = elf_section_bytes(&image->file, &section);
 	AUTO_CLOSE int fd = memfd_create("debugdata", MFD_CLOEXEC);
-	return fd >= 0 && write(fd, packed.at, cursor_left(&packed)) > 0 &&
+	return fd >= 0 && pwrite(fd, packed.at, cursor_left(&packed), 0) > 0 &&
 	       elf_file_open_compressed(&image->mini_debug, fd, section.name);
 }
 

@@ -14,10 +14,10 @@ enum symbol_rank {
 struct symbol {
 	uint64_t start, end; // offsets
 	const char *name;
-	uint32_t unit;	 // the source file of a local symbol, from 1; 0 if it has none
-	uint8_t rank;	 // enum symbol_rank
-	bool is_label;	 // it has no size: it reaches to the next symbol, but not past `end`
-	bool is_untyped; // nothing says that it is a function
+	uint32_t unit;	  // the source file of a local symbol, from 1; 0 if it has none
+	uint8_t rank;	  // enum symbol_rank
+	bool is_label;	  // it has no size: it reaches to the next symbol, but not past `end`
+	bool is_untyped;  // nothing says that it is a function
 	bool is_indirect; // it stands for whichever function the resolver at this address picks
 };
 
