@@ -1,0 +1,21 @@
+// What the driver asks for; make_recording.py's --help explains each. Times are in cycles.
+#ifndef MAKER_SETTINGS_H
+#define MAKER_SETTINGS_H
+
+#include <stdint.h>
+
+enum unit_kind {
+	UNIT_PT,
+	UNIT_BTS,
+	UNIT_LBR,
+	UNIT_ETM,
+	UNIT_ETE
+};
+
+struct settings {
+	uint64_t unit, cpus, per_thread, kernel;
+	uint64_t cycle_counts, return_stack, tight, psb_period, watermark;
+	uint64_t interrupt, quantum, period, overflow, lose, branches, seed;
+};
+
+#endif

@@ -1,0 +1,38 @@
+// The ELF files of a run and their functions, as the driver lists them in the file "symbols".
+#ifndef MAKER_SYMBOLS_H
+#define MAKER_SYMBOLS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define NAME_UNKNOWN 0
+
+struct function {
+	uint64_t start, end;
+	uint32_t name;
+};
+
+// Addresses are the file's own.
+struct object {
+	char *host_path, *recorded_path, *interpreter;
+	uint64_t low, high, entry;
+	uint64_t text, text_size, text_offset; // the executable segment
+	struct function *functions;	       // sorted by address
+	size_t function_count;
+};
+
+struct symbols {
+	char **names;
+	struct object *objects;
+	size_t name_count, object_count;
+};
+
+void symbols_load(struct symbols *symbols);
+// NULL if the file is not among them.
+const struct object *symbols_object(const struct symbols *symbols, const char *host_path);
+uint64_t symbols_address(const struct symbols *symbols, const struct object *object,
+			 const char *name);
+// Never NULL: code with no symbol is in one nameless function that starts at 0.
+const struct function *function_at(const struct object *object, uint64_t address);
+
+#endif
