@@ -110,8 +110,10 @@ static void etm_trap(struct unit *unit, const struct trap *trap)
 {
 	struct etm *etm = (struct etm *)unit;
 	// Straight after an indirect branch, its target may have a packet of its own or share
-	// the exception's address. The two forms are used in turn.
-	bool shared = etm->on && etm->owes_address && etm->exceptions++ % 2;
+	// the exception's address. The two forms are used in turn, but OpenCSD cannot read the
+	// second beside a return stack.
+	bool shared = etm->on && etm->owes_address && !unit->settings->return_stack &&
+		      etm->exceptions++ % 2;
 	if (!shared)
 		etm_run(unit, trap->return_to);
 	etm_put_byte(&etm->writer, ETM_EXCEPTION);

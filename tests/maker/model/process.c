@@ -128,8 +128,11 @@ static void start_child(struct cpu *cpu, uint64_t host_tid)
 		child->space = zeroed(1, sizeof(*child->space));
 		*child->space = *parent->space;
 	}
-	if (is_clone && syscall->argument[1])
-		shadow_reset(&child->shadow, syscall->argument[1]);
+	// arm64's vfork names the stack that it is already on.
+	const struct stack *stack = &parent->shadow.live;
+	uint32_t sp = syscall->argument[1];
+	if (is_clone && sp && sp != stack->frames[stack->depth].entry_sp)
+		shadow_reset(&child->shadow, sp);
 	else
 		shadow_inherit(&child->shadow, &parent->shadow);
 	tracing_event(cpu, parent, "fork\t%d\t%d", child->pid, child->tid);

@@ -130,7 +130,15 @@ static void start_new_stack(struct shadow *shadow, uint32_t sp)
 	shadow->live = new_stack(sp);
 }
 
-void shadow_land(struct shadow *shadow, const struct landing *landing)
+static bool jumps_into_caller(const struct shadow *shadow, uint32_t from,
+			      const struct landing *landing)
+{
+	return shadow->live.depth && !landing->is_entry && landing->name != from &&
+	       landing->name == shadow->tree->nodes[top_of(&shadow->live)->node].name;
+}
+
+void shadow_land(struct shadow *shadow, uint32_t from, bool by_return,
+		 const struct landing *landing)
 {
 	struct stack *live = &shadow->live;
 	if (!returns_from(shadow, live, landing) && !resume_parked(shadow, landing) &&
@@ -143,8 +151,8 @@ void shadow_land(struct shadow *shadow, const struct landing *landing)
 		return;
 	}
 	// Where a call pushes nothing, a jump that leaves sp where the frame began is a tail call.
-	if (!shadow->pushed_by_call && !landing->by_return &&
-	    !past_end(shadow, top_of(live), landing->sp))
+	if (!shadow->pushed_by_call && !by_return && !past_end(shadow, top_of(live), landing->sp) &&
+	    !jumps_into_caller(shadow, from, landing))
 		return;
 	while (live->depth && past_end(shadow, top_of(live), landing->sp) >= 0)
 		live->depth--;

@@ -32,17 +32,20 @@ struct shadow {
 // Where a return or an indirect jump led.
 struct landing {
 	uint64_t ip;
-	uint32_t sp;
-	bool by_return, is_entry;
+	uint32_t sp, name;
+	bool is_entry;
 };
 
 // Forgets every stack and starts an empty one.
 void shadow_reset(struct shadow *shadow, uint32_t sp);
+// The child of a fork.
 void shadow_inherit(struct shadow *shadow, const struct shadow *parent);
 void shadow_push(struct shadow *shadow, uint32_t caller, uint64_t return_to, uint32_t entry_sp);
 // Returns where the frame's call returns to.
 uint64_t shadow_pop(struct shadow *shadow);
-void shadow_land(struct shadow *shadow, const struct landing *landing);
+// `from` names the function that was left.
+void shadow_land(struct shadow *shadow, uint32_t from, bool by_return,
+		 const struct landing *landing);
 void shadow_enter_signal(struct shadow *shadow, uint32_t interrupted, uint64_t ip,
 			 uint32_t entry_sp);
 void shadow_leave_signal(struct shadow *shadow);

@@ -16,29 +16,23 @@ uint64_t step_next_address(struct cpu *cpu)
 	return block_of(cpu, *cpu->thread->log)->ip;
 }
 
-// Where the thread was when a signal came.
-struct interruption {
-	uint64_t ip; // 0 if none came
-	uint32_t sp, name;
-	bool is_entry;
-};
-
-static struct interruption take_signal(struct cpu *cpu)
+// Where the thread was when a signal came. The ip is 0 if none did.
+static struct landing take_signal(struct cpu *cpu)
 {
 	struct thread *thread = cpu->thread;
 	if (thread_next_tag(thread) != LOG_SIGNAL)
-		return (struct interruption){ 0 };
+		return (struct landing){ 0 };
 	const struct log_signal *signal = thread_take_record(thread);
 	process_map_trampoline(cpu, signal->trampoline);
 	const struct span *span = space_code(thread->space, signal->ip);
 	uint64_t ip = signal->ip + span->shift;
 	const struct function *function = function_at(span->object, ip - span->bias);
-	return (struct interruption){ ip, signal->sp, function->name,
-				      function->start == ip - span->bias };
+	return (struct landing){ ip, signal->sp, function->name,
+				 function->start == ip - span->bias };
 }
 
 // Applies the outcome of the thread's system call, up to the signal that may follow it.
-static struct interruption finish_syscall(struct cpu *cpu)
+static struct landing finish_syscall(struct cpu *cpu)
 {
 	struct thread *thread = cpu->thread;
 	if (thread_next_tag(thread) == LOG_RETURN) {
@@ -52,7 +46,7 @@ static struct interruption finish_syscall(struct cpu *cpu)
 }
 
 // The stack changes only as the kernel returns.
-static void leave_kernel(struct thread *thread, const struct interruption *signal)
+static void leave_kernel(struct thread *thread, const struct landing *signal)
 {
 	if (thread->syscall && thread->syscall->call == CALL_SIGRETURN)
 		shadow_leave_signal(&thread->shadow);
@@ -79,7 +73,7 @@ static void traced_syscall(struct cpu *cpu, const struct block *block)
 	tracing_trap(cpu, block->last, &trap);
 	spend(cpu, 100);
 
-	struct interruption signal = finish_syscall(cpu);
+	struct landing signal = finish_syscall(cpu);
 	bool goes_on = thread->log < thread->log_end;
 	shadow_push(&thread->shadow, block_name_at(block, block->last), block->end, 0);
 	cpu_walk_kernel(cpu, trap.handler, cpu_kernel_address(cpu, kernel_service(thread)),
@@ -104,7 +98,7 @@ static void make_syscall(struct cpu *cpu, const struct block *block)
 bool step_resume(struct cpu *cpu)
 {
 	struct thread *thread = cpu->thread;
-	struct interruption signal = finish_syscall(cpu);
+	struct landing signal = finish_syscall(cpu);
 	spend(cpu, 1200 + chance(cpu, 1200));
 	if (thread->log == thread->log_end)
 		return false;
@@ -147,16 +141,15 @@ static void run_whole(struct cpu *cpu, const struct block *block, const struct l
 	if (block_calls(block, next->ip))
 		shadow_push(shadow, block_name_at(block, block->last), block->end, next->sp);
 	else if (!is_direct(block))
-		shadow_land(shadow, next);
+		shadow_land(shadow, block_name_at(block, block->last), block->kind == INSN_RETURN,
+			    next);
 }
 
 static void run_until_signal(struct cpu *cpu, const struct block *block)
 {
-	struct interruption signal = take_signal(cpu);
+	struct landing signal = take_signal(cpu);
 	if (can_reach(block, signal.ip)) {
-		run_whole(cpu, block,
-			  &(struct landing){ signal.ip, signal.sp, block->kind == INSN_RETURN,
-					     signal.is_entry });
+		run_whole(cpu, block, &signal);
 	} else { // a fault part of the way through
 		unsigned count = 0;
 		while (count < block->count && block_address(block, count) != signal.ip)
@@ -182,7 +175,6 @@ void step_block(struct cpu *cpu)
 	} else {
 		const struct block *next = block_of(cpu, *thread->log);
 		run_whole(cpu, block,
-			  &(struct landing){ next->ip, *thread->log, block->kind == INSN_RETURN,
-					     next->is_entry });
+			  &(struct landing){ next->ip, *thread->log, next->name, next->is_entry });
 	}
 }
