@@ -121,6 +121,7 @@ static struct unspool_error *replay(struct builder *builder)
 	const uint8_t *previous = NULL;
 	vec_for_each(record, &recording->sideband) {
 		add_switch_samples(builder, &switches, record->time_ns);
+		builder_replay_jitdumps(builder, record->time_ns);
 		add_sideband(builder, record);
 		struct unspool_error *err = check(builder);
 		if (err)
@@ -133,6 +134,7 @@ static struct unspool_error *replay(struct builder *builder)
 		}
 	}
 	add_switch_samples(builder, &switches, UINT64_MAX);
+	builder_replay_jitdumps(builder, UINT64_MAX);
 	return NULL;
 }
 
@@ -192,7 +194,7 @@ static int compare_poked_bytes(const void *left, const void *right)
 	return a->vaddr != b->vaddr ? COMPARE(a->vaddr, b->vaddr) : COMPARE(a->poke, b->poke);
 }
 
-static struct unspool_error *build(struct builder *builder, struct notices *notices)
+static struct unspool_error *build(struct builder *builder)
 {
 	struct machine *machine = builder->machine;
 	const struct recording *recording = builder->recording;
@@ -210,7 +212,7 @@ static struct unspool_error *build(struct builder *builder, struct notices *noti
 	machine->arch = find_arch(recording, builder->images);
 	if (!*recording->arch_name && machine->arch->elf_machine == EM_NONE &&
 	    recording->samples.count)
-		notices_add(notices,
+		notices_add(builder->notices,
 			    "%s does not name its architecture and none of its binaries was found, "
 			    "so stacks are shown as recorded; give the binaries with --symfs",
 			    recording->path);
@@ -224,13 +226,15 @@ struct unspool_error *machine_create(const struct recording *recording, struct i
 {
 	struct builder builder = { .machine = calloc(1, sizeof(struct machine)),
 				   .recording = recording,
-				   .images = images };
+				   .images = images,
+				   .notices = notices };
 	if (!builder.machine)
 		return error_no_memory();
-	struct unspool_error *err = build(&builder, notices);
+	struct unspool_error *err = build(&builder);
 	table_free(&builder.process_numbers);
 	intern_free(&builder.listed_paths);
 	vec_free(&builder.listed_ids);
+	vec_free(&builder.jit_replays);
 	if (err)
 		machine_destroy(builder.machine);
 	else

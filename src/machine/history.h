@@ -21,6 +21,7 @@ struct space_state {
 /** Of a process or of the kernel. Before its first state it is empty. */
 struct space_history {
 	VEC(struct space_state) states;
+	const struct image *jitdump; // the last that the process announced, or NULL
 };
 
 struct thread_state {
@@ -66,6 +67,15 @@ struct machine {
 	VEC(struct poked_byte) poked_bytes; // by address, then by poke
 };
 
+/** The loads of a jitdump that are still to be mapped. */
+struct jit_replay {
+	struct image *image;
+	struct space_history *process;
+	const struct jit_load *next;
+	size_t left;
+	bool counts_cycles, has_times;
+};
+
 /** What building a machine needs besides. */
 struct builder {
 	struct machine *machine;
@@ -76,6 +86,9 @@ struct builder {
 	struct intern_set listed_paths;
 	VEC(struct build_id) listed_ids; // for each of those
 	struct image *kernel_image;
+	VEC(struct jit_replay) jit_replays;
+	uint64_t jit_due_ns; // none of those has a load before this
+	struct notices *notices;
 	size_t mapping_count;
 	bool out_of_memory;
 };
@@ -103,6 +116,15 @@ void builder_list_binaries(struct builder *builder);
 void builder_add_mmap(struct builder *builder, const struct sideband *record);
 void builder_add_ksymbol(struct builder *builder, const struct sideband *record);
 void builder_add_text_poke(struct builder *builder, const struct sideband *record);
+
+/** False if what is mapped is not a jitdump. */
+bool builder_add_jitdump(struct builder *builder, struct space_history *process,
+			 const struct sideband_mmap *mmap);
+void builder_replay_jitdumps(struct builder *builder, uint64_t until_ns);
+
+/** The kernel reports a whole area again when it grows or its protection changes. */
+void builder_map_under_jit_code(struct builder *builder, struct space_history *process,
+				struct mapping anonymous);
 
 /** Maps the kernel if the recording needs it and does not say where it is. */
 void builder_assume_kernel(struct builder *builder);

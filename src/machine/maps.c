@@ -172,7 +172,11 @@ static struct image *user_image(struct builder *builder, const struct sideband_m
 					   .pid = mmap->pid };
 	if (!strcmp(mmap->path, "[vdso]")) {
 		identity.kind = IMAGE_VDSO;
-		if (mmap->start <= UINT32_MAX && listed_id(builder, "[vdso32]").size)
+		// A 32-bit process has one of its own, which this machine's must not stand in for.
+		bool is_compat =
+			mmap->start <= UINT32_MAX && strstr(builder->recording->arch_name, "64");
+		if (is_compat &&
+		    (listed_id(builder, "[vdso32]").size || !listed_id(builder, "[vdso]").size))
 			identity.path = "[vdso32]";
 	}
 	return add_image(builder, &identity);
@@ -199,14 +203,20 @@ static void add_user_mmap(struct builder *builder, const struct sideband_mmap *m
 		// A JIT makes its code writable for a moment while frames still point into it.
 		const struct mapping *old =
 			space_find(space_history_last(state->process).space, mapping.start);
-		if (!anonymous || !old || old->offset != old->start)
+		if (!anonymous || !old ||
+		    (old->offset != old->start && old->image != state->process->jitdump))
 			unmap(builder, state->process, mapping.start, mapping.end);
 		return;
 	}
+	if (builder_add_jitdump(builder, state->process, mmap))
+		return;
 	mapping.image = anonymous ? anonymous_image(builder, mmap->pid) : user_image(builder, mmap);
 	// Old kernels give the vDSO its address as the offset.
 	mapping.offset = anonymous ? mmap->start : strcmp(mmap->path, "[vdso]") ? mmap->offset : 0;
-	map(builder, state->process, mapping);
+	if (anonymous && mapping.image && state->process->jitdump)
+		builder_map_under_jit_code(builder, state->process, mapping);
+	else
+		map(builder, state->process, mapping);
 }
 
 void builder_add_mmap(struct builder *builder, const struct sideband *record)

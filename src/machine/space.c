@@ -8,8 +8,7 @@ struct space {
 	uint32_t edit;	   // that made it, and alone may change it
 };
 
-/** Some mapping with an address from `first` to `last`, or NULL. */
-static const struct mapping *find_overlap(const struct space *space, uint64_t first, uint64_t last)
+const struct mapping *space_find_overlap(const struct space *space, uint64_t first, uint64_t last)
 {
 	while (space) {
 		if (last < space->mapping->start)
@@ -24,7 +23,7 @@ static const struct mapping *find_overlap(const struct space *space, uint64_t fi
 
 const struct mapping *space_find(const struct space *space, uint64_t vaddr)
 {
-	return find_overlap(space, vaddr, vaddr);
+	return space_find_overlap(space, vaddr, vaddr);
 }
 
 /** The node itself if this edit made it, or else a copy. NULL when out of memory. */
@@ -144,7 +143,7 @@ const struct space *space_map(struct space_store *store, const struct space *spa
 const struct space *space_unmap(struct space_store *store, const struct space *space,
 				uint64_t start, uint64_t end)
 {
-	if (start >= end || !find_overlap(space, start, end - 1))
+	if (start >= end || !space_find_overlap(space, start, end - 1))
 		return space;
 	return replace(store, space, start, end, NULL);
 }

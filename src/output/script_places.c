@@ -83,8 +83,11 @@ static size_t find_source(const struct place *place, const struct source_frame *
 {
 	if (!place->mapping)
 		return 0;
-	return image_source(place->mapping->image, place->lookup_offset, place->style->demangle,
-			    frames);
+	const struct place_style *style = place->style;
+	if (style->fields & FIELD_SRCLINE)
+		return image_source(place->mapping->image, place->lookup_offset, style->demangle,
+				    frames);
+	return image_inlined(place->mapping->image, place->lookup_offset, style->demangle, frames);
 }
 
 /** `source` may be NULL. */

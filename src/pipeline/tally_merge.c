@@ -171,9 +171,12 @@ static struct unspool_error *look_up_sites(void *arg, size_t task, UNUSED unsign
 			site->function ? function_name(site->function->parent, demangle) : NULL;
 		if (!site->name)
 			return error_no_memory();
-		if (merge->profile->keeps_lines || (merge->inlines && site->kind == TALLY_ADDRESS))
+		if (merge->profile->keeps_lines)
 			site->source_count =
 				image_source(place.image, place.offset, demangle, &site->source);
+		else if (merge->inlines && site->kind == TALLY_ADDRESS)
+			site->source_count =
+				image_inlined(place.image, place.offset, demangle, &site->source);
 	}
 	return NULL;
 }
