@@ -5,6 +5,7 @@
 #include "output/script_records.h"
 #include "output/script_registers.h"
 #include "output/script_trace.h"
+#include "output/script_tracepoint.h"
 #include "pipeline/pipeline.h"
 
 #define WRITE_BYTES (1 << 16)
@@ -36,6 +37,7 @@ struct script {
 	struct session *session;
 	struct layouts layouts;
 	struct script_worker *workers;
+	struct tracepoint_printer *tracepoints; // NULL unless their data is shown
 	struct output_file *file;
 	struct buffer pending;
 };
@@ -271,6 +273,9 @@ static void add_other_sample(const struct line *line, bool with_stack)
 {
 	const struct sample *sample = line->sample;
 	uint32_t fields = line->layout->fields;
+	if (fields & FIELD_TRACE)
+		script_add_tracepoint(line->out, line->script->tracepoints, sample->context,
+				      sample->recorded);
 	if (fields & FIELD_SYNTH && sample->kind == SAMPLE_NOTE)
 		script_add_note(line->out, sample->note);
 	if (fields & FIELD_ADDR && line->layout->names_addr)
@@ -368,6 +373,7 @@ static void script_free(struct script *script)
 		for (size_t type = 0; type < SCRIPT_TYPE_COUNT; type++)
 			place_cache_destroy(script->workers[i].places[type]);
 	}
+	tracepoint_printer_destroy(script->tracepoints);
 	buffer_free(&script->pending);
 	layouts_free(&script->layouts);
 }
@@ -389,6 +395,12 @@ struct unspool_error *script_write(struct session *session, const struct script_
 		script_add_header(&script.pending, session->recording);
 
 	uint32_t fields = script.layouts.all_fields;
+	if (fields & FIELD_TRACE) {
+		script.tracepoints =
+			tracepoint_printer_create(session->recording, &session->notices);
+		if (!script.tracepoints)
+			return error_no_memory();
+	}
 	script.sink =
 		(struct sink){ .sample = encode_sample,
 			       .sideband = options->record_types ? encode_record : NULL,

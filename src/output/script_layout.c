@@ -18,6 +18,8 @@ static uint32_t choose_fields(const struct script_options *options, enum script_
 			      uint32_t defaults)
 {
 	uint32_t fields = script_fields_chosen(&options->choices[type], defaults);
+	if (type != SCRIPT_TRACEPOINT)
+		fields &= ~FIELD_TRACE;
 	if (options->disassemble && fields & FIELD_INSN)
 		fields = (fields & ~FIELD_INSN) | FIELD_DISASM;
 	return fields;
