@@ -1,9 +1,7 @@
 // One worker's blocks, keyed by placement and address, so that processes share only what is theirs.
 #pragma once
 
-#include "base/arena.h"
-#include "base/table.h"
-#include "base/vec.h"
+#include "base/intern.h"
 #include "code/block.h"
 #include "machine/machine.h"
 
@@ -15,8 +13,10 @@ struct code_cache {
 	struct arena arena;
 	VEC(struct block *) blocks;
 	struct table by_address; // to an index in `blocks`, plus 1
-	struct table views;	 // an address space and an instruction set, to its number
+	struct intern_set versions; // numbers the views, and the versions of each placement's code
 	uint32_t view;
+	const struct mapping *mapping; // the last one looked up
+	uint32_t mapping_version;
 	struct context context;
 	enum isa isa;
 	bool failed; // memory ran out
@@ -48,6 +48,9 @@ static inline struct block *code_cache_recent(struct code_cache *cache, uint64_t
 
 /** NULL if the code cannot be read. */
 struct block *code_cache_block(struct code_cache *cache, uint64_t vaddr);
+
+/** The block's direct target, or the block after it, which it links to where that is safe. */
+struct block *code_cache_link(struct code_cache *cache, struct block *block, bool taken);
 
 /** How many of the block's instructions come before `vaddr`; -1 if none starts there. */
 int code_cache_count_before(struct code_cache *cache, const struct block *block, uint64_t vaddr);

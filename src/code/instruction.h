@@ -19,13 +19,14 @@ struct instruction {
 	uint8_t kind;	 // enum branch_kind; BRANCH_FALL_THROUGH if it does not branch
 	/**
 	 * BRANCH_INDIRECT if only the trace knows the target, which includes returns and system
-	 * calls. BRANCH_LOADS_SP and BRANCH_REPLACES_RETURN pass to the branch that ends the block.
+	 * calls. BRANCH_LOADS_SP passes to the branch that ends the block.
 	 */
 	uint16_t flags;
+	bool pushes;
 	int64_t displacement; // of a direct branch's target, from the start of this instruction
 };
 
-/** Each is false if the bytes are not a whole instruction. */
+/** False if the bytes are not a whole instruction. */
 bool a64_decode(const uint8_t *code, size_t size, struct instruction *instruction);
 
 /** BRANCH_TO_SETJMP and BRANCH_TO_SIGRETURN, recognised from the code at a branch's target. */

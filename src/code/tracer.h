@@ -39,6 +39,12 @@ void tracer_start(struct tracer *tracer, struct flow *flow, enum isa isa, uint64
  */
 void tracer_locate(struct tracer *tracer, int32_t tid, uint64_t time_ns);
 
+/**
+ * As tracer_locate(), for places in the kernel: there the sideband's times cannot tell which thread
+ * runs, so it stays the same.
+ */
+void tracer_inherit(struct tracer *tracer, uint64_t time_ns);
+
 /** Changes the instruction set, starting a slice if its width differs. */
 void tracer_set_isa(struct tracer *tracer, enum isa isa);
 

@@ -29,19 +29,18 @@ enum branch_flag {
 	BRANCH_IN_TX = 1 << 2,
 	BRANCH_MISPREDICTED = 1 << 3,
 	BRANCH_LOADS_SP = 1 << 4,	 // the code before it took the stack pointer from elsewhere
-	BRANCH_REPLACES_RETURN = 1 << 5, // a return whose address was overwritten: a retpoline
+	BRANCH_TO_THUNK = 1 << 5, // the code at `to` overwrites its return address: a retpoline
 	BRANCH_TO_ENTRY = 1 << 6,	 // `to` is the first instruction of `function`
 	BRANCH_TO_SETJMP = 1 << 7,	 // the code at `to` saves its caller's context
 	BRANCH_TO_SIGRETURN = 1 << 8,	 // the code at `to` is a signal trampoline
 	BRANCH_TO_START = 1 << 9,	 // `to` is a program's entry point
 	BRANCH_TO_KERNEL = 1 << 10,
 	BRANCH_TO_SWITCH = 1 << 11, // `to` is the kernel's __switch_to
-	BRANCH_SIGRETURN = 1 << 12, // the system call that ends a signal handler
 };
 
 struct branch {
 	uint64_t from, to;
-	const struct function *function; // that holds `to`; NULL if `to` is 0
+	const struct function *function; // that holds `to`, or its parent; NULL if `to` is 0
 	uint32_t instructions;		 // run since the previous event, this branch included
 	uint8_t kind;			 // enum branch_kind
 	uint8_t length;			 // of the instruction at `from`; 0 if it has not run

@@ -1,0 +1,254 @@
+#include "code/code_cache.h"
+
+#include "code/x86.h"
+
+enum {
+	BLOCK_SIZE_LIMIT = 1024,
+	LONGEST_INSTRUCTION = 15,
+	// Routines that switch stacks are short; looking through long functions would cost too much.
+	SWITCH_ROUTINE_SIZE_LIMIT = 1024,
+};
+
+/** The bytes at an address, as they were when they ran. */
+struct text {
+	const uint8_t *bytes;
+	size_t size;
+	uint8_t patched[BLOCK_SIZE_LIMIT + LONGEST_INSTRUCTION];
+};
+
+struct code_cache *code_cache_create(const struct machine *machine)
+{
+	struct code_cache *cache = calloc(1, sizeof(*cache));
+	if (!cache)
+		return NULL;
+	cache->machine = machine;
+	cache->x86 = x86_decoder_create();
+	if (!cache->x86)
+		code_cache_destroy(take(cache));
+	return cache;
+}
+
+void code_cache_destroy(struct code_cache *cache)
+{
+	if (!cache)
+		return;
+	x86_decoder_destroy(cache->x86);
+	arena_free(&cache->arena);
+	vec_free(&cache->blocks);
+	table_free(&cache->by_address);
+	intern_free(&cache->versions);
+	free(cache);
+}
+
+static uint32_t number_version(struct code_cache *cache, uint64_t what, uint64_t of, uint32_t pokes)
+{
+	uint64_t key[] = { what, of, (uint64_t)pokes << 8 | cache->isa };
+	uint32_t number = intern_bytes(&cache->versions, key, sizeof(key));
+	cache->failed |= !number;
+	return number;
+}
+
+void code_cache_view(struct code_cache *cache, const struct context *context, enum isa isa)
+{
+	if (cache->view && isa == cache->isa && context->user == cache->context.user &&
+	    context->kernel == cache->context.kernel &&
+	    context->text_pokes == cache->context.text_pokes)
+		return;
+	cache->context = *context;
+	cache->isa = isa;
+	cache->view = number_version(cache, (uintptr_t)context->user, (uintptr_t)context->kernel,
+				     context->text_pokes);
+	cache->mapping = NULL;
+}
+
+void *code_cache_allocate(struct code_cache *cache, size_t size, size_t alignment)
+{
+	void *memory = arena_allocate(&cache->arena, size, alignment);
+	cache->failed |= !memory;
+	return memory;
+}
+
+/** Sets cache->mapping and cache->mapping_version. */
+static bool find_mapping(struct code_cache *cache, uint64_t vaddr)
+{
+	const struct mapping *mapping = cache->mapping;
+	if (mapping && vaddr - mapping->start < mapping->end - mapping->start)
+		return true;
+	mapping = context_find(&cache->context, vaddr);
+	if (!mapping)
+		return false;
+	cache->mapping = mapping;
+	cache->mapping_version = number_version(cache, mapping->placement, UINT64_MAX,
+						mapping->is_kernel ? cache->context.text_pokes : 0);
+	return true;
+}
+
+static bool read_text(struct code_cache *cache, uint64_t vaddr, struct text *text)
+{
+	if (!find_mapping(cache, vaddr))
+		return false;
+	const struct mapping *mapping = cache->mapping;
+	text->bytes = image_code(mapping->image, mapping_offset(mapping, vaddr), &text->size);
+	if (!text->bytes)
+		return false;
+	text->size = MIN(text->size, sizeof(text->patched));
+	if (mapping->is_kernel && cache->context.text_pokes) {
+		text->bytes = memcpy(text->patched, text->bytes, text->size);
+		machine_patch_text(cache->machine, cache->context.text_pokes, vaddr, text->patched,
+				   text->size);
+	}
+	return true;
+}
+
+static bool decode(struct code_cache *cache, const struct text *text, size_t at,
+		   struct instruction *instruction)
+{
+	if (at >= text->size)
+		return false;
+	if (cache->isa == ISA_A64)
+		return a64_decode(text->bytes + at, text->size - at, instruction);
+	return x86_decode(cache->x86, cache->isa, text->bytes + at, text->size - at, instruction);
+}
+
+static uint16_t flags_by_name(const char *symbol, bool is_kernel)
+{
+	if (is_kernel)
+		return strcmp(symbol, "__switch_to") ? 0 : BRANCH_TO_SWITCH;
+	symbol += strspn(symbol, "_");
+	return strcmp(symbol, "setjmp") && strcmp(symbol, "sigsetjmp") && strcmp(symbol, "getcontext")
+		       ? 0
+		       : BRANCH_TO_SETJMP;
+}
+
+static uint16_t entry_flags(struct code_cache *cache, const struct function *function,
+			    uint64_t offset, const struct text *text)
+{
+	bool is_kernel = cache->mapping->is_kernel;
+	uint16_t flags = cache->isa == ISA_A64 ? a64_recognise(text->bytes, text->size)
+					       : x86_recognise(text->bytes, text->size);
+	if (is_kernel)
+		flags = (flags & BRANCH_TO_THUNK) | BRANCH_TO_KERNEL;
+	else if (image_is_entry_point(function->image, offset))
+		flags |= BRANCH_TO_START;
+	if (offset != function->start || !function->is_bounded || function->parent != function)
+		return flags;
+	return flags | BRANCH_TO_ENTRY |
+	       (function->symbol ? flags_by_name(function->symbol, is_kernel) : 0);
+}
+
+/** setcontext and its like load the stack pointer some blocks before they leave. */
+static bool loads_sp_earlier(struct code_cache *cache, const struct function *function,
+			     uint64_t offset)
+{
+	struct text text;
+	if (!function->is_bounded || function->end - function->start > SWITCH_ROUTINE_SIZE_LIMIT ||
+	    !(text.bytes = image_code(function->image, function->start, &text.size)))
+		return false;
+	struct instruction instruction;
+	for (size_t at = 0; at < offset - function->start && decode(cache, &text, at, &instruction);
+	     at += instruction.length)
+		if (instruction.flags & BRANCH_LOADS_SP)
+			return true;
+	return false;
+}
+
+static bool decode_block(struct code_cache *cache, uint64_t vaddr, struct block *block)
+{
+	struct text text;
+	if (!read_text(cache, vaddr, &text))
+		return false;
+	const struct mapping *mapping = cache->mapping;
+	uint64_t offset = mapping_offset(mapping, vaddr);
+	const struct function *function = image_function(mapping->image, offset);
+	if (!function) {
+		cache->failed = true;
+		return false;
+	}
+	*block = (struct block){ .vaddr = vaddr,
+				 .function = function->parent,
+				 .placement = mapping->placement,
+				 .entry_flags = entry_flags(cache, function, offset, &text),
+				 .is_cut = true,
+				 .isa = cache->isa };
+	size_t limit = MIN(function->end - offset, BLOCK_SIZE_LIMIT);
+	bool pushes = false;
+	struct instruction last;
+	while (block->is_cut && block->size < limit && decode(cache, &text, block->size, &last)) {
+		block->displacement = block->size + last.displacement;
+		block->size += last.length;
+		block->instructions++;
+		block->exit_flags |= last.flags;
+		block->kind = last.kind;
+		block->last_length = last.length;
+		block->is_cut = !last.ends_block;
+		pushes |= last.pushes;
+	}
+	bool is_indirect = block->exit_flags & BRANCH_INDIRECT;
+	bool may_switch = block->kind == BRANCH_JUMP || block->kind == BRANCH_RETURN;
+	if (mapping->is_kernel || !is_indirect || !may_switch)
+		block->exit_flags &= ~BRANCH_LOADS_SP;
+	else if ((block->kind == BRANCH_JUMP || pushes) && loads_sp_earlier(cache, function, offset))
+		block->exit_flags |= BRANCH_LOADS_SP;
+	return block->instructions;
+}
+
+static struct block *add_block(struct code_cache *cache, uint64_t vaddr)
+{
+	struct block decoded;
+	if (!decode_block(cache, vaddr, &decoded))
+		return NULL;
+	struct block *block = code_cache_allocate(cache, sizeof(*block), sizeof(*block));
+	if (!block || !vec_push(&cache->blocks, block) ||
+	    !table_set(&cache->by_address, vaddr, cache->mapping_version, cache->blocks.count)) {
+		cache->failed = true;
+		return NULL;
+	}
+	*block = decoded;
+	return block;
+}
+
+struct block *code_cache_block(struct code_cache *cache, uint64_t vaddr)
+{
+	if (!find_mapping(cache, vaddr))
+		return NULL;
+	uint32_t number = table_get(&cache->by_address, vaddr, cache->mapping_version);
+	struct block *block = number ? cache->blocks.items[number - 1] : add_block(cache, vaddr);
+	*code_cache_slot(cache, vaddr) = (struct recent_block){ vaddr, block, cache->view };
+	return block;
+}
+
+struct block *code_cache_link(struct code_cache *cache, struct block *block, bool taken)
+{
+	struct block *next = code_cache_block(cache, taken ? block_target(block) : block_end(block));
+	// What lies outside its placement differs between the processes that share the block.
+	if (next && next->placement == block->placement)
+		block->next[taken] = next;
+	return next;
+}
+
+int code_cache_count_before(struct code_cache *cache, const struct block *block, uint64_t vaddr)
+{
+	uint64_t distance = vaddr - block->vaddr;
+	struct text text;
+	if (distance >= block->size || !read_text(cache, block->vaddr, &text))
+		return -1;
+	int count = 0;
+	size_t at = 0;
+	for (struct instruction next; at < distance && decode(cache, &text, at, &next); count++)
+		at += next.length;
+	return at == distance ? count : -1;
+}
+
+uint64_t code_cache_step(struct code_cache *cache, uint64_t vaddr, uint64_t count)
+{
+	struct text text;
+	while (count && read_text(cache, vaddr, &text)) {
+		size_t at = 0;
+		for (struct instruction next; count && decode(cache, &text, at, &next); count--)
+			at += next.length;
+		if (!at)
+			break;
+		vaddr += at;
+	}
+	return vaddr;
+}

@@ -1,0 +1,236 @@
+// Zydis is asked once for each shape of instruction. A shape is the bytes before the displacement
+// and the immediate: they settle all that a block needs but a branch's target, and a large program
+// has only some thousands of them. A trie of shapes answers the rest.
+#include "code/x86.h"
+
+#include <Zydis/Zydis.h>
+
+#include "base/cursor.h"
+#include "base/vec.h"
+
+enum {
+	MODE_COUNT = ISA_X86_16 + 1,
+	SHAPE_FOUND = 0x8000, // in a trie entry: the rest is a shape's index, and not a node's
+	RSP = 4,
+	RBP = 5,
+	// Variable-length arrays keep the stack pointer in these, which calls preserve.
+	PRESERVED_REGISTERS = 1 << 3 | 1 << RBP | 0xf << 12,
+};
+
+struct shape {
+	uint8_t length, kind;
+	uint8_t relative_size; // of the offset that ends a direct branch
+	bool pushes;
+	uint16_t flags;
+};
+
+struct trie_node {
+	uint16_t next[256];
+};
+
+struct x86_decoder {
+	ZydisDecoder zydis[MODE_COUNT];
+	VEC(struct trie_node) nodes; // the first are the roots, one for each mode
+	VEC(struct shape) shapes;
+};
+
+struct x86_decoder *x86_decoder_create(void)
+{
+	static const struct {
+		ZydisMachineMode mode;
+		ZydisStackWidth width;
+	} modes[MODE_COUNT] = {
+		[ISA_X86_64] = { ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64 },
+		[ISA_X86_32] = { ZYDIS_MACHINE_MODE_LONG_COMPAT_32, ZYDIS_STACK_WIDTH_32 },
+		[ISA_X86_16] = { ZYDIS_MACHINE_MODE_LONG_COMPAT_16, ZYDIS_STACK_WIDTH_16 },
+	};
+	struct x86_decoder *decoder = calloc(1, sizeof(*decoder));
+	for (size_t i = 0; decoder && i < MODE_COUNT; i++) {
+		ZydisDecoderInit(&decoder->zydis[i], modes[i].mode, modes[i].width);
+		if (!vec_push(&decoder->nodes, (struct trie_node){ 0 }))
+			x86_decoder_destroy(take(decoder));
+	}
+	return decoder;
+}
+
+void x86_decoder_destroy(struct x86_decoder *decoder)
+{
+	if (!decoder)
+		return;
+	vec_free(&decoder->nodes);
+	vec_free(&decoder->shapes);
+	free(decoder);
+}
+
+static enum branch_kind kind_of(const ZydisDecodedInstruction *decoded)
+{
+	bool far = decoded->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR;
+	switch (decoded->mnemonic) {
+	case ZYDIS_MNEMONIC_XBEGIN: // Zydis counts these as branches, but they take no TNT bit
+	case ZYDIS_MNEMONIC_XEND:
+	case ZYDIS_MNEMONIC_XABORT:
+		return BRANCH_FALL_THROUGH;
+	case ZYDIS_MNEMONIC_JMP:
+	case ZYDIS_MNEMONIC_VMLAUNCH:
+	case ZYDIS_MNEMONIC_VMRESUME:
+		return BRANCH_JUMP;
+	case ZYDIS_MNEMONIC_CALL:
+		return far ? BRANCH_SYSCALL : BRANCH_CALL;
+	case ZYDIS_MNEMONIC_RET:
+		return far ? BRANCH_SYSRET : BRANCH_RETURN;
+	case ZYDIS_MNEMONIC_SYSCALL:
+	case ZYDIS_MNEMONIC_SYSENTER:
+		return BRANCH_SYSCALL;
+	case ZYDIS_MNEMONIC_SYSRET:
+	case ZYDIS_MNEMONIC_SYSEXIT:
+		return BRANCH_SYSRET;
+	case ZYDIS_MNEMONIC_INT:
+	case ZYDIS_MNEMONIC_INT1:
+	case ZYDIS_MNEMONIC_INT3:
+		return BRANCH_SOFTWARE_INTERRUPT;
+	case ZYDIS_MNEMONIC_IRET:
+	case ZYDIS_MNEMONIC_IRETD:
+	case ZYDIS_MNEMONIC_IRETQ:
+	case ZYDIS_MNEMONIC_UIRET:
+		return BRANCH_INTERRUPT_RETURN;
+	default:
+		return decoded->meta.category == ZYDIS_CATEGORY_COND_BR ? BRANCH_CONDITIONAL
+									: BRANCH_FALL_THROUGH;
+	}
+}
+
+/** Whether a move gives the stack pointer a value that is not from the function's own frame. */
+static bool loads_stack_pointer(const ZydisDecodedInstruction *decoded)
+{
+	if (decoded->mnemonic != ZYDIS_MNEMONIC_MOV || (decoded->opcode & ~2) != 0x89)
+		return false;
+	unsigned reg = decoded->raw.modrm.reg | decoded->raw.rex.R << 3;
+	unsigned rm = decoded->raw.modrm.rm | decoded->raw.rex.B << 3;
+	bool to_reg = decoded->opcode & 2;
+	if (decoded->raw.modrm.mod == 3)
+		return (to_reg ? reg : rm) == RSP && !(PRESERVED_REGISTERS >> (to_reg ? rm : reg) & 1);
+	if (decoded->attributes & ZYDIS_ATTRIB_HAS_SIB)
+		rm = decoded->raw.sib.base | decoded->raw.rex.B << 3;
+	return to_reg && reg == RSP && rm != RSP && (rm != RBP || decoded->raw.modrm.mod == 0);
+}
+
+static struct shape shape_of(const ZydisDecodedInstruction *decoded)
+{
+	struct shape shape = { .length = decoded->length,
+			       .kind = kind_of(decoded),
+			       .pushes = decoded->mnemonic == ZYDIS_MNEMONIC_PUSH };
+	if (shape.kind == BRANCH_FALL_THROUGH)
+		shape.flags = loads_stack_pointer(decoded) ? BRANCH_LOADS_SP : 0;
+	else if (decoded->raw.imm[0].is_relative)
+		shape.relative_size = decoded->raw.imm[0].size / 8;
+	else
+		shape.flags = BRANCH_INDIRECT;
+	return shape;
+}
+
+/** A full trie, or no memory, only means that Zydis is asked again. */
+static void remember(struct x86_decoder *decoder, size_t node, const uint8_t *code, size_t size,
+		     struct shape shape)
+{
+	for (size_t i = 0; i + 1 < size; i++) {
+		if (!decoder->nodes.items[node].next[code[i]]) {
+			if (decoder->nodes.count == SHAPE_FOUND ||
+			    !vec_push(&decoder->nodes, (struct trie_node){ 0 }))
+				return;
+			decoder->nodes.items[node].next[code[i]] = decoder->nodes.count - 1;
+		}
+		node = decoder->nodes.items[node].next[code[i]];
+		if (node & SHAPE_FOUND)
+			return;
+	}
+	if (decoder->shapes.count < SHAPE_FOUND && vec_push(&decoder->shapes, shape))
+		decoder->nodes.items[node].next[code[size - 1]] =
+			SHAPE_FOUND | (decoder->shapes.count - 1);
+}
+
+static NOINLINE bool learn(struct x86_decoder *decoder, enum isa isa, const uint8_t *code,
+			   size_t size, struct shape *shape)
+{
+	ZydisDecodedInstruction decoded;
+	if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder->zydis[isa], NULL, code, size,
+						      &decoded)))
+		return false;
+	*shape = shape_of(&decoded);
+	size_t shape_size = decoded.raw.disp.size     ? decoded.raw.disp.offset
+			    : decoded.raw.imm[0].size ? decoded.raw.imm[0].offset
+						      : decoded.length;
+	remember(decoder, isa, code, shape_size, *shape);
+	return true;
+}
+
+static int64_t relative_target(const uint8_t *code, struct shape shape)
+{
+	const uint8_t *offset = code + shape.length - shape.relative_size;
+	switch (shape.relative_size) {
+	case 1:
+		return shape.length + (int8_t)*offset;
+	case 2:
+		return shape.length + (int16_t)load_u16(offset, false);
+	case 4:
+		return shape.length + (int64_t)(int32_t)load_u32(offset, false);
+	default:
+		return 0;
+	}
+}
+
+bool x86_decode(struct x86_decoder *decoder, enum isa isa, const uint8_t *code, size_t size,
+		struct instruction *instruction)
+{
+	unsigned entry = isa;
+	for (size_t i = 0; i < size && !(entry & SHAPE_FOUND); i++) {
+		entry = decoder->nodes.items[entry].next[code[i]];
+		if (!entry)
+			break;
+	}
+	struct shape shape;
+	if (entry & SHAPE_FOUND)
+		shape = decoder->shapes.items[entry - SHAPE_FOUND];
+	else if (!learn(decoder, isa, code, size, &shape))
+		return false;
+	if (shape.length > size)
+		return false;
+	*instruction = (struct instruction){ .length = shape.length,
+					     .ends_block = shape.kind != BRANCH_FALL_THROUGH,
+					     .kind = shape.kind,
+					     .flags = shape.flags,
+					     .pushes = shape.pushes,
+					     .displacement = relative_target(code, shape) };
+	return true;
+}
+
+#define STARTS_WITH(code, size, bytes)                                                             \
+	((size) >= sizeof(bytes) - 1 && !memcmp(code, bytes, sizeof(bytes) - 1))
+#define HOLDS(code, size, bytes) memmem(code, size, bytes, sizeof(bytes) - 1)
+
+/** Saves the first callee-saved register into its argument, and then the caller's stack pointer. */
+static bool is_setjmp(const uint8_t *code, size_t size)
+{
+	if (STARTS_WITH(code, size, "\x48\x89\x1f")) // mov %rbx,(%rdi)
+		return HOLDS(code, MIN(size, 64), "\x48\x8d\x54\x24\x08"); // lea 8(%rsp),%rdx
+	if (STARTS_WITH(code, size, "\x31\xc0\x8b\x54\x24\x04\x89\x1a") ||
+	    STARTS_WITH(code, size, "\x8b\x44\x24\x04\x89\x18"))       // the same in 32-bit code
+		return HOLDS(code, MIN(size, 32), "\x8d\x4c\x24\x04"); // lea 4(%esp),%ecx
+	return false;
+}
+
+uint16_t x86_recognise(const uint8_t *code, size_t size)
+{
+	if (STARTS_WITH(code, size, "\xf3\x0f\x1e") && size > 4) { // endbr
+		code += 4;
+		size -= 4;
+	}
+	if (size >= 4 && (code[0] & ~4) == 0x48 && code[1] == 0x89 && (code[2] & 0xc7) == 4 &&
+	    code[3] == 0x24) // mov %reg,(%rsp)
+		return BRANCH_TO_THUNK;
+	if (STARTS_WITH(code, size, "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05") ||
+	    STARTS_WITH(code, size, "\xb8\x0f\x00\x00\x00\x0f\x05") ||
+	    STARTS_WITH(code, size, "\xb8\xad\x00\x00\x00\xcd\x80") ||
+	    STARTS_WITH(code, size, "\x58\xb8\x77\x00\x00\x00\xcd\x80"))
+		return BRANCH_TO_SIGRETURN;
+	return is_setjmp(code, size) ? BRANCH_TO_SETJMP : 0;
+}

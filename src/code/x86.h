@@ -1,0 +1,18 @@
+// x86 instructions, through Zydis.
+#pragma once
+
+#include "code/instruction.h"
+
+/** Belongs to one thread. */
+struct x86_decoder;
+
+/** NULL when out of memory. */
+struct x86_decoder *x86_decoder_create(void);
+void x86_decoder_destroy(struct x86_decoder *decoder);
+
+/** False if the bytes are not a whole instruction. */
+bool x86_decode(struct x86_decoder *decoder, enum isa isa, const uint8_t *code, size_t size,
+		struct instruction *instruction);
+
+/** BRANCH_TO_SETJMP, BRANCH_TO_SIGRETURN and BRANCH_TO_THUNK, from the code at a branch's target. */
+uint16_t x86_recognise(const uint8_t *code, size_t size);
