@@ -17,8 +17,9 @@ static void start_slice(struct tracer *tracer, bool inherits)
 	flow->failed |= !vec_push(&flow->slices, (struct slice){ .context = tracer->context,
 								 .inherits = inherits,
 								 .code_bits = width_of(tracer->isa),
-								 .time_ns = tracer->time_ns,
-								 .first_branch = flow->branches.count,
+								 .isa = tracer->isa,
+.time_ns = tracer->time_ns,
+ .first_branch = flow->branches.count,
 								 .first_mark = flow->marks.count,
 								 .first_note = flow->notes.count });
 }

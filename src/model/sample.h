@@ -41,6 +41,7 @@ struct last_branch {
 	uint16_t cycles;
 	uint8_t type; // PERF_BR_*
 	bool mispredicted, predicted, in_tx, tx_abort;
+	bool is_interrupt; // known from a trace only
 };
 
 enum sample_kind {

@@ -1,0 +1,13 @@
+// Turns the changes to a stack into the entries and exits of a timeline.
+#pragma once
+
+#include "pipeline/replay.h"
+
+/** At the start of a piece: takes up the calls that the thread's last event left open. */
+void calls_resume(struct replay *replay);
+
+/** After the stack has taken in `event`, with its `unchanged` set to its depth beforehand. */
+void calls_follow(struct replay *replay, const struct branch *event);
+
+/** At the end of the trace, with `replay->thread` and `replay->out` set: leaves all open calls. */
+void calls_finish(struct replay *replay);

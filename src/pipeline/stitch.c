@@ -1,0 +1,167 @@
+#include "pipeline/stitch.h"
+
+bool stitcher_init(struct stitcher *stitcher, const struct trace_plan *plan, size_t lane_count,
+		   struct reveals *reveals)
+{
+	size_t count = machine_thread_count(plan->session->machine) + lane_count;
+	*stitcher = (struct stitcher){ .plan = plan,
+				       .reveals = reveals,
+				       .threads = calloc(count, sizeof(*stitcher->threads)) };
+	for (; stitcher->threads && stitcher->thread_count < count; stitcher->thread_count++)
+		stack_init(&stitcher->threads[stitcher->thread_count].stack, stitcher->thread_count);
+	return stitcher->threads;
+}
+
+void stitcher_free(struct stitcher *stitcher)
+{
+	for (size_t i = 0; i < stitcher->thread_count; i++)
+		thread_progress_free(&stitcher->threads[i]);
+	free(stitcher->threads);
+}
+
+/** A fork ends its parent's slice, so the parent's state is that of the system call. */
+static void do_forks(struct stitcher *stitcher, uint64_t time_ns)
+{
+	const struct machine *machine = stitcher->plan->session->machine;
+	for (; stitcher->forks_done < machine_thread_count(machine); stitcher->forks_done++) {
+		const struct thread *child = machine_thread(machine, stitcher->forks_done);
+		if (!child->parent)
+			continue;
+		if (child->fork_time_ns > time_ns)
+			break;
+		if (!stitcher->threads[child->index].context.thread)
+			stack_fork(&stitcher->threads[child->index].stack,
+				   &stitcher->threads[child->parent->index].stack,
+				   child->pid != child->tid);
+	}
+}
+
+/** The chunk before ran up to here, so this is no beginning. */
+static void join_chunks(struct job *job)
+{
+	job->flow.branches.items[0].kind = BRANCH_FALL_THROUGH;
+	job->flow.branches.items[0].flags &= BRANCH_IN_TX;
+	if (job->residue.events.count)
+		job->residue.events.items[0] = job->flow.branches.items[0];
+}
+
+static void assign_records(struct piece *piece)
+{
+	const struct job *job = piece->job;
+	struct lane *lane = job->lane;
+	bool is_last = piece == &job->pieces.items[job->piece_count - 1];
+	uint64_t until_ns = is_last ? job->next_chunk_ns : piece[1].slice.time_ns;
+	piece->records.first = lane->record;
+	if (!job->chunk)
+		lane->record = MIN(lane->record + LANE_BATCH, lane->records.count);
+	while (job->chunk && lane->record < lane->records.count &&
+	       (lane->records.items[lane->record].time_ns < until_ns || until_ns == UINT64_MAX))
+		lane->record++;
+	piece->records.end = lane->record;
+}
+
+static struct thread_progress *find_thread(struct stitcher *stitcher, struct piece *piece)
+{
+	const struct trace_plan *plan = stitcher->plan;
+	const struct machine *machine = plan->session->machine;
+	struct lane *lane = piece->job->lane;
+	struct slice *slice = &piece->slice;
+	bool timeless = plan->source->timeless;
+	if (slice->inherits && lane->thread && lane->thread != slice->context.thread)
+		slice->context = machine_context(machine, lane->thread->tid,
+						 timeless ? UINT64_MAX : slice->time_ns);
+	const struct thread *thread = lane->thread = slice->context.thread;
+	if (plan->keeps_stacks && !timeless)
+		do_forks(stitcher, piece->order_ns);
+	if (thread->tid > 0)
+		return &stitcher->threads[thread->index];
+	return &stitcher->threads[machine_thread_count(machine) + lane->index];
+}
+
+struct thread_progress *stitcher_enter(struct stitcher *stitcher, struct piece *piece)
+{
+	struct job *job = piece->job;
+	struct lane *lane = job->lane;
+	assign_records(piece);
+	if (!job->chunk)
+		return NULL;
+	if (piece == job->pieces.items) {
+		if (lane->is_running && job->flow.starts_running)
+			join_chunks(job);
+		lane->is_running = job->flow.ends_running;
+	}
+	struct thread_progress *thread = find_thread(stitcher, piece);
+	for (size_t i = piece->notes.first; i < piece->notes.end; i++)
+		if (job->flow.notes.items[i].kind == NOTE_FAULT)
+			fault_log_add(&stitcher->faults, &job->flow.notes.items[i],
+				      &piece->slice.context);
+	stitcher->instructions += piece->instructions;
+	return thread;
+}
+
+static void pass_samples(const struct trace_plan *plan, const struct piece *piece,
+			 struct queue_progress *queue)
+{
+	struct sampler *sampler = &queue->sampler;
+	uint64_t end = queue->instructions + piece->instructions;
+	for (size_t i = piece->marks.first; plan->period_ns && i < piece->marks.end; i++) {
+		uint64_t before = queue->instructions + piece->job->mark_instructions.items[i];
+		if (sampler->next <= before)
+			sampler_advance(sampler, 0);
+		sampler_pass_mark(sampler, plan->period_ns, piece->job->flow.marks.items[i].time_ns,
+				  before);
+	}
+	if (sampler->next > end)
+		return;
+	if (plan->period)
+		sampler->next = end - (end - sampler->next) % plan->period;
+	sampler_advance(sampler, plan->period);
+}
+
+static void pass_queue(const struct trace_plan *plan, const struct piece *piece,
+		       struct queue_progress *queue)
+{
+	const struct flow *flow = &piece->job->flow;
+	pass_samples(plan, piece, queue);
+	queue->instructions += piece->instructions;
+	queue->order_ns = MAX(queue->order_ns, piece->latest_ns);
+	if (piece->marks.end > piece->marks.first)
+		queue->time_ns = flow->marks.items[piece->marks.end - 1].time_ns;
+	for (size_t i = piece->notes.first; i < piece->notes.end; i++)
+		if (flow->notes.items[i].kind == NOTE_CBR)
+			queue->core_ratio = flow->notes.items[i].code;
+}
+
+bool stitcher_pass(struct stitcher *stitcher, struct piece *piece, struct thread_progress *thread)
+{
+	const struct trace_plan *plan = stitcher->plan;
+	const struct job *job = piece->job;
+	piece->queue = job->lane->progress;
+	if (!thread)
+		return true;
+	pass_queue(plan, piece, &job->lane->progress);
+
+	struct thread_progress *entry = &piece->thread;
+	entry->instructions = thread->instructions;
+	entry->context = thread->context;
+	entry->cpu = thread->cpu;
+	entry->time_ns = thread->time_ns;
+	if (!stack_copy(&entry->stack, &thread->stack) ||
+	    !history_copy(&entry->history, &thread->history, plan->history_size))
+		return false;
+	size_t count = piece->branches.end - piece->branches.first;
+	if (!count)
+		return true;
+
+	struct stack_surroundings surroundings = { &piece->slice.context, stitcher->reveals };
+	for (size_t i = piece->residue.first; i < piece->residue.end; i++)
+		stack_apply(&thread->stack, &job->residue.events.items[i], &surroundings);
+	if (plan->history_size)
+		history_add(&thread->history, job->flow.branches.items + piece->branches.first, count,
+			    plan->history_size);
+	thread->instructions += piece->instructions;
+	thread->context = piece->slice.context;
+	thread->cpu = job->lane->cpu;
+	thread->time_ns = MAX(thread->time_ns, piece->last_event_ns);
+	return !thread->stack.failed && !thread->history.failed;
+}
