@@ -17,7 +17,8 @@ struct heap_entry heap_pop(heap *entries)
 	struct heap_entry least = items[0], moved = items[--entries->count];
 	size_t at = 0;
 	for (size_t child; (child = 2 * at + 1) < entries->count; at = child) {
-		child += child + 1 < entries->count && heap_before(&items[child + 1], &items[child]);
+		child +=
+			child + 1 < entries->count && heap_before(&items[child + 1], &items[child]);
 		if (!heap_before(&items[child], &moved))
 			break;
 		items[at] = items[child];

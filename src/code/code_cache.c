@@ -5,7 +5,8 @@
 enum {
 	BLOCK_SIZE_LIMIT = 1024,
 	LONGEST_INSTRUCTION = 15,
-	// Routines that switch stacks are short; looking through long functions would cost too much.
+	// Routines that switch stacks are short; looking through long functions would cost too
+	// much.
 	SWITCH_ROUTINE_SIZE_LIMIT = 1024,
 };
 
@@ -115,7 +116,8 @@ static uint16_t flags_by_name(const char *symbol, bool is_kernel)
 	if (is_kernel)
 		return strcmp(symbol, "__switch_to") ? 0 : BRANCH_TO_SWITCH;
 	symbol += strspn(symbol, "_");
-	return strcmp(symbol, "setjmp") && strcmp(symbol, "sigsetjmp") && strcmp(symbol, "getcontext")
+	return strcmp(symbol, "setjmp") && strcmp(symbol, "sigsetjmp") &&
+			       strcmp(symbol, "getcontext")
 		       ? 0
 		       : BRANCH_TO_SETJMP;
 }
@@ -187,7 +189,8 @@ static bool decode_block(struct code_cache *cache, uint64_t vaddr, struct block 
 	bool may_switch = block->kind == BRANCH_JUMP || block->kind == BRANCH_RETURN;
 	if (mapping->is_kernel || !is_indirect || !may_switch)
 		block->exit_flags &= ~BRANCH_LOADS_SP;
-	else if ((block->kind == BRANCH_JUMP || pushes) && loads_sp_earlier(cache, function, offset))
+	else if ((block->kind == BRANCH_JUMP || pushes) &&
+		 loads_sp_earlier(cache, function, offset))
 		block->exit_flags |= BRANCH_LOADS_SP;
 	return block->instructions;
 }
@@ -219,7 +222,8 @@ struct block *code_cache_block(struct code_cache *cache, uint64_t vaddr)
 
 struct block *code_cache_link(struct code_cache *cache, struct block *block, bool taken)
 {
-	struct block *next = code_cache_block(cache, taken ? block_target(block) : block_end(block));
+	struct block *next =
+		code_cache_block(cache, taken ? block_target(block) : block_end(block));
 	// What lies outside its placement differs between the processes that share the block.
 	if (next && next->placement == block->placement)
 		block->next[taken] = next;

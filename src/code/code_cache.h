@@ -12,7 +12,7 @@ struct code_cache {
 	struct x86_decoder *x86;
 	struct arena arena;
 	VEC(struct block *) blocks;
-	struct table by_address; // to an index in `blocks`, plus 1
+	struct table by_address;    // to an index in `blocks`, plus 1
 	struct intern_set versions; // numbers the views, and the versions of each placement's code
 	uint32_t view;
 	const struct mapping *mapping; // the last one looked up

@@ -14,14 +14,15 @@ static void start_slice(struct tracer *tracer, bool inherits)
 {
 	struct flow *flow = tracer->flow;
 	code_cache_view(tracer->code, &tracer->context, tracer->isa);
-	flow->failed |= !vec_push(&flow->slices, (struct slice){ .context = tracer->context,
-								 .inherits = inherits,
-								 .code_bits = width_of(tracer->isa),
-								 .isa = tracer->isa,
-.time_ns = tracer->time_ns,
- .first_branch = flow->branches.count,
-								 .first_mark = flow->marks.count,
-								 .first_note = flow->notes.count });
+	flow->failed |=
+		!vec_push(&flow->slices, (struct slice){ .context = tracer->context,
+							 .inherits = inherits,
+							 .code_bits = width_of(tracer->isa),
+							 .isa = tracer->isa,
+							 .time_ns = tracer->time_ns,
+							 .first_branch = flow->branches.count,
+							 .first_mark = flow->marks.count,
+							 .first_note = flow->notes.count });
 }
 
 static struct context context_at(struct tracer *tracer, int32_t tid, uint64_t time_ns)
@@ -52,10 +53,10 @@ void tracer_locate(struct tracer *tracer, int32_t tid, uint64_t time_ns)
 {
 	struct context context = context_at(tracer, tid, time_ns);
 	// Only a cut in a thread's slices lets the stitcher see what the thread did on other CPUs.
-	bool may_have_moved = tracer->cpu != -1 && !tracer->timeless &&
-			      (tracer->flow->branches.count == 0 ||
-			       !vec_last(&tracer->flow->branches)->to ||
-			       vec_last(&tracer->flow->branches)->flags & BRANCH_TO_SWITCH);
+	bool may_have_moved =
+		tracer->cpu != -1 && !tracer->timeless &&
+		(tracer->flow->branches.count == 0 || !vec_last(&tracer->flow->branches)->to ||
+		 vec_last(&tracer->flow->branches)->flags & BRANCH_TO_SWITCH);
 	if (!may_have_moved && !is_inheriting(tracer) && context.thread == tracer->context.thread &&
 	    context.valid_from_ns == tracer->context.valid_from_ns)
 		return;
@@ -84,7 +85,8 @@ struct block *tracer_find_block(struct tracer *tracer, uint64_t vaddr)
 struct block *tracer_link(struct tracer *tracer, struct block *block, bool taken)
 {
 	struct block *next = code_cache_link(tracer->code, block, taken);
-	return next ? next : tracer_find_block(tracer, taken ? block_target(block) : block_end(block));
+	return next ? next
+		    : tracer_find_block(tracer, taken ? block_target(block) : block_end(block));
 }
 
 void tracer_emit_to(struct tracer *tracer, struct branch branch)
@@ -109,9 +111,9 @@ void tracer_mark(struct tracer *tracer, uint32_t instructions, uint64_t time_ns,
 	struct flow *flow = tracer->flow;
 	tracer->time_ns = time_ns;
 	if (tracer->detail.times)
-		flow->failed |= !vec_push(&flow->marks, (struct time_mark){ flow->branches.count,
-									    instructions, time_ns,
-									    cycles });
+		flow->failed |= !vec_push(
+			&flow->marks,
+			(struct time_mark){ flow->branches.count, instructions, time_ns, cycles });
 }
 
 void tracer_note(struct tracer *tracer, struct trace_note note)
@@ -130,6 +132,6 @@ void tracer_fault(struct tracer *tracer, enum trace_fault fault, uint64_t ip, ui
 						 .time_ns = tracer->time_ns,
 						 .ip = ip,
 						 .payload = file_offset });
-	tracer_emit(tracer,
-		    (struct branch){ .from = ip, .instructions = instructions, .kind = BRANCH_GAP });
+	tracer_emit(tracer, (struct branch){
+				    .from = ip, .instructions = instructions, .kind = BRANCH_GAP });
 }

@@ -16,6 +16,13 @@ struct trace_detail {
 	bool notes; // other notes than faults
 };
 
+/** What comes after the last byte of an unbroken stretch of trace. */
+enum trace_ending {
+	TRACE_ENDS_QUIETLY,
+	TRACE_ENDS_IN_LOSS,  // the kernel dropped it
+	TRACE_ENDS_SNAPSHOT, // it was never meant to be kept
+};
+
 struct tracer {
 	struct trace_detail detail;
 	const struct machine *machine;

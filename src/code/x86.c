@@ -108,7 +108,8 @@ static bool loads_stack_pointer(const ZydisDecodedInstruction *decoded)
 	unsigned rm = decoded->raw.modrm.rm | decoded->raw.rex.B << 3;
 	bool to_reg = decoded->opcode & 2;
 	if (decoded->raw.modrm.mod == 3)
-		return (to_reg ? reg : rm) == RSP && !(PRESERVED_REGISTERS >> (to_reg ? rm : reg) & 1);
+		return (to_reg ? reg : rm) == RSP &&
+		       !(PRESERVED_REGISTERS >> (to_reg ? rm : reg) & 1);
 	if (decoded->attributes & ZYDIS_ATTRIB_HAS_SIB)
 		rm = decoded->raw.sib.base | decoded->raw.rex.B << 3;
 	return to_reg && reg == RSP && rm != RSP && (rm != RBP || decoded->raw.modrm.mod == 0);
@@ -210,7 +211,7 @@ bool x86_decode(struct x86_decoder *decoder, enum isa isa, const uint8_t *code, 
 /** Saves the first callee-saved register into its argument, and then the caller's stack pointer. */
 static bool is_setjmp(const uint8_t *code, size_t size)
 {
-	if (STARTS_WITH(code, size, "\x48\x89\x1f")) // mov %rbx,(%rdi)
+	if (STARTS_WITH(code, size, "\x48\x89\x1f"))			   // mov %rbx,(%rdi)
 		return HOLDS(code, MIN(size, 64), "\x48\x8d\x54\x24\x08"); // lea 8(%rsp),%rdx
 	if (STARTS_WITH(code, size, "\x31\xc0\x8b\x54\x24\x04\x89\x1a") ||
 	    STARTS_WITH(code, size, "\x8b\x44\x24\x04\x89\x18"))       // the same in 32-bit code

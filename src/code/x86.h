@@ -14,5 +14,6 @@ void x86_decoder_destroy(struct x86_decoder *decoder);
 bool x86_decode(struct x86_decoder *decoder, enum isa isa, const uint8_t *code, size_t size,
 		struct instruction *instruction);
 
-/** BRANCH_TO_SETJMP, BRANCH_TO_SIGRETURN and BRANCH_TO_THUNK, from the code at a branch's target. */
+/** BRANCH_TO_SETJMP, BRANCH_TO_SIGRETURN and BRANCH_TO_THUNK, from the code at a branch's target.
+ */
 uint16_t x86_recognise(const uint8_t *code, size_t size);

@@ -28,14 +28,15 @@ enum branch_flag {
 	BRANCH_ENDS_TRACE = 1 << 1, // it leaves what is traced, and `to` is 0 unless it is known
 	BRANCH_IN_TX = 1 << 2,
 	BRANCH_MISPREDICTED = 1 << 3,
-	BRANCH_LOADS_SP = 1 << 4,	 // the code before it took the stack pointer from elsewhere
-	BRANCH_TO_THUNK = 1 << 5, // the code at `to` overwrites its return address: a retpoline
-	BRANCH_TO_ENTRY = 1 << 6,	 // `to` is the first instruction of `function`
-	BRANCH_TO_SETJMP = 1 << 7,	 // the code at `to` saves its caller's context
-	BRANCH_TO_SIGRETURN = 1 << 8,	 // the code at `to` is a signal trampoline
-	BRANCH_TO_START = 1 << 9,	 // `to` is a program's entry point
+	BRANCH_LOADS_SP = 1 << 4,     // the code before it took the stack pointer from elsewhere
+	BRANCH_TO_THUNK = 1 << 5,     // the code at `to` overwrites its return address: a retpoline
+	BRANCH_TO_ENTRY = 1 << 6,     // `to` is the first instruction of `function`
+	BRANCH_TO_SETJMP = 1 << 7,    // the code at `to` saves its caller's context
+	BRANCH_TO_SIGRETURN = 1 << 8, // the code at `to` is a signal trampoline
+	BRANCH_TO_START = 1 << 9,     // `to` is a program's entry point
 	BRANCH_TO_KERNEL = 1 << 10,
 	BRANCH_TO_SWITCH = 1 << 11, // `to` is the kernel's __switch_to
+	BRANCH_IMPLIED = 1 << 12,   // the trace does not hold it, but it must have happened
 };
 
 struct branch {
@@ -50,6 +51,9 @@ struct branch {
 /** False for the events that only serve the stack engine. */
 static inline bool branch_is_real(const struct branch *branch)
 {
-	return branch->kind != BRANCH_FALL_THROUGH && branch->kind != BRANCH_TX_BEGIN &&
-	       branch->kind != BRANCH_TX_COMMIT && branch->kind != BRANCH_GAP;
+	const unsigned unreal = 1 << BRANCH_FALL_THROUGH | 1 << BRANCH_TX_BEGIN |
+				1 << BRANCH_TX_COMMIT | 1 << BRANCH_GAP;
+	if (unlikely(branch->flags & (BRANCH_IMPLIED | BRANCH_ENDS_TRACE)))
+		return !(branch->flags & BRANCH_IMPLIED);
+	return !(unreal >> branch->kind & 1);
 }

@@ -37,7 +37,9 @@ static void list_calls(struct replay *replay, size_t depth)
 	for (; depth < callers->frames.count; depth++) {
 		const struct caller *caller = &callers->frames.items[depth];
 		push_call(replay, caller->function,
-			  !caller->function ? FRAME_LOST : caller->is_inferred ? FRAME_INFERRED : 0);
+			  !caller->function	? FRAME_LOST
+			  : caller->is_inferred ? FRAME_INFERRED
+						: 0);
 	}
 	if (stack->leaf)
 		push_call(replay, stack->leaf, 0);
@@ -47,7 +49,8 @@ static void emit(struct replay *replay, enum call_event_kind kind, size_t depth,
 {
 	struct sink *sink = replay->plan->sink;
 	const struct thread_progress *thread = replay->thread;
-	struct open_call open = kind == CALL_GAP ? (struct open_call){ 0 } : replay->open_calls.items[depth];
+	struct open_call open =
+		kind == CALL_GAP ? (struct open_call){ 0 } : replay->open_calls.items[depth];
 	struct call_event call = { .kind = kind,
 				   .context = replay->context,
 				   .function = open.function,
@@ -83,7 +86,8 @@ void calls_follow(struct replay *replay, const struct branch *event)
 	struct thread_progress *thread = replay->thread;
 	const struct filter *filter = &replay->plan->session->options.filter;
 	uint64_t now_ns = MAX(thread->time_ns, replay->queue->time_ns);
-	if (!replay->keeps_context || (filter->times_ns.count && !filter_keeps_time(filter, now_ns))) {
+	if (!replay->keeps_context ||
+	    (filter->times_ns.count && !filter_keeps_time(filter, now_ns))) {
 		leave_calls(replay, 0, false);
 		thread->time_ns = now_ns;
 		return;

@@ -10,7 +10,8 @@ static void push_frame(struct replay *replay, struct frame frame)
 static void start_chain(struct replay *replay, const struct sample *sample, uint32_t flags)
 {
 	replay->frames.count = 0;
-	push_frame(replay, (struct frame){ sample->ip, flags | (sample->kernel ? FRAME_KERNEL : 0) });
+	push_frame(replay,
+		   (struct frame){ sample->ip, flags | (sample->kernel ? FRAME_KERNEL : 0) });
 }
 
 static void end_chain(struct replay *replay, struct sample *sample)
@@ -36,7 +37,8 @@ static void push_callers(struct replay *replay, size_t depth)
 		const struct reveals *reveals = survey_reveals(plan);
 		const struct caller *caller;
 		for (uint32_t level = callers->revealed;
-		     replay->frames.count < limit && (caller = reveals_get(reveals, callers->origin, level));
+		     replay->frames.count < limit &&
+		     (caller = reveals_get(reveals, callers->origin, level));
 		     level++)
 			push_frame(replay, caller_frame(caller));
 	}
@@ -74,7 +76,8 @@ static const struct function *function_at(const struct sample *sample)
 {
 	const struct mapping *mapping = context_find(sample->context, sample->ip);
 	const struct function *function =
-		mapping ? image_function(mapping->image, mapping_offset(mapping, sample->ip)) : NULL;
+		mapping ? image_function(mapping->image, mapping_offset(mapping, sample->ip))
+			: NULL;
 	return function ? function->parent : NULL;
 }
 
@@ -102,7 +105,8 @@ static ptrdiff_t depth_at_event(const struct stack *stack, const struct sample *
 static void complete_stack(struct replay *replay, struct sample *sample, bool is_covered)
 {
 	bool is_exact = false;
-	ptrdiff_t depth = is_covered ? depth_at_event(&replay->thread->stack, sample, &is_exact) : -1;
+	ptrdiff_t depth =
+		is_covered ? depth_at_event(&replay->thread->stack, sample, &is_exact) : -1;
 	start_chain(replay, sample, is_exact ? 0 : FRAME_INFERRED);
 	const struct stack *stack = is_covered ? &replay->thread->stack : NULL;
 	if (depth >= 0) {

@@ -6,9 +6,11 @@ static const struct {
 	const char *cause, *remedy;
 } explanations[FAULT_LIMIT] = {
 	[FAULT_BAD_PACKET] = { "bytes that are not trace packets",
-			       "the file is corrupt there, and decoding resumed at the next sync point" },
+			       "the file is corrupt there, and decoding resumed at the next sync "
+			       "point" },
 	[FAULT_MISMATCH] = { "trace that does not fit the code",
-			     "check that the binaries are those that ran; code that changes itself, "
+			     "check that the binaries are those that ran; code that changes "
+			     "itself, "
 			     "as the kernel's does, needs perf record --kcore" },
 	[FAULT_OVERFLOW] = { "overflow in the processor's trace buffer",
 			     "record less, with an address filter, user space only or fewer timing "
@@ -55,9 +57,10 @@ void fault_log_report(const struct fault_log *log, struct session *session)
 				    log->first[fault].payload, explanations[fault].remedy);
 	}
 	if (log->unmapped)
-		notices_add(&session->notices,
-			    "%s: %" PRIu64 " gap%s where the trace runs through addresses with no "
-			    "code, the first at %#" PRIx64
-			    "; generated code needs a jitdump file, and the kernel perf record --kcore",
-			    path, log->unmapped, plural(log->unmapped), log->first_unmapped_ip);
+		notices_add(
+			&session->notices,
+			"%s: %" PRIu64 " gap%s where the trace runs through addresses with no "
+			"code, the first at %#" PRIx64
+			"; generated code needs a jitdump file, and the kernel perf record --kcore",
+			path, log->unmapped, plural(log->unmapped), log->first_unmapped_ip);
 }

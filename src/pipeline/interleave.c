@@ -48,7 +48,8 @@ static struct unspool_error *write_first(struct interleaver *interleaver, struct
 static struct unspool_error *write_before(struct interleaver *interleaver, struct heap_entry limit)
 {
 	struct unspool_error *err = NULL;
-	while (!err && interleaver->waiting.count && heap_before(interleaver->waiting.items, &limit))
+	while (!err && interleaver->waiting.count &&
+	       heap_before(interleaver->waiting.items, &limit))
 		err = write_first(interleaver, limit);
 	return err;
 }
@@ -59,8 +60,9 @@ struct unspool_error *interleaver_add(struct interleaver *interleaver, struct en
 	uint64_t tie = (uint64_t)queue << 32 | interleaver->sequence++;
 	if (!encoded->bytes.size) {
 		recycle(interleaver, encoded);
-	} else if (!heap_push(&interleaver->waiting,
-			      (struct heap_entry){ encoded->runs.items[0].time_ns, tie, encoded })) {
+	} else if (!heap_push(
+			   &interleaver->waiting,
+			   (struct heap_entry){ encoded->runs.items[0].time_ns, tie, encoded })) {
 		recycle(interleaver, encoded);
 		return error_no_memory();
 	}
@@ -71,7 +73,8 @@ struct unspool_error *interleaver_add(struct interleaver *interleaver, struct en
 
 struct unspool_error *interleaver_finish(struct interleaver *interleaver)
 {
-	return write_before(interleaver, (struct heap_entry){ .key = UINT64_MAX, .tie = UINT64_MAX });
+	return write_before(interleaver,
+			    (struct heap_entry){ .key = UINT64_MAX, .tie = UINT64_MAX });
 }
 
 void interleaver_free(struct interleaver *interleaver)

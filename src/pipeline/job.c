@@ -49,7 +49,8 @@ static bool sum_up(struct job *job, size_t index, const struct trace_plan *plan)
 	size_t count = piece->branches.end - piece->branches.first;
 	// A tally counts for itself, and its whole run is too quick to afford another pass.
 	piece->instructions =
-		plan->tallies ? 0 : sum_instructions(flow, piece->branches.first, piece->branches.end);
+		plan->tallies ? 0
+			      : sum_instructions(flow, piece->branches.first, piece->branches.end);
 	if (!count || !plan->keeps_stacks || plan->replays_in_order)
 		return true;
 	bool fits = residue_add(&job->residue, flow->branches.items + piece->branches.first, count);

@@ -61,7 +61,8 @@ static bool index_owners(const struct lanes *lanes, const struct trace_plan *pla
 		const struct trace_queue *queue = &plan->source->queues.items[i];
 		bool by_cpu = queue->cpu != -1;
 		if (lanes->lanes.items[i + 1].steps.count &&
-		    !table_set(by_owner, (uint32_t)(by_cpu ? queue->cpu : queue->tid), by_cpu, i + 1))
+		    !table_set(by_owner, (uint32_t)(by_cpu ? queue->cpu : queue->tid), by_cpu,
+			       i + 1))
 			return false;
 	}
 	return true;
@@ -71,18 +72,21 @@ static bool add_records(struct lanes *lanes, const struct trace_plan *plan)
 {
 	const struct recording *recording = plan->session->recording;
 	CLEANUP(table_free) struct table by_owner = { 0 };
-	if (plan->routes_samples && !plan->source->timeless && !index_owners(lanes, plan, &by_owner))
+	if (plan->routes_samples && !plan->source->timeless &&
+	    !index_owners(lanes, plan, &by_owner))
 		return false;
 	size_t samples = plan->recorded ? recording->samples.count : 0;
 	size_t others = plan->sink && plan->sink->sideband ? recording->sideband.count : 0;
 	for (size_t sample = 0, other = 0; sample < samples || other < others;) {
-		bool is_sample = other == others ||
-				 (sample < samples && recording->samples.items[sample].time_ns <
-							      recording->sideband.items[other].time_ns);
+		bool is_sample =
+			other == others ||
+			(sample < samples && recording->samples.items[sample].time_ns <
+						     recording->sideband.items[other].time_ns);
 		size_t index = is_sample ? sample++ : other++;
 		const struct record *record = is_sample ? &recording->samples.items[index]
 							: &recording->sideband.items[index];
-		struct lane *lane = &lanes->lanes.items[is_sample ? route(plan, &by_owner, index) : 0];
+		struct lane *lane =
+			&lanes->lanes.items[is_sample ? route(plan, &by_owner, index) : 0];
 		// A trace without times comes after the sideband that explains it.
 		uint64_t time_ns = plan->source->timeless ? 0 : record->time_ns;
 		if (!vec_push(&lane->records, (struct lane_record){ time_ns, index, is_sample }))
@@ -109,7 +113,8 @@ bool lanes_lay_out(struct lanes *lanes, const struct trace_plan *plan)
 	for (uint32_t i = 0; i <= plan->source->queues.count; i++) {
 		struct lane lane = { .index = i,
 				     .cpu = i ? plan->source->queues.items[i - 1].cpu : -1,
-				     .progress.sampler.next = plan->period ? plan->period : UINT64_MAX };
+				     .progress.sampler.next =
+					     plan->period ? plan->period : UINT64_MAX };
 		if (!vec_push(&lanes->lanes, lane))
 			return false;
 	}

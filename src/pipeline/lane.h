@@ -38,7 +38,7 @@ struct lane {
 };
 
 struct lanes {
-	VEC(struct lane) lanes;		// the first is that of the records
+	VEC(struct lane) lanes;		 // the first is that of the records
 	VEC(struct lane_step *) by_time; // the order in which stitching is likely to want them
 };
 

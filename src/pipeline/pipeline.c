@@ -11,7 +11,8 @@ struct tally_sink {
 
 static struct unspool_error *run(struct session *session, struct sink *sink)
 {
-	return session_has_trace(session) ? trace_stream(session, sink) : recorded_run(session, sink);
+	return session_has_trace(session) ? trace_stream(session, sink)
+					  : recorded_run(session, sink);
 }
 
 static void start(struct session *session)
@@ -22,7 +23,8 @@ static void start(struct session *session)
 
 static void report_missing_binaries(struct session *session)
 {
-	image_set_report(session->images, session_has_trace(session) ? 0 : session->summary.samples);
+	image_set_report(session->images,
+			 session_has_trace(session) ? 0 : session->summary.samples);
 }
 
 struct unspool_error *pipeline_stream(struct session *session, struct sink *sink)

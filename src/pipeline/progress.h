@@ -9,7 +9,8 @@ struct thread_progress {
 	struct stack stack;
 	struct history history;
 	uint64_t instructions;
-	// Of its last event, which says whether the filters let its calls show. No thread: none yet.
+	// Of its last event, which says whether the filters let its calls show. No thread: none
+	// yet.
 	struct context context;
 	int32_t cpu;
 	uint64_t time_ns;

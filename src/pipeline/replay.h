@@ -27,7 +27,8 @@ struct replay {
 	VEC(struct open_call {
 		const struct function *function;
 		uint32_t flags;
-	}) open_calls, next_calls;
+	}) open_calls,
+		next_calls;
 	size_t unknown_calls; // how many of the open ones lie above the stack's own callers
 
 	// For a tally.

@@ -27,8 +27,8 @@ struct schedule {
 	pthread_cond_t changed;
 	struct unspool_error *err;
 	bool is_stitching, is_writing;
-	heap next_pieces; // of each lane that has any left
-	size_t claimed;	  // no step before this one in lanes.by_time is unclaimed
+	heap next_pieces;		// of each lane that has any left
+	size_t claimed;			// no step before this one in lanes.by_time is unclaimed
 	size_t jobs_ahead, jobs_behind; // that stitching has not begun, and has finished
 	size_t job_limit;
 	struct piece *to_write, *to_replay, *last; // one list, in the order of stitching
@@ -115,7 +115,8 @@ static bool give_buffer(struct schedule *self, struct piece *piece)
 {
 	if (!self->plan->sink || piece->encoded)
 		return true;
-	piece->encoded = self->spare_encoded ? self->spare_encoded : calloc(1, sizeof(struct encoded));
+	piece->encoded =
+		self->spare_encoded ? self->spare_encoded : calloc(1, sizeof(struct encoded));
 	if (piece->encoded)
 		self->spare_encoded = take(piece->encoded->next);
 	return piece->encoded;
@@ -233,8 +234,8 @@ static void work(void *arg, unsigned worker)
 		// Later stages come first: they free memory, and find their data in the cache.
 		if (self->plan->session->cancelled)
 			fail(self, error_cancelled());
-		else if (!try_write(self) && !try_replay(self, worker) && !try_stitch(self, worker) &&
-			 !try_decode(self, worker))
+		else if (!try_write(self) && !try_replay(self, worker) &&
+			 !try_stitch(self, worker) && !try_decode(self, worker))
 			pthread_cond_wait(&self->changed, &self->mutex);
 	}
 	pthread_cond_broadcast(&self->changed);
@@ -253,11 +254,12 @@ static bool prepare(struct schedule *self, struct reveals *reveals)
 		struct code_cache *code = code_cache_create(session->machine);
 		if (!code)
 			return false;
-		self->workers[i] = (struct worker){ .tracer = { .detail = plan->detail,
-								.machine = session->machine,
-								.code = code,
-								.timeless = plan->source->timeless },
-						    .replay = { .plan = plan, .worker = i, .code = code } };
+		self->workers[i] =
+			(struct worker){ .tracer = { .detail = plan->detail,
+						     .machine = session->machine,
+						     .code = code,
+						     .timeless = plan->source->timeless },
+					 .replay = { .plan = plan, .worker = i, .code = code } };
 	}
 	vec_for_each(lane, &self->lanes.lanes)
 		if (!queue_lane(self, lane, 0))
@@ -328,9 +330,10 @@ static void destroy(struct schedule *self)
 
 struct unspool_error *schedule_run(const struct trace_plan *plan, struct reveals *reveals)
 {
-	CLEANUP(destroy) struct schedule self = { .plan = plan,
-						  .mutex = PTHREAD_MUTEX_INITIALIZER,
-						  .changed = PTHREAD_COND_INITIALIZER };
+	CLEANUP(destroy)
+	struct schedule self = { .plan = plan,
+				 .mutex = PTHREAD_MUTEX_INITIALIZER,
+				 .changed = PTHREAD_COND_INITIALIZER };
 	if (!prepare(&self, reveals))
 		return error_no_memory();
 	pool_run(MIN(plan->session->options.jobs, self.lanes.by_time.count), work, &self);

@@ -8,7 +8,8 @@ bool stitcher_init(struct stitcher *stitcher, const struct trace_plan *plan, siz
 				       .reveals = reveals,
 				       .threads = calloc(count, sizeof(*stitcher->threads)) };
 	for (; stitcher->threads && stitcher->thread_count < count; stitcher->thread_count++)
-		stack_init(&stitcher->threads[stitcher->thread_count].stack, stitcher->thread_count);
+		stack_init(&stitcher->threads[stitcher->thread_count].stack,
+			   stitcher->thread_count);
 	return stitcher->threads;
 }
 
@@ -157,8 +158,8 @@ bool stitcher_pass(struct stitcher *stitcher, struct piece *piece, struct thread
 	for (size_t i = piece->residue.first; i < piece->residue.end; i++)
 		stack_apply(&thread->stack, &job->residue.events.items[i], &surroundings);
 	if (plan->history_size)
-		history_add(&thread->history, job->flow.branches.items + piece->branches.first, count,
-			    plan->history_size);
+		history_add(&thread->history, job->flow.branches.items + piece->branches.first,
+			    count, plan->history_size);
 	thread->instructions += piece->instructions;
 	thread->context = piece->slice.context;
 	thread->cpu = job->lane->cpu;

@@ -8,8 +8,8 @@
 struct stitcher {
 	const struct trace_plan *plan;
 	struct reveals *reveals; // NULL if this run does not gather them
-	// One for each thread of the machine, then one for each lane, for when the thread is not known
-	// or is the idle task.
+	// One for each thread of the machine, then one for each lane, for when the thread is not
+	// known or is the idle task.
 	struct thread_progress *threads;
 	size_t thread_count;
 	size_t forks_done;
@@ -22,8 +22,10 @@ bool stitcher_init(struct stitcher *stitcher, const struct trace_plan *plan, siz
 		   struct reveals *reveals);
 void stitcher_free(struct stitcher *stitcher);
 
-/** Settles the piece's context and records. Returns its thread's state; NULL in the lane of records. */
+/** Settles the piece's context and records. Returns its thread's state; NULL in the lane of
+ * records. */
 struct thread_progress *stitcher_enter(struct stitcher *stitcher, struct piece *piece);
 
-/** Copies the state into the piece for a later replay, and moves it on. False when out of memory. */
+/** Copies the state into the piece for a later replay, and moves it on. False when out of memory.
+ */
 bool stitcher_pass(struct stitcher *stitcher, struct piece *piece, struct thread_progress *thread);

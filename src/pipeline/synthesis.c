@@ -11,7 +11,8 @@ struct synthesis {
 	size_t event, mark, note, record;
 	size_t history_end; // the thread's history holds the events before this one
 
-	// Within the next event's instructions: how many are counted, and one whose address is known.
+	// Within the next event's instructions: how many are counted, and one whose address is
+	// known.
 	uint32_t counted, stepped;
 	uint64_t stepped_vaddr;
 };
@@ -54,7 +55,8 @@ static void emit_records_before(struct synthesis *self, uint64_t time_ns)
 }
 
 /** NULL if the sample is not wanted. */
-static inline struct sample *start_sample(struct synthesis *self, enum sample_kind kind, uint64_t ip)
+static inline struct sample *start_sample(struct synthesis *self, enum sample_kind kind,
+					  uint64_t ip)
 {
 	struct replay *replay = self->replay;
 	if (unlikely(replay->queue->skipped < self->plan->itrace.skip) && kind != SAMPLE_NOTE) {
@@ -113,7 +115,8 @@ static NOINLINE void sample_instruction(struct synthesis *self, uint32_t offset)
 	struct sampler *sampler = &replay->queue->sampler;
 	if (!self->stepped)
 		self->stepped_vaddr = replay_start_of(replay, self->event);
-	self->stepped_vaddr = code_cache_step(replay->code, self->stepped_vaddr, offset - self->stepped);
+	self->stepped_vaddr =
+		code_cache_step(replay->code, self->stepped_vaddr, offset - self->stepped);
 	self->stepped = offset;
 	struct sample *sample = start_sample(self, SAMPLE_INSTRUCTIONS, self->stepped_vaddr);
 	if (sample) {
@@ -154,7 +157,8 @@ static bool wants_note(const struct itrace *itrace, const struct trace_note *not
 {
 	switch (note->kind) {
 	case NOTE_FAULT:
-		return itrace->errors && !(itrace->hide_overflow_errors && note->code == FAULT_OVERFLOW) &&
+		return itrace->errors &&
+		       !(itrace->hide_overflow_errors && note->code == FAULT_OVERFLOW) &&
 		       !(itrace->hide_lost_errors && note->code == FAULT_LOST_DATA);
 	case NOTE_PTWRITE:
 		return itrace->ptwrites;
@@ -172,8 +176,9 @@ static void pass_note(struct synthesis *self, const struct trace_note *note)
 		return;
 	if (note->kind == NOTE_CBR)
 		queue->core_ratio = note->code;
-	struct sample *sample =
-		wants_note(&self->plan->itrace, note) ? start_sample(self, SAMPLE_NOTE, note->ip) : NULL;
+	struct sample *sample = wants_note(&self->plan->itrace, note)
+					? start_sample(self, SAMPLE_NOTE, note->ip)
+					: NULL;
 	if (!sample)
 		return;
 	sample->note = note;
@@ -183,8 +188,9 @@ static void pass_note(struct synthesis *self, const struct trace_note *note)
 
 static inline bool wants_branch(const struct itrace *itrace, const struct branch *event)
 {
-	const unsigned calls = 1 << BRANCH_CALL | 1 << BRANCH_SYSCALL | 1 << BRANCH_SOFTWARE_INTERRUPT |
-			       1 << BRANCH_INTERRUPT | 1 << BRANCH_TX_ABORT;
+	const unsigned calls = 1 << BRANCH_CALL | 1 << BRANCH_SYSCALL |
+			       1 << BRANCH_SOFTWARE_INTERRUPT | 1 << BRANCH_INTERRUPT |
+			       1 << BRANCH_TX_ABORT;
 	const unsigned returns = 1 << BRANCH_RETURN | 1 << BRANCH_SYSRET |
 				 1 << BRANCH_INTERRUPT_RETURN | 1 << BRANCH_TRACE_BEGIN;
 	if (!itrace->branches || !branch_is_real(event))
@@ -253,8 +259,10 @@ static size_t pass_asides(struct synthesis *self)
 	const struct time_mark *marks = self->flow->marks.items;
 	const struct trace_note *notes = self->flow->notes.items;
 	for (;;) {
-		size_t mark_at = self->mark < piece->marks.end ? marks[self->mark].branch : SIZE_MAX;
-		size_t note_at = self->note < piece->notes.end ? notes[self->note].branch : SIZE_MAX;
+		size_t mark_at =
+			self->mark < piece->marks.end ? marks[self->mark].branch : SIZE_MAX;
+		size_t note_at =
+			self->note < piece->notes.end ? notes[self->note].branch : SIZE_MAX;
 		if (MIN(mark_at, note_at) > self->event)
 			return MIN(mark_at, note_at);
 		if (mark_at < note_at ||

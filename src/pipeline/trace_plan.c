@@ -33,7 +33,8 @@ static void plan_stream(struct trace_plan *plan)
 	if (itrace->last_branches || itrace->late_last_branches)
 		plan->history_size = itrace->last_branch_count +
 				     (itrace->late_last_branches ? LATE_BRANCH_SLACK : 0);
-	plan->keeps_stacks = sink->call || sink->wants_depth || itrace->stacks || itrace->late_stacks;
+	plan->keeps_stacks =
+		sink->call || sink->wants_depth || itrace->stacks || itrace->late_stacks;
 	plan->replays_in_order |= itrace->skip || sink->wants_ipc;
 	plan->detail = (struct trace_detail){
 		.all_branches = itrace->instructions || plan->history_size ||
@@ -63,9 +64,10 @@ struct unspool_error *trace_plan_open_source(struct trace_plan *plan)
 	const struct recording *recording = plan->session->recording;
 	uint32_t type = recording->aux.type;
 	if (type >= ARRAY_SIZE(openers) || !openers[type])
-		return error_format("%s: its trace is of AUX type %u, which is not Intel PT, BTS or "
-				    "CoreSight; --no-itrace reads the rest",
-				    recording->path, type);
+		return error_format(
+			"%s: its trace is of AUX type %u, which is not Intel PT, BTS or "
+			"CoreSight; --no-itrace reads the rest",
+			recording->path, type);
 	return openers[type](plan->session, choose_chunk_bytes(plan), &plan->source);
 }
 
@@ -98,14 +100,17 @@ static struct unspool_error *check_clock(const struct trace_plan *plan)
 {
 	const struct session_options *options = &plan->session->options;
 	const char *path = plan->session->recording->path;
-	if (plan->source->timeless && (options->filter.times_ns.count || options->weight == WEIGHT_TIME))
+	if (plan->source->timeless &&
+	    (options->filter.times_ns.count || options->weight == WEIGHT_TIME))
 		return error_format("%s: the trace has no times, which %s needs; record it with "
 				    "timestamps",
-				    path, options->weight == WEIGHT_TIME ? "--weight time" : "--time");
+				    path,
+				    options->weight == WEIGHT_TIME ? "--weight time" : "--time");
 	if (plan->tallies && options->weight == WEIGHT_CYCLES && !plan->source->has_cycles)
-		return error_format("%s: the trace has no cycle counts, which --weight cycles needs; "
-				    "record with intel_pt/cyc/ or cs_etm/cycacc/",
-				    path);
+		return error_format(
+			"%s: the trace has no cycle counts, which --weight cycles needs; "
+			"record with intel_pt/cyc/ or cs_etm/cycacc/",
+			path);
 	return NULL;
 }
 

@@ -16,13 +16,13 @@ struct trace_plan {
 	struct itrace itrace;
 	struct trace_detail detail;
 	bool keeps_stacks;
-	bool routes_samples;	// recorded samples go to the slice in which they were taken
-	size_t history_size;	// how many last branches each thread keeps
-	uint64_t period;	// of instruction samples, by instructions; else 0
-	uint64_t period_ns;	// the same, by time
+	bool routes_samples; // recorded samples go to the slice in which they were taken
+	size_t history_size; // how many last branches each thread keeps
+	uint64_t period;     // of instruction samples, by instructions; else 0
+	uint64_t period_ns;  // the same, by time
 	/**
-	 * Slices are replayed as they are stitched, on the true state. That is the quick way for one
-	 * worker, and the only way for options whose state has no summary.
+	 * Slices are replayed as they are stitched, on the true state. That is the quick way for
+	 * one worker, and the only way for options whose state has no summary.
 	 */
 	bool replays_in_order;
 };

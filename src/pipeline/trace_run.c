@@ -23,11 +23,13 @@ static struct unspool_error *open_plan(struct trace_plan *plan)
 }
 
 /** It decodes in the same detail as the run that it serves, so both see the same restarts. */
-static struct unspool_error *gather_reveals(const struct trace_plan *served, struct reveals *reveals)
+static struct unspool_error *gather_reveals(const struct trace_plan *served,
+					    struct reveals *reveals)
 {
-	CLEANUP(close_plan) struct trace_plan plan = { .session = served->session,
-						       .detail = served->detail,
-						       .keeps_stacks = true };
+	CLEANUP(close_plan)
+	struct trace_plan plan = { .session = served->session,
+				   .detail = served->detail,
+				   .keeps_stacks = true };
 	struct unspool_error *err = trace_plan_open_source(&plan);
 	return err ? err : schedule_run(&plan, reveals);
 }
@@ -35,9 +37,8 @@ static struct unspool_error *gather_reveals(const struct trace_plan *served, str
 struct unspool_error *trace_stream(struct session *session, struct sink *sink)
 {
 	struct survey survey = { .gather = gather_reveals, .mutex = PTHREAD_MUTEX_INITIALIZER };
-	CLEANUP(close_plan) struct trace_plan plan = { .session = session,
-						       .sink = sink,
-						       .survey = &survey };
+	CLEANUP(close_plan)
+	struct trace_plan plan = { .session = session, .sink = sink, .survey = &survey };
 	struct unspool_error *err = open_plan(&plan);
 	if (!err && sink->sample)
 		err = recorded_create(session, sink->wants_stacks, &plan.recorded);

@@ -38,8 +38,8 @@ static uint32_t origin_node(const struct scales *scales)
 		return scales->thread_node;
 	if (callers->origin == ORIGIN_UNKNOWABLE)
 		return truncated_node(scales);
-	uint32_t origin = tally_child(scales->tally, truncated_node(scales), TALLY_LINK,
-				      callers->origin, 0);
+	uint32_t origin =
+		tally_child(scales->tally, truncated_node(scales), TALLY_LINK, callers->origin, 0);
 	size_t known = scales->tally->nodes.count;
 	uint32_t node = tally_child(scales->tally, origin, TALLY_LINK, callers->revealed, 0);
 	if (node == known &&
@@ -95,7 +95,8 @@ static NOINLINE void apply_rule(struct scales *scales, const struct branch *even
 	}
 }
 
-/** The usual case, and the hottest loop after the decoder's. Stops at an event that needs a rule. */
+/** The usual case, and the hottest loop after the decoder's. Stops at an event that needs a rule.
+ */
 static const struct branch *weigh_plain_events(struct scales *scales, const struct branch *event,
 					       const struct branch *end)
 {
@@ -105,10 +106,12 @@ static const struct branch *weigh_plain_events(struct scales *scales, const stru
 		return event;
 	struct tally *tally = scales->tally;
 	struct caller *frames = callers->frames.items, *top = vec_last(&callers->frames);
-	const struct caller *highest = frames + MIN(callers->frames.capacity, STACK_DEPTH_LIMIT) - 1;
+	const struct caller *highest =
+		frames + MIN(callers->frames.capacity, STACK_DEPTH_LIMIT) - 1;
 	// Below this, a return has more to do: it ends a jump point's life, or leaves no caller.
 	const struct caller *lowest =
-		frames + (callers->jump_points.count ? MAX(vec_last(&callers->jump_points)->depth, 1) : 1);
+		frames +
+		(callers->jump_points.count ? MAX(vec_last(&callers->jump_points)->depth, 1) : 1);
 	const struct function *leaf = stack->leaf;
 	uint32_t node = scales->leaf;
 	uint64_t instructions = 0;
@@ -151,11 +154,13 @@ static struct stretch *add_stretch(struct scales *scales, uint64_t key, uint64_t
 				   .function = scales->stack->leaf,
 				   .first_node = replay->stretch_nodes.count,
 				   .instructions = instructions };
-	if (!vec_reserve(&replay->stretch_nodes, instructions) || !vec_push(&replay->stretches, stretch) ||
+	if (!vec_reserve(&replay->stretch_nodes, instructions) ||
+	    !vec_push(&replay->stretches, stretch) ||
 	    !table_set(&replay->stretch_numbers, key, scales->parent, replay->stretches.count))
 		return NULL;
 	for (; instructions--; vaddr = code_cache_step(replay->code, vaddr, 1))
-		replay->stretch_nodes.items[replay->stretch_nodes.count++] = address_node(scales, vaddr);
+		replay->stretch_nodes.items[replay->stretch_nodes.count++] =
+			address_node(scales, vaddr);
 	return vec_last(&replay->stretches);
 }
 
@@ -203,9 +208,9 @@ static void weigh_mark(struct scales *scales, const struct time_mark *mark)
 	struct replay *replay = scales->replay;
 	enum weight unit = replay->plan->session->options.weight;
 	uint64_t before_ns = replay->queue->time_ns;
-	uint64_t weight = unit == WEIGHT_CYCLES			    ? mark->cycles
+	uint64_t weight = unit == WEIGHT_CYCLES			   ? mark->cycles
 			  : before_ns && mark->time_ns > before_ns ? mark->time_ns - before_ns
-								    : 0;
+								   : 0;
 	replay_set_time(replay, mark->time_ns);
 	if (unit != WEIGHT_DEFAULT && weight && replay->is_visible && scales->stack->leaf)
 		add_weight(scales, mark->branch, weight);
@@ -232,10 +237,12 @@ void weigh_piece(struct replay *replay)
 	bool is_plain = !scales.by_address && plan->session->options.weight == WEIGHT_DEFAULT;
 	size_t at = piece->branches.first;
 	for (size_t mark = piece->marks.first; mark <= piece->marks.end; mark++) {
-		size_t end = mark < piece->marks.end ? flow->marks.items[mark].branch : piece->branches.end;
+		size_t end = mark < piece->marks.end ? flow->marks.items[mark].branch
+						     : piece->branches.end;
 		while (at < end) {
 			if (is_plain && replay->is_visible)
-				at = weigh_plain_events(&scales, events + at, events + end) - events;
+				at = weigh_plain_events(&scales, events + at, events + end) -
+				     events;
 			if (at < end)
 				weigh_event(&scales, at++);
 		}

@@ -16,7 +16,10 @@ static void apply_tsc(struct pt_clock *clock, uint64_t low_bits)
 {
 	uint64_t reference = clock->config->reference_tsc;
 	int64_t distance = (int64_t)((low_bits - reference) << 8) >> 8;
-	set_exact(clock, reference + distance);
+	// No packet is much later than the last read of a buffer, so such a one is garbage.
+	if (reference && distance > (int64_t)1 << 40)
+		return;
+	set_exact(clock, reference ? reference + distance : low_bits);
 	clock->mtc_known_bits = 0;
 }
 
@@ -57,7 +60,8 @@ static void apply_cyc(struct pt_clock *clock, uint64_t cycles)
 							    clock->core_ratio;
 	if (clock->mtc_known_bits) {
 		uint64_t next_tick = clock->crystal_ticks + (1U << config->mtc_shift);
-		estimate = MIN(estimate, clock->crystal_base_tsc + crystal_to_tsc(config, next_tick));
+		estimate =
+			MIN(estimate, clock->crystal_base_tsc + crystal_to_tsc(config, next_tick));
 	}
 	clock->tsc = MAX(clock->tsc, estimate);
 }

@@ -13,7 +13,7 @@ struct pt_clock_config {
 	uint8_t time_shift;
 	uint32_t time_mult;
 	uint64_t time_zero;
-	uint64_t reference_tsc; // any TSC of the recording, for the byte that packets leave out
+	uint64_t reference_tsc; // the latest in the recording, for the byte that packets leave out
 };
 
 /**

@@ -6,7 +6,7 @@
 /** What the next FUP, or the TIP after it, is for. */
 enum pending {
 	PENDING_NOTHING,
-	PENDING_NOTE, // the FUP only gives the address of `note`
+	PENDING_NOTE,	// the FUP only gives the address of `note`
 	PENDING_RESUME, // the FUP says where an overflow ended
 	PENDING_TX_CHANGE,
 	PENDING_TX_ABORT,
@@ -75,7 +75,8 @@ static struct psb_header read_psb_header(const struct pt_clock_config *config, c
 					 const uint8_t *end)
 {
 	struct psb_header header = { .isa = ISA_X86_64, .clock = { .config = config } };
-	struct pt_reader reader = { .at = psb + PT_PSB_SIZE, .end = psb + MIN(end - psb, PT_LOOKAHEAD) };
+	struct pt_reader reader = { .at = psb + PT_PSB_SIZE,
+				    .end = psb + MIN(end - psb, PT_LOOKAHEAD) };
 	for (;;) {
 		header.after = reader;
 		struct pt_packet packet = pt_read_packet(&reader);
@@ -119,8 +120,10 @@ static void add_note(struct pt_decoder *decoder, enum note_kind kind, uint16_t c
 
 static void note_packet(struct pt_decoder *decoder, const struct pt_packet *packet, uint64_t ip)
 {
-	static const uint8_t kinds[] = { [PT_PTW] = NOTE_PTWRITE, [PT_EXSTOP] = NOTE_EXSTOP,
-					 [PT_MWAIT] = NOTE_MWAIT, [PT_PWRE] = NOTE_PWRE,
+	static const uint8_t kinds[] = { [PT_PTW] = NOTE_PTWRITE,
+					 [PT_EXSTOP] = NOTE_EXSTOP,
+					 [PT_MWAIT] = NOTE_MWAIT,
+					 [PT_PWRE] = NOTE_PWRE,
 					 [PT_PWRX] = NOTE_PWRX };
 	if (packet->kind == PT_CFE)
 		add_note(decoder, NOTE_EVENT, packet->payload, 0, ip);
@@ -203,7 +206,8 @@ static void on_enable(struct pt_decoder *decoder, uint64_t ip)
 static void on_disable(struct pt_decoder *decoder, uint64_t ip)
 {
 	if (decoder->pending == PENDING_TARGET)
-		pt_transfer_out(&decoder->walker, decoder->interrupted_by, decoder->interrupted_ip, ip);
+		pt_transfer_out(&decoder->walker, decoder->interrupted_by, decoder->interrupted_ip,
+				ip);
 	else
 		pt_walk_out(&decoder->walker, ip);
 	decoder->pending = PENDING_NOTHING;
@@ -321,7 +325,8 @@ static void reach_psb(struct pt_decoder *decoder, const struct psb_header *heade
 }
 
 /** Nothing but whether it is running carries over a PSB, so that a chunk can start at any. */
-static void enter_psb(struct pt_decoder *decoder, const struct psb_header *header, const uint8_t *psb)
+static void enter_psb(struct pt_decoder *decoder, const struct psb_header *header,
+		      const uint8_t *psb)
 {
 	struct pt_walker *walker = &decoder->walker;
 	struct tracer *tracer = walker->tracer;
@@ -358,9 +363,9 @@ static void end_trace(struct pt_decoder *decoder)
 	struct pt_walker *walker = &decoder->walker;
 	const struct pt_chunk *chunk = decoder->chunk;
 	walker->position = chunk->size;
-	if (chunk->ending == PT_ENDS_IN_LOSS)
+	if (chunk->ending == TRACE_ENDS_IN_LOSS)
 		pt_fault(walker, FAULT_LOST_DATA, pt_current_ip(walker));
-	else if (walker->state == PT_RUNNING || chunk->ending == PT_ENDS_SNAPSHOT)
+	else if (walker->state == PT_RUNNING || chunk->ending == TRACE_ENDS_SNAPSHOT)
 		tracer_emit(walker->tracer, (struct branch){ .from = pt_current_ip(walker),
 							     .instructions = walker->instructions,
 							     .kind = BRANCH_GAP });

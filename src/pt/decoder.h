@@ -14,11 +14,7 @@ struct pt_chunk {
 	size_t size;	      // it ends at a PSB, or else `lookahead` is 0
 	size_t lookahead;
 	uint64_t aux_offset;
-	enum {
-		PT_ENDS_QUIETLY,
-		PT_ENDS_IN_LOSS,    // the kernel dropped what came next
-		PT_ENDS_SNAPSHOT, // what came next was never meant to be kept
-	} ending;
+	enum trace_ending ending; // if `lookahead` is 0
 };
 
 /** Belongs to one thread, and to the tracer that it is first used with. */

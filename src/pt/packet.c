@@ -24,7 +24,8 @@ static void set_tnt(struct pt_packet *packet, uint64_t bits)
 		packet->payload = packet->payload << 1 | (bits & 1);
 }
 
-static unsigned read_ip(struct pt_reader *reader, struct pt_packet *packet, enum pt_packet_kind kind)
+static unsigned read_ip(struct pt_reader *reader, struct pt_packet *packet,
+			enum pt_packet_kind kind)
 {
 	static const int8_t sizes[8] = { 0, 2, 4, 6, 6, -1, 8, -1 };
 	unsigned compression = packet->at[0] >> 5;
@@ -153,7 +154,8 @@ static unsigned read_any(struct pt_reader *reader, struct pt_packet *packet)
 	case 0x59:
 		return as(packet, PT_MTC, 1, 1);
 	case 0x99:
-		return at[1] >> 5 > 1 ? 0 : as(packet, at[1] >> 5 ? PT_MODE_TSX : PT_MODE_EXEC, 1, 1);
+		return at[1] >> 5 > 1 ? 0
+				      : as(packet, at[1] >> 5 ? PT_MODE_TSX : PT_MODE_EXEC, 1, 1);
 	case 0xd9: // TRIG, which a count of instructions may follow
 		return as(packet, PT_IGNORED, 1, at[1] & 0x40 ? 4 : 2);
 	default:
@@ -177,7 +179,8 @@ struct pt_packet pt_read_packet(struct pt_reader *reader)
 
 const uint8_t *pt_find_psb(const uint8_t *at, const uint8_t *end)
 {
-	static const char psb[] = "\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82";
+	static const char psb[] =
+		"\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82";
 	// Wherever a PSB lies, it holds one of every eighth word whole.
 	for (const uint8_t *word = at; end - word >= 8; word += 8) {
 		if (likely(memcmp(word, psb, 8) != 0 && memcmp(word, psb + 1, 8) != 0))

@@ -49,7 +49,8 @@ static struct pt_run work_out(struct pt_walker *walker, struct block *block, uns
 		run.last = block;
 		bool is_conditional = block->kind == BRANCH_CONDITIONAL;
 		bool taken = is_conditional ? bits >> run.bits & 1 : !block->is_cut;
-		bool is_full = blocks == RUN_BLOCK_LIMIT || (is_conditional && run.bits == RUN_BITS);
+		bool is_full =
+			blocks == RUN_BLOCK_LIMIT || (is_conditional && run.bits == RUN_BITS);
 		struct block *next = NULL;
 		if (block->exit_flags & BRANCH_INDIRECT)
 			run.end = end_at_indirect(block);
@@ -123,7 +124,8 @@ void pt_take_runs(struct pt_walker *walker)
 		unsigned bits = load_u32(bytes + bit / 8, false) >> bit % 8;
 		const struct pt_run *run = &walker->runs.items[runs + bits % (1 << RUN_BITS)];
 		struct block *last = run->last, *next;
-		uint32_t bit_after = bit + run->bits, instructions_after = instructions + run->instructions;
+		uint32_t bit_after = bit + run->bits,
+			 instructions_after = instructions + run->instructions;
 		if (run->end == PT_RUN_GOES_ON) {
 			block = last, runs = run->next_runs;
 			bit = bit_after, instructions = instructions_after;

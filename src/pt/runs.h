@@ -7,8 +7,8 @@
 
 enum pt_run_end {
 	PT_RUN_UNKNOWN,
-	PT_RUN_GOES_ON,	     // the bits ran out; `last` has not run yet
-	PT_RUN_JUMPS,	     // into another function, as for the next one
+	PT_RUN_GOES_ON, // the bits ran out; `last` has not run yet
+	PT_RUN_JUMPS,	// into another function, as for the next one
 	PT_RUN_FALLS_THROUGH,
 	PT_RUN_CALLS,
 	PT_RUN_RETURNS,

@@ -92,7 +92,8 @@ bool pt_segment_scan(struct pt_segment *segment, struct pt_reader *reader, struc
 	segment->bit_count = segment->tips.count = segment->ticks.count = 0;
 	for (uint64_t partial = 0;;) {
 		segment->bits.count = segment->bit_count / 8;
-		if (!vec_reserve(&segment->bits, STRIDE + 32) || !vec_reserve(&segment->tips, STRIDE))
+		if (!vec_reserve(&segment->bits, STRIDE + 32) ||
+		    !vec_reserve(&segment->tips, STRIDE))
 			return false;
 		ptrdiff_t safe = reader->end - reader->at - LONGEST_SHORTCUT;
 		if (safe > 0 && !reader->item_size)
@@ -107,12 +108,14 @@ bool pt_segment_scan(struct pt_segment *segment, struct pt_reader *reader, struc
 				(struct pt_tip){ packet.payload, segment->bit_count };
 		} else if (pt_is_timing(packet.kind) && packet.kind != PT_CBR) {
 			pt_clock_apply(clock, &packet);
-			if (!add_tick(segment, clock->tsc, packet.kind == PT_CYC ? packet.payload : 0))
+			if (!add_tick(segment, clock->tsc,
+				      packet.kind == PT_CYC ? packet.payload : 0))
 				return false;
 		} else if (packet.kind != PT_IGNORED) {
 			segment->last = packet;
 			segment->tips.items[segment->tips.count].bits_before = UINT32_MAX;
-			return vec_push(&segment->ticks, (struct pt_tick){ .position = UINT32_MAX });
+			return vec_push(&segment->ticks,
+					(struct pt_tick){ .position = UINT32_MAX });
 		}
 	}
 }

@@ -202,7 +202,8 @@ static inline void step_by_packet(struct pt_walker *walker)
 	if (block->kind != BRANCH_RETURN || !bit_is_next)
 		step_by_tip(walker);
 	else if (pt_segment_bit(segment, walker->bit++) && call)
-		leave_block(walker, tracer_follow(walker->tracer, call, false), block_end(call), true);
+		leave_block(walker, tracer_follow(walker->tracer, call, false), block_end(call),
+			    true);
 	else
 		mismatch(walker);
 }

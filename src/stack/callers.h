@@ -37,7 +37,7 @@ struct jump_point {
 enum {
 	ORIGIN_THREAD_START,
 	ORIGIN_UNKNOWABLE, // such as user code above a trace of the kernel alone
-	// Any other names one restart, above which returns reveal callers.
+			   // Any other names one restart, above which returns reveal callers.
 };
 
 struct callers {
@@ -75,7 +75,8 @@ struct frame caller_frame(const struct caller *caller);
 /** The callers that returns have proved to lie above each restart. */
 struct reveals {
 	VEC(struct caller) callers;
-	struct table by_place; // an origin and a level, innermost 0, to an index in `callers` plus 1
+	struct table
+		by_place; // an origin and a level, innermost 0, to an index in `callers` plus 1
 };
 
 /** False when out of memory. */

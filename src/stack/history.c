@@ -40,8 +40,8 @@ bool history_copy(struct history *to, const struct history *from, size_t size)
 {
 	size_t count = MIN(size, from->branches.count);
 	to->branches.count = 0;
-	return !count ||
-	       vec_append(&to->branches, from->branches.items + from->branches.count - count, count);
+	return !count || vec_append(&to->branches,
+				    from->branches.items + from->branches.count - count, count);
 }
 
 void history_free(struct history *history)

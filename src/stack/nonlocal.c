@@ -58,7 +58,8 @@ static bool unwind_to_landing_pad(struct stack *stack, const struct branch *bran
 	return false;
 }
 
-bool nonlocal_unwind(struct stack *stack, const struct branch *branch, const struct context *context)
+bool nonlocal_unwind(struct stack *stack, const struct branch *branch,
+		     const struct context *context)
 {
 	return unwind_to_setjmp(stack, branch->to) || unwind_to_landing_pad(stack, branch, context);
 }

@@ -27,7 +27,8 @@ bool parking_add(struct parking *parking, const struct callers *callers)
 {
 	size_t depth = callers->frames.count;
 	vec_for_each(stack, &parking->stacks) {
-		if (stack->callers.frames.count == depth && are_equal(&stack->callers, callers, depth)) {
+		if (stack->callers.frames.count == depth &&
+		    are_equal(&stack->callers, callers, depth)) {
 			stack->copies++;
 			return true;
 		}

@@ -5,7 +5,8 @@
 static bool opens(const struct branch *event)
 {
 	if (event->kind == BRANCH_CALL)
-		return !(event->flags & BRANCH_NEEDS_RULE) && event->to != event->from + event->length;
+		return !(event->flags & BRANCH_NEEDS_RULE) &&
+		       event->to != event->from + event->length;
 	return event->kind == BRANCH_SYSCALL || event->kind == BRANCH_INTERRUPT;
 }
 
@@ -15,7 +16,8 @@ static bool closes(const struct branch *event, const struct branch *opener)
 		return false;
 	bool comes_back = event->to == opener->from + opener->length;
 	if (opener->kind == BRANCH_CALL)
-		return event->kind == BRANCH_RETURN && (comes_back || opener->flags & BRANCH_TO_THUNK);
+		return event->kind == BRANCH_RETURN &&
+		       (comes_back || opener->flags & BRANCH_TO_THUNK);
 	return comes_back && (event->kind == BRANCH_TRACE_BEGIN || event->kind == BRANCH_SYSRET ||
 			      event->kind == BRANCH_INTERRUPT_RETURN);
 }

@@ -5,7 +5,8 @@
 
 void stack_init(struct stack *stack, uint32_t owner)
 {
-	*stack = (struct stack){ .last_origin = (owner + 1ULL) << 32, .parking.is_incomplete = true };
+	*stack = (struct stack){ .last_origin = (owner + 1ULL) << 32,
+				 .parking.is_incomplete = true };
 	stack_restart(stack);
 }
 
@@ -53,8 +54,8 @@ void stack_fork(struct stack *child, const struct stack *parent, bool is_thread)
 	if (!call || call->role != CALLER_SYSCALL || parent->excess)
 		return;
 	// The C library's clone() gives the child a stack of its own, as posix_spawn() has it do.
-	if (is_thread || (call->function && call->function->symbol &&
-			  strstr(call->function->symbol, "clone"))) {
+	if (is_thread ||
+	    (call->function && call->function->symbol && strstr(call->function->symbol, "clone"))) {
 		start_afresh(child);
 		stack_push(child, *call);
 		return;
@@ -96,7 +97,8 @@ static void on_jump(struct stack *stack, const struct branch *branch, const stru
 			stack_restart(stack);
 	} else if (branch->flags & BRANCH_LOADS_SP) {
 		nonlocal_transfer(stack, branch, context);
-	} else if (!(branch->flags & BRANCH_TO_SETJMP) && !stack_is_plain_jump(branch, stack->leaf) &&
+	} else if (!(branch->flags & BRANCH_TO_SETJMP) &&
+		   !stack_is_plain_jump(branch, stack->leaf) &&
 		   !nonlocal_unwind(stack, branch, context)) {
 		stack_return_to(stack, branch->to, true); // it may have popped its return address
 	}
@@ -118,7 +120,8 @@ static void on_unmatched_return(struct stack *stack, const struct branch *branch
 {
 	struct caller *top = stack_top(stack);
 	if (top && top->role == CALLER_SIGNALLED && top->vaddr == branch->to) {
-		stack_pop(stack); // the handler made the code call a function, as Go's preemption does
+		stack_pop(stack); // the handler made the code call a function, as Go's preemption
+				  // does
 	} else if (branch->flags & BRANCH_TO_SIGRETURN || (top && top->role == CALLER_SIGNALLED)) {
 		return_to_trampoline(stack);
 	} else if (branch->flags & BRANCH_ENDS_TRACE) {
@@ -193,7 +196,8 @@ static void resume_elsewhere(struct stack *stack, const struct branch *branch,
 }
 
 /** Tracing comes back from code that an address filter left out. */
-static void come_back(struct stack *stack, const struct branch *branch, const struct context *context)
+static void come_back(struct stack *stack, const struct branch *branch,
+		      const struct context *context)
 {
 	if (branch->flags & BRANCH_TO_ENTRY)
 		stack_push(stack, (struct caller){ .role = CALLER_LOST });
@@ -280,6 +284,18 @@ static void on_tx_abort(struct stack *stack, const struct branch *branch)
 						   .role = CALLER_INTERRUPTED });
 }
 
+static void on_gap(struct stack *stack)
+{
+	const struct callers *callers = &stack->callers;
+	// Gaps come in long runs where code is missing, and one restart serves them all.
+	if (stack->leaf || callers->frames.count || callers->revealed ||
+	    callers->origin <= ORIGIN_UNKNOWABLE)
+		stack_restart(stack);
+	parking_free(&stack->parking);
+	stack->parking.is_incomplete = true;
+	stack->tx_leaf = NULL;
+}
+
 void stack_apply(struct stack *stack, const struct branch *branch,
 		 const struct stack_surroundings *surroundings)
 {
@@ -324,10 +340,7 @@ void stack_apply(struct stack *stack, const struct branch *branch,
 		on_tx_abort(stack, branch);
 		break;
 	case BRANCH_GAP:
-		stack_restart(stack);
-		parking_free(&stack->parking);
-		stack->parking.is_incomplete = true;
-		stack->tx_leaf = NULL;
+		on_gap(stack);
 		break;
 	}
 	if (branch->flags & BRANCH_TO_SETJMP && branch->kind <= BRANCH_CALL)
