@@ -4,13 +4,15 @@
 #include "base/heap.h"
 #include "pipeline/sink.h"
 
+struct encoded_run {
+	uint64_t time_ns; // never decreases
+	size_t start;
+};
+
 /** What the sink made of one slice. */
 struct encoded {
 	struct buffer bytes;
-	VEC(struct encoded_run {
-		uint64_t time_ns; // never decreases
-		size_t start;
-	}) runs;
+	VEC(struct encoded_run) runs;
 	size_t runs_written;
 	struct encoded *next; // in a list of spare ones
 };

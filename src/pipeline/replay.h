@@ -4,6 +4,27 @@
 #include "pipeline/job.h"
 #include "pipeline/lane.h"
 
+/** A function that a timeline shows as running. */
+struct open_call {
+	const struct function *function;
+	uint32_t flags;
+};
+
+/** A tally node that stands for callers that are not known yet. */
+struct origin_link {
+	uint32_t node, revealed;
+	uint64_t origin;
+	struct context context;
+};
+
+/** Straight code under one stack, and how often it ran. */
+struct stretch {
+	uint64_t vaddr, runs;
+	const struct function *function;
+	size_t first_node; // in `stretch_nodes`, one for each instruction
+	uint32_t instructions;
+};
+
 /** One worker's. */
 struct replay {
 	const struct trace_plan *plan;
@@ -24,27 +45,14 @@ struct replay {
 	// Scratch.
 	VEC(struct frame) frames;
 	VEC(struct last_branch) branches;
-	VEC(struct open_call {
-		const struct function *function;
-		uint32_t flags;
-	}) open_calls,
-		next_calls;
+	VEC(struct open_call) open_calls, next_calls;
 	size_t unknown_calls; // how many of the open ones lie above the stack's own callers
 
 	// For a tally.
 	uint64_t instructions;
-	VEC(struct origin_link {
-		uint32_t node, revealed;
-		uint64_t origin;
-		struct context context;
-	}) links;
+	VEC(struct origin_link) links;
 	struct table stretch_numbers;
-	VEC(struct stretch {
-		uint64_t vaddr, runs;
-		const struct function *function;
-		size_t first_node; // in `stretch_nodes`, one for each instruction
-		uint32_t instructions;
-	}) stretches;
+	VEC(struct stretch) stretches;
 	VEC(uint32_t) stretch_nodes;
 };
 
