@@ -102,7 +102,7 @@ def emulate(options: argparse.Namespace, log: Path) -> None:
          "-0", options.command[0], program, *options.command[1:]],
         env=dict(pair.split("=", 1) for pair in options.env)).returncode
     if not (log / "counters").exists():
-        print("this qemu cannot load the plugin: versions 7.2 to 8.2 can", file=sys.stderr)
+        print("this qemu cannot load the plugin, which is written for version 7.2", file=sys.stderr)
         sys.exit(UNSUPPORTED)
     if status:
         sys.exit(f"{options.command[0]} ended with status {status}")

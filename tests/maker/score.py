@@ -88,12 +88,14 @@ def heaviest(label: str, stacks: Counter[Stack]) -> str:
                    for stack, weight in stacks.most_common(4))
 
 
-def score(folder: Path, folded: Iterable[str]) -> Score:
+def load(folder: Path, folded: Iterable[str]) -> tuple[Counter[Stack], Counter[Stack]]:
+    """The stacks found and the true ones, under the same names."""
     resolve = alias_resolver(folder / "symfs")
     with open(folder / "truth" / "folded.txt") as lines:
-        truth = read_stacks(lines, 0, resolve)
-    found = read_stacks(folded, 1, resolve)
+        return read_stacks(folded, 1, resolve), read_stacks(lines, 0, resolve)
 
+
+def score(found: Counter[Stack], truth: Counter[Stack]) -> Score:
     surplus, missing = found - truth, truth - found
     marked = rightly_marked(surplus, missing)
     total = max(truth.total(), found.total())
@@ -108,7 +110,7 @@ def main() -> None:
     if len(sys.argv) != 3:
         sys.exit(__doc__)
     with sys.stdin if sys.argv[2] == "-" else open(sys.argv[2]) as folded:
-        result = score(Path(sys.argv[1]), folded)
+        result = score(*load(Path(sys.argv[1]), folded))
     print(result.worst, end="", file=sys.stderr)
     print(result)
 
