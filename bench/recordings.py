@@ -55,8 +55,8 @@ def trace_arm(folder: Path) -> None:
 
 def sample(call_graph: str, folder: Path) -> None:
     run("perf", "record", "--quiet", "--no-buildid-cache", "-e", "cpu-clock", "-F", "6000", "-m",
-        "32M", "--call-graph", call_graph, "--", "sh", "-c", SAMPLED_COMMAND, "sh", WORKLOADS,
-        cwd=folder)
+        "32M", "--call-graph", call_graph, "-o", "perf.data",
+        "--", "sh", "-c", SAMPLED_COMMAND, "sh", WORKLOADS, cwd=folder)
 
 
 class Recordings:

@@ -2,6 +2,8 @@
 #ifndef WORKLOAD_H
 #define WORKLOAD_H
 
+#pragma GCC diagnostic ignored "-Wattributes" // only GCC builds this, but Clang lints it
+
 // Keeps a function as written: not inlined, cloned or merged with another.
 #define KEEP __attribute__((noipa))
 
