@@ -2,7 +2,6 @@
 
 #include "cli/command.h"
 
-#define JOBS_LIMIT 1024
 #define OPTION(member) offsetof(struct invocation, options.member)
 
 static struct unspool_error *add_input(void *field, const char *text)

@@ -43,8 +43,7 @@ static void add_to_tally(struct sink *sink, unsigned worker, const struct sample
 		tally_sample(&self->tallies[worker], sample);
 }
 
-/** What a profile of the session counts; false if that is every instruction of its trace. */
-static bool choose_samples(const struct session *session, enum sample_kind *kind)
+bool pipeline_choose_samples(const struct session *session, enum sample_kind *kind)
 {
 	const struct session_options *options = &session->options;
 	const struct itrace *itrace = &options->itrace;
@@ -59,6 +58,31 @@ static bool choose_samples(const struct session *session, enum sample_kind *kind
 	return itrace->instructions || itrace->branches || itrace->transactions;
 }
 
+static struct unspool_error *run_with_stacks(struct session *session, enum sample_kind kind,
+					     struct sink *sink)
+{
+	// A profile is made of stacks, whether or not --itrace spells that out.
+	struct itrace given = session->options.itrace;
+	struct itrace *itrace = &session->options.itrace;
+	if (kind == SAMPLE_RECORDED)
+		*itrace = (struct itrace){ .late_stacks = true };
+	else
+		itrace->stacks = true;
+	itrace->stack_size = given.stacks || given.late_stacks ? given.stack_size : UINT32_MAX;
+	struct unspool_error *err = run(session, sink);
+	*itrace = given;
+	return err;
+}
+
+struct unspool_error *pipeline_stream_stacks(struct session *session, enum sample_kind kind,
+					     struct sink *sink)
+{
+	start(session);
+	struct unspool_error *err = run_with_stacks(session, kind, sink);
+	report_missing_binaries(session);
+	return err;
+}
+
 static struct unspool_error *fill_tallies(struct session *session, struct tally *tallies)
 {
 	for (unsigned i = 0; i < session->options.jobs; i++)
@@ -66,22 +90,11 @@ static struct unspool_error *fill_tallies(struct session *session, struct tally 
 			return error_no_memory();
 	struct tally_sink sink = { .sink = { .sample = add_to_tally, .wants_stacks = true },
 				   .tallies = tallies };
-	if (!choose_samples(session, &sink.kind))
+	if (!pipeline_choose_samples(session, &sink.kind))
 		return trace_tally(session, tallies);
 	if (session->options.weight != WEIGHT_DEFAULT)
 		return error_usage("--weight is for a whole trace; samples weigh their periods");
-
-	// A profile is made of stacks, whether or not --itrace spells that out.
-	struct itrace given = session->options.itrace;
-	struct itrace *itrace = &session->options.itrace;
-	if (sink.kind == SAMPLE_RECORDED)
-		*itrace = (struct itrace){ .late_stacks = true };
-	else
-		itrace->stacks = true;
-	itrace->stack_size = given.stacks || given.late_stacks ? given.stack_size : UINT32_MAX;
-	struct unspool_error *err = run(session, &sink.sink);
-	*itrace = given;
-	return err;
+	return run_with_stacks(session, sink.kind, &sink.sink);
 }
 
 struct unspool_error *pipeline_profile(struct session *session, struct profile *profile)

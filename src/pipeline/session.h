@@ -8,6 +8,8 @@
 #include "pipeline/filter.h"
 #include "pipeline/itrace.h"
 
+#define JOBS_LIMIT 1024
+
 enum weight {
 	WEIGHT_DEFAULT, // instructions for a trace, periods for samples
 	WEIGHT_TIME,

@@ -27,3 +27,12 @@ struct sink {
 	bool wants_depth;  // sample.call_depth
 	bool wants_ipc;	   // sample.ipc_instructions and ipc_cycles
 };
+
+/** What samples of a kind count. Only recorded ones need `event`; notes have no name. */
+static inline const char *sample_event_name(enum sample_kind kind, const struct perf_event *event)
+{
+	static const char *const synthesised[] = { [SAMPLE_INSTRUCTIONS] = "instructions",
+						   [SAMPLE_BRANCH] = "branches",
+						   [SAMPLE_TRANSACTION] = "transactions" };
+	return kind == SAMPLE_RECORDED ? event->name : synthesised[kind];
+}

@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "base/pool.h"
 #include "model/profile.h"
+#include "pipeline/sink.h"
 #include "pipeline/tally.h"
 
 _Static_assert(sizeof(struct tally_node) == sizeof(struct call_node), "converted in place");
@@ -94,11 +95,8 @@ static struct profile_event describe_event(const struct tally_owner *owner, enum
 	if (owner->is_exact)
 		return (struct profile_event){ weight == WEIGHT_CYCLES ? "cycles" : "instructions",
 					       "count", COUNTS_CALLS, .rank = 0 };
-	static const char *const synthesised[] = { [SAMPLE_INSTRUCTIONS] = "instructions",
-						   [SAMPLE_BRANCH] = "branches",
-						   [SAMPLE_TRANSACTION] = "transactions" };
 	if (owner->sample_kind != SAMPLE_RECORDED)
-		return (struct profile_event){ synthesised[owner->sample_kind], "count",
+		return (struct profile_event){ sample_event_name(owner->sample_kind, NULL), "count",
 					       COUNTS_SAMPLES, .rank = 0 };
 	const struct perf_event_attr *attr = &owner->event->attr;
 	bool is_clock =
