@@ -1,0 +1,172 @@
+"""export --format perfetto, firefox and sqlite, against folded stacks and the fixtures' truth."""
+import json
+import re
+import resource
+import shutil
+import signal
+import subprocess
+
+from support import CORPUS, FIXTURES, ROOT, ScratchTest, needs_shared, reading, unspool
+from timelines import (PerfettoTrace, firefox_stacks, folded, query, sqlite_stacks,
+                       without_commands)
+
+FORMATS = "perfetto", "firefox", "sqlite"
+DEMO, CROWD, LBR = FIXTURES / "pt-demo", FIXTURES / "pt-percpu", FIXTURES / "lbr"
+
+
+class TimelineTest(ScratchTest):
+    def export(self, kind, *options):
+        path = self.scratch / f"out.{kind}"
+        unspool("export", "--format", kind, "-o", path, *options)
+        return path
+
+    def firefox(self, *options):
+        return json.loads(self.export("firefox", *options).read_text())
+
+    def assert_all_add_up(self, *options):
+        wanted = folded(unspool("export", "--format=folded", *options).stdout)
+        self.assertTrue(wanted)
+        database = self.export("sqlite", *options)
+        self.assertEqual(query(database, "PRAGMA foreign_key_check"), [])
+        self.assertEqual(sqlite_stacks(database), wanted)
+        rows = (sqlite_stacks(database, "calls", "self_instructions")
+                + sqlite_stacks(database, "samples", "period"))
+        self.assertEqual(without_commands(rows), without_commands(wanted))
+        self.assertEqual(firefox_stacks(self.firefox(*options)), wanted)
+        self.assertEqual(PerfettoTrace(self.export("perfetto", *options)).stacks(),
+                         without_commands(wanted))
+
+
+class Totals(TimelineTest):
+    def test_every_kind_of_fixture(self):
+        for name in "pt-percpu", "pt-kernel", "bts", "etm", "ete", "lbr":
+            with self.subTest(name):
+                self.assert_all_add_up(*reading(FIXTURES / name))
+
+    def test_samples_of_a_trace_and_beside_one(self):
+        self.assert_all_add_up(*reading(DEMO), "--itrace=i1000i", "--max-stack=3")
+        self.assert_all_add_up(*reading(FIXTURES / "bts"), "--itrace=i100i")
+        self.assert_all_add_up(*reading(FIXTURES / "pt-kernel"), "--itrace=G")
+
+    def test_filters(self):
+        tid = query(self.export("sqlite", *reading(CROWD)), "SELECT max(tid) AS tid FROM tracks")
+        for option in f"--tid={tid[0]['tid']}", "--cpu=1", "--time=30%-60%":
+            with self.subTest(option):
+                self.assert_all_add_up(*reading(CROWD), option)
+
+    def test_a_trace_equals_its_truth(self):
+        self.assertEqual(sqlite_stacks(self.export("sqlite", *reading(DEMO))),
+                         folded((DEMO / "truth" / "folded.txt").read_text()))
+
+    @needs_shared
+    def test_samples_of_other_architectures(self):
+        for name in "arm64-dwarf", "ppc64le-calls":
+            with self.subTest(name):
+                self.assert_all_add_up(*reading(CORPUS / name), "--time=0%-20%")
+
+    def test_jobs_and_chunks_change_no_byte(self):
+        for kind in FORMATS:
+            for options in reading(CROWD), reading(LBR), [*reading(CROWD), "--itrace=i100i"]:
+                alone = self.export(kind, *options, "--jobs=1").read_bytes()
+                split = self.export(kind, *options, "--jobs=3", "--chunk-size=1").read_bytes()
+                self.assertTrue(alone == split, (kind, options))
+
+
+class Content(TimelineTest):
+    def test_calls_lie_within_their_callers(self):
+        database = self.export("sqlite", *reading(CROWD))
+        self.assertEqual(query(database, """
+            SELECT inner.id FROM calls AS inner JOIN calls AS outer ON outer.id = inner.parent_id
+            WHERE inner.start < outer.start OR inner.instructions > outer.instructions
+            OR inner.start + inner.duration > outer.start + outer.duration"""), [])
+
+    def test_min_duration_keeps_just_the_long_calls(self):
+        calls = "SELECT start, duration, instructions FROM calls {} ORDER BY 1, 2, 3"
+        wanted = query(self.export("sqlite", *reading(DEMO)), calls.format("WHERE duration >= 2000"))
+        self.assertGreater(len(wanted), 5)
+        options = *reading(DEMO), "--min-duration=2us"
+        self.assertEqual(query(self.export("sqlite", *options), calls.format("")), wanted)
+        slices = PerfettoTrace(self.export("perfetto", *options)).slices
+        self.assertEqual(sorted((one.start, one.end - one.start, one.weight) for one in slices),
+                         [tuple(row.values()) for row in wanted])
+
+    def test_without_timestamps_the_clock_counts_instructions(self):
+        database = self.export("sqlite", *reading(FIXTURES / "bts"))
+        self.assertIn({"key": "clock", "value": "weight"}, query(database, "SELECT * FROM info"))
+        self.assertEqual(query(database, "SELECT DISTINCT duration = instructions AS x FROM calls"),
+                         [{"x": 1}])
+
+    def test_threads_gaps_and_inferred_frames_agree_between_the_formats(self):
+        database = self.export("sqlite", *reading(CROWD))
+        trace = PerfettoTrace(self.export("perfetto", *reading(CROWD)))
+        profile = self.firefox(*reading(CROWD))
+
+        tids = {row["tid"] for row in query(database, "SELECT tid FROM tracks")}
+        self.assertGreater(len(tids), 1)
+        self.assertEqual({trace.tracks[one.track]["thread"][0]["tid"][0] for one in trace.slices},
+                         tids)
+
+        gaps = [row["time"] for row in query(database, "SELECT time FROM gaps")]
+        self.assertTrue(gaps)
+        self.assertEqual([time for _, time in trace.gaps], gaps)
+        self.assertEqual(sum(one["markers"]["length"] for one in profile["threads"]), len(gaps))
+
+    def test_inferred_frames_are_flagged(self):
+        options = *reading(LBR), "--stitch-lbr"
+        wanted = {row["name"] for row in query(self.export("sqlite", *options), """
+            SELECT name FROM stacks JOIN functions ON functions.id = function_id WHERE inferred""")}
+        self.assertTrue(wanted)
+        slices = PerfettoTrace(self.export("perfetto", *options)).slices
+        self.assertEqual({one.stack[-1] for one in slices if "inferred" in one.categories}, wanted)
+        profile = self.firefox(*options)
+        shared, categories = profile["shared"], profile["meta"]["categories"]
+        frames = zip(shared["frameTable"]["func"], shared["frameTable"]["category"])
+        self.assertEqual({shared["stringArray"][shared["funcTable"]["name"][function]]
+                          for function, category in frames
+                          if categories[category]["name"] == "Inferred"}, wanted)
+
+    def test_names_stay_text(self):
+        odd = b"'\");--\n\x1b</script>\xff"
+        case = shutil.copytree(LBR, self.scratch / "odd")
+        subprocess.run(["objcopy", b"--redefine-sym=main=" + odd, case / "symfs/opt/demo/bin/calls"],
+                       check=True)
+        for stacks in (sqlite_stacks(self.export("sqlite", *reading(case))),
+                       firefox_stacks(self.firefox(*reading(case))),
+                       PerfettoTrace(self.export("perfetto", *reading(case))).stacks()):
+            self.assertIn(odd.decode(errors="replace"), {name for one in stacks for name in one})
+
+    def test_a_selection_of_nothing_gives_empty_files(self):
+        options = *reading(LBR), "--comms=nobody"
+        self.assertFalse(sqlite_stacks(self.export("sqlite", *options)))
+        self.assertFalse(firefox_stacks(self.firefox(*options)))
+        self.assertFalse(PerfettoTrace(self.export("perfetto", *options)).slices)
+
+    def test_the_manual_names_every_column_and_its_queries_give_rows(self):
+        manual = (ROOT / "docs" / "exports.md").read_text()
+        database = self.export("sqlite", *reading(DEMO))
+        for row in query(database, "SELECT t.name AS t, c.name AS c FROM sqlite_schema AS t, "
+                                   "pragma_table_info(t.name) AS c WHERE t.type = 'table'"):
+            self.assertRegex(manual, rf"\| `{row['t']}` \|.*`{row['c']}`")
+        queries = re.findall(r"```sql\n(.*?)```", manual, re.S)
+        self.assertGreater(len(queries), 3)
+        for sql in queries:
+            self.assertTrue(query(database, sql), sql)
+
+
+class Failures(TimelineTest):
+    def test_a_failed_write_leaves_no_file(self):
+        def limit_files():
+            signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+            resource.setrlimit(resource.RLIMIT_FSIZE, (8192, 8192))
+
+        for kind in FORMATS:
+            done = unspool("export", "--format", kind, *reading(DEMO), "-o", self.scratch / "out",
+                           status=1, preexec_fn=limit_files)
+            self.assertRegex(done.stderr, "cannot write to .*/out: ")
+            self.assertEqual(list(self.scratch.iterdir()), [])
+
+    def test_options_that_do_not_apply_are_refused(self):
+        for kind, option in [("firefox", "--min-duration=1us"), ("sqlite", "--weight=time"),
+                             ("perfetto", "--max-stack=2"), ("perfetto", "--inline")]:
+            done = unspool("export", "--format", kind, *reading(DEMO), option, status=2)
+            self.assertIn(option.split("=")[0], done.stderr)

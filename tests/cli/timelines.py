@@ -1,0 +1,133 @@
+"""Readers of the timeline formats, which check their rules and add their stacks up."""
+import json
+import subprocess
+from collections import Counter, defaultdict, namedtuple
+
+from support import ROOT
+
+Slice = namedtuple("Slice", "track stack categories start end weight own_weight")
+
+
+def folded(text):
+    """The weights of folded lines by their stack, the command first."""
+    weights = Counter()
+    for line in text.splitlines():
+        stack, weight = line.rsplit(" ", 1)
+        weights[tuple(stack.split(";"))] += int(weight)
+    return weights
+
+
+def without_commands(weights):
+    stacks = Counter()
+    for stack, weight in weights.items():
+        stacks[stack[1:]] += weight
+    return stacks
+
+
+def query(database, sql):
+    """The rows that the sqlite3 command gives, as dictionaries."""
+    done = subprocess.run(["sqlite3", "-json", "-bail", "-readonly", database, sql],
+                          stdout=subprocess.PIPE, check=True)
+    return json.loads(done.stdout or "[]")
+
+
+def sqlite_stacks(database, table="totals", weight="weight"):
+    stacks = {None: ()}
+    for row in query(database, "SELECT stacks.id, parent_id, name FROM stacks "
+                               "JOIN functions ON functions.id = function_id ORDER BY stacks.id"):
+        stacks[row["id"]] = (*stacks[row["parent_id"]], row["name"])
+    weights = Counter()
+    for row in query(database, f"SELECT command, stack_id, sum({weight}) AS weight FROM {table} "
+                               "JOIN tracks ON tracks.id = track_id GROUP BY 1, 2"):
+        weights[row["command"], *stacks[row["stack_id"]]] += row["weight"]
+    return +weights
+
+
+def check_columns(table):
+    lengths = {len(column) for column in table.values() if isinstance(column, list)}
+    assert lengths == {table["length"]}, f"columns of {lengths} in a table of {table['length']}"
+
+
+def firefox_stacks(profile):
+    shared = profile["shared"]
+    for table in shared.values():
+        if isinstance(table, dict):
+            check_columns(table)
+    stacks = {None: ()}
+    pairs = zip(shared["stackTable"]["prefix"], shared["stackTable"]["frame"])
+    for index, (prefix, frame) in enumerate(pairs):
+        name = shared["funcTable"]["name"][shared["frameTable"]["func"][frame]]
+        stacks[index] = (*stacks[prefix], shared["stringArray"][name])
+    assert len({thread["tid"] for thread in profile["threads"]}) == len(profile["threads"])
+    weights = Counter()
+    for thread in profile["threads"]:
+        samples = thread["samples"]
+        check_columns(samples)
+        check_columns(thread["markers"])
+        assert samples["time"] == sorted(samples["time"])
+        for stack, weight in zip(samples["stack"], samples["weight"]):
+            weights[thread["processName"], *stacks[stack]] += weight
+    return +weights
+
+
+def perfetto_packets(path):
+    """The packets as protoc decodes them. Every field is a list of its values."""
+    with open(path, "rb") as trace:
+        done = subprocess.run(["protoc", "--decode=perfetto.Trace", "perfetto.proto"], stdin=trace,
+                              cwd=ROOT / "src" / "output", capture_output=True, check=True)
+    assert not done.stderr, done.stderr
+    messages = [defaultdict(list)]
+    for line in done.stdout.splitlines():
+        key, _, value = line.lstrip().partition(b" ")
+        if value == b"{":
+            messages.append(defaultdict(list))
+            messages[-2][key.decode()].append(messages[-1])
+        elif key == b"}":
+            messages.pop()
+        else:
+            text = value.strip(b'"').decode("unicode_escape").encode("latin-1").decode()
+            messages[-1][key[:-1].decode()].append(int(text) if value.isdigit() else text)
+    return messages[0]["packet"]
+
+
+class PerfettoTrace:
+    """The slices of a file, which must be balanced and use only names and tracks it has defined."""
+
+    def __init__(self, path):
+        self.slices, self.gaps, self.tracks = [], [], {}
+        self.names = defaultdict(dict)
+        self.open, self.times = defaultdict(list), Counter()
+        for packet in perfetto_packets(path):
+            for data in packet["interned_data"]:
+                for kind, entries in data.items():
+                    self.names[kind].update((one["iid"][0], one["name"][0]) for one in entries)
+            for track in packet["track_descriptor"]:
+                self.tracks[track["uuid"][0]] = track
+            for event in packet["track_event"]:
+                self.take(packet["timestamp"][0], event)
+        assert not any(self.open.values()), "slices are left open"
+
+    def take(self, time, event):
+        track, kind = event["track_uuid"][0], event["type"][0]
+        assert track in self.tracks and time >= self.times[track]
+        self.times[track] = time
+        opened = self.open[track]
+        if kind == "TYPE_INSTANT":
+            assert not opened, "a slice spans a gap"
+            self.gaps.append((track, time))
+        elif kind == "TYPE_SLICE_BEGIN":
+            name = self.names["event_names"][event["name_iid"][0]]
+            categories = {self.names["event_categories"][iid] for iid in event["category_iids"]}
+            opened.append([(*opened[-1][0], name) if opened else (name,), categories, time, 0])
+        else:
+            stack, categories, start, inner = opened.pop()
+            weight = event["debug_annotations"][0]["uint_value"][0]
+            self.slices.append(Slice(track, stack, categories, start, time, weight, weight - inner))
+            if opened:
+                opened[-1][3] += weight
+
+    def stacks(self):
+        weights = Counter()
+        for one in self.slices:
+            weights[one.stack] += one.own_weight
+        return +weights
