@@ -25,12 +25,18 @@ include(cmake/schemas.cmake)
 include(cmake/flame.cmake)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
-if(cli_sources)
-	add_executable(unspool ${cli_sources})
-	target_link_libraries(unspool PRIVATE unspool_core)
+add_executable(unspool ${cli_sources})
+target_link_libraries(unspool PRIVATE unspool_core)
+
+include(cmake/library.cmake)
+if(PROJECT_IS_TOP_LEVEL)
+	include(cmake/install.cmake)
+else() # another project builds only what it links to
+	set_target_properties(unspool unspool_shared unspool_static PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
 
 if(UNSPOOL_TESTS)
 	enable_testing()
+	add_subdirectory(examples)
 	add_subdirectory(tests)
 endif()

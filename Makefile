@@ -17,7 +17,7 @@ demo: all
 	@echo "The flame graph is in build/demo.html: open it in a browser."
 
 everything:
-	@scripts/install-packages build test
+	@scripts/install-packages build test package
 	cmake --preset release -DUNSPOOL_TESTS=ON
 	cmake --build build
 
@@ -37,12 +37,14 @@ fuzz:
 	tests/fuzz/run
 
 install: all
-	cmake --build build
+	@scripts/install-packages package
+	cmake --build build --target unspool_shared unspool_static
 	cmake --install build --prefix $(PREFIX)
 
 package: all
 	@scripts/install-packages package
-	cmake --build build --target package
+	cmake --build build --target unspool_shared unspool_static
+	cd build && cpack
 
 clean:
 	rm -rf build build-*

@@ -11,6 +11,7 @@ foreach(source IN LISTS unit_tests)
 	target_link_libraries(${name} PRIVATE unit_helpers)
 	add_test(NAME ${name} COMMAND ${name})
 endforeach()
+target_link_libraries(library_test PRIVATE unspool::shared)
 
 # Each tests/cli/test_NAME.py drives the built command, as a user would.
 find_program(PYTHON python3 REQUIRED)

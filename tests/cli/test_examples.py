@@ -1,0 +1,53 @@
+"""The programs in examples/, and what the two libraries show to a program."""
+import re
+import subprocess
+
+from support import BUILD, FIXTURES, ROOT, ScratchTest, reading, unspool
+from timelines import folded
+
+
+def example(name, case, data=None):
+    return subprocess.run([BUILD / "examples" / name, data or case / "perf.data", case / "symfs"],
+                          capture_output=True, text=True, timeout=300)
+
+
+class Examples(ScratchTest):
+    def test_fold_gives_the_stacks_of_the_command(self):
+        for name, options in [("lbr", []), ("pt-demo", ["--itrace=i10000ig"])]:
+            with self.subTest(name):
+                case = FIXTURES / name
+                wanted = unspool("export", "--format=folded", "--inline", *reading(case), *options)
+                self.assertTrue(wanted.stdout)
+                self.assertEqual(folded(example("fold", case).stdout), folded(wanted.stdout))
+
+    def test_calls_shows_every_true_stack(self):
+        case = FIXTURES / "etm"
+        seen, stack = set(), []
+        for indent, name in re.findall(r"^\d+ +\d+ ( *)(.*)$", example("calls", case).stdout, re.M):
+            stack[len(indent) // 2:] = [name]
+            seen.add(tuple(stack))
+        truth = folded((case / "truth" / "folded.txt").read_text())
+        self.assertEqual(seen, {stack[1:] for stack in truth})
+
+    def test_a_damaged_file_gives_what_is_whole_and_says_so(self):
+        case = FIXTURES / "lbr"
+        cut = self.scratch / "cut.data"
+        cut.write_bytes((case / "perf.data").read_bytes()[:12000])
+        done = example("fold", case, cut)
+        self.assertEqual(done.returncode, 3)
+        self.assertIn("damaged: ", done.stderr)
+        self.assertGreater(len(done.stdout.splitlines()), 5)
+
+    def test_both_libraries_define_just_what_the_header_declares(self):
+        header = (ROOT / "include" / "unspool.h").read_text()
+        declared = set(re.findall(r"\b(unspool_\w+)\(", header))
+        for library, option in [("libunspool.a", "--extern-only"), ("libunspool.so", "--dynamic")]:
+            listing = subprocess.check_output(["nm", "--defined-only", option, BUILD / library])
+            defined = re.findall(r"^\w+ [^A] ([\w.]+)", listing.decode(), re.M)
+            self.assertEqual(set(defined), declared, library)
+
+    def test_the_header_is_plain_c_and_cpp(self):
+        for language, standard in [("c", "c99"), ("c++", "c++11")]:
+            subprocess.run(["gcc", "-x", language, f"-std={standard}", "-fsyntax-only", "-Wall",
+                            "-Wextra", "-Wpedantic", "-Werror", ROOT / "include" / "unspool.h"],
+                           check=True)
