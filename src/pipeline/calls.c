@@ -81,18 +81,30 @@ void calls_resume(struct replay *replay)
 				      replay->next_calls.count);
 }
 
-void calls_follow(struct replay *replay, const struct branch *event)
+bool calls_approach(struct replay *replay)
 {
 	struct thread_progress *thread = replay->thread;
 	const struct filter *filter = &replay->plan->session->options.filter;
 	uint64_t now_ns = MAX(thread->time_ns, replay->queue->time_ns);
-	if (!replay->keeps_context ||
-	    (filter->times_ns.count && !filter_keeps_time(filter, now_ns))) {
+	bool is_kept = replay->keeps_context &&
+		       (!filter->times_ns.count || filter_keeps_time(filter, now_ns));
+	if (!is_kept)
 		leave_calls(replay, 0, false);
-		thread->time_ns = now_ns;
-		return;
-	}
 	thread->time_ns = now_ns;
+	if (!is_kept || replay->open_calls.count)
+		return is_kept;
+	replay->next_calls.count = 0;
+	list_calls(replay, 0);
+	replay->failed |= !vec_append(&replay->open_calls, replay->next_calls.items,
+				      replay->next_calls.count);
+	for (size_t depth = 0; depth < replay->open_calls.count; depth++)
+		emit(replay, CALL_ENTER, depth, false);
+	return true;
+}
+
+void calls_follow(struct replay *replay, const struct branch *event)
+{
+	const struct thread_progress *thread = replay->thread;
 	bool was_shown = replay->open_calls.count;
 	size_t unchanged = was_shown ? thread->stack.unchanged : 0;
 	size_t kept = unchanged ? replay->unknown_calls + unchanged : 0;

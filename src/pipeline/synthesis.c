@@ -234,6 +234,7 @@ static inline void pass_event(struct synthesis *self, const struct branch *event
 	struct thread_progress *thread = self->replay->thread;
 	count_instructions(self, event->instructions);
 	self->counted = self->stepped = 0;
+	bool shows_calls = plan->sink->call && calls_approach(self->replay);
 	thread->instructions += event->instructions;
 	if (unlikely(event->kind >= BRANCH_TX_BEGIN && event->kind <= BRANCH_TX_ABORT) &&
 	    plan->itrace.transactions)
@@ -248,7 +249,7 @@ static inline void pass_event(struct synthesis *self, const struct branch *event
 		stack->leaf = event->function;
 	else
 		stack_apply(stack, event, &self->replay->surroundings);
-	if (plan->sink->call)
+	if (shows_calls)
 		calls_follow(self->replay, event);
 }
 

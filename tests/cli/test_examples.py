@@ -27,7 +27,7 @@ class Examples(ScratchTest):
             stack[len(indent) // 2:] = [name]
             seen.add(tuple(stack))
         truth = folded((case / "truth" / "folded.txt").read_text())
-        self.assertEqual(seen, {stack[1:] for stack in truth})
+        self.assertEqual(seen, set(truth))
 
     def test_a_damaged_file_gives_what_is_whole_and_says_so(self):
         case = FIXTURES / "lbr"

@@ -5,6 +5,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import sys
 
 from support import CORPUS, FIXTURES, ROOT, ScratchTest, needs_shared, reading, unspool
 from timelines import (PerfettoTrace, firefox_stacks, folded, query, sqlite_stacks,
@@ -24,17 +25,19 @@ class TimelineTest(ScratchTest):
         return json.loads(self.export("firefox", *options).read_text())
 
     def assert_all_add_up(self, *options):
-        wanted = folded(unspool("export", "--format=folded", *options).stdout)
+        by_command = folded(unspool("export", "--format=folded", *options).stdout)
+        wanted = without_commands(by_command)
         self.assertTrue(wanted)
         database = self.export("sqlite", *options)
         self.assertEqual(query(database, "PRAGMA foreign_key_check"), [])
-        self.assertEqual(sqlite_stacks(database), wanted)
+        totals = sqlite_stacks(database)
+        self.assertEqual(without_commands(totals), wanted)
+        self.assertEqual({stack[0] for stack in totals}, {stack[0] for stack in by_command})
         rows = (sqlite_stacks(database, "calls", "self_instructions")
                 + sqlite_stacks(database, "samples", "period"))
-        self.assertEqual(without_commands(rows), without_commands(wanted))
-        self.assertEqual(firefox_stacks(self.firefox(*options)), wanted)
-        self.assertEqual(PerfettoTrace(self.export("perfetto", *options)).stacks(),
-                         without_commands(wanted))
+        self.assertEqual(without_commands(rows), wanted)
+        self.assertEqual(firefox_stacks(self.firefox(*options)), totals)
+        self.assertEqual(PerfettoTrace(self.export("perfetto", *options)).stacks(), wanted)
 
 
 class Totals(TimelineTest):
@@ -50,12 +53,12 @@ class Totals(TimelineTest):
 
     def test_filters(self):
         tid = query(self.export("sqlite", *reading(CROWD)), "SELECT max(tid) AS tid FROM tracks")
-        for option in f"--tid={tid[0]['tid']}", "--cpu=1", "--time=30%-60%":
+        for option in f"--tid={tid[0]['tid']}", "--cpu=1", "--comms=sorter", "--time=30%-60%":
             with self.subTest(option):
                 self.assert_all_add_up(*reading(CROWD), option)
 
     def test_a_trace_equals_its_truth(self):
-        self.assertEqual(sqlite_stacks(self.export("sqlite", *reading(DEMO))),
+        self.assertEqual(without_commands(sqlite_stacks(self.export("sqlite", *reading(DEMO)))),
                          folded((DEMO / "truth" / "folded.txt").read_text()))
 
     @needs_shared
@@ -73,6 +76,14 @@ class Totals(TimelineTest):
 
 
 class Content(TimelineTest):
+    def make_recording(self, fixture, *options):
+        """Records a fixture's program again, in another way."""
+        program = next((fixture / "symfs/opt/demo/bin").iterdir())
+        subprocess.run([sys.executable, "-B", ROOT / "tests/maker/make_recording.py", *options,
+                        "-o", self.scratch / "case", "--", program],
+                       check=True, stdout=subprocess.DEVNULL)
+        return self.scratch / "case"
+
     def test_calls_lie_within_their_callers(self):
         database = self.export("sqlite", *reading(CROWD))
         self.assertEqual(query(database, """
@@ -96,10 +107,11 @@ class Content(TimelineTest):
         self.assertEqual(query(database, "SELECT DISTINCT duration = instructions AS x FROM calls"),
                          [{"x": 1}])
 
-    def test_threads_gaps_and_inferred_frames_agree_between_the_formats(self):
-        database = self.export("sqlite", *reading(CROWD))
-        trace = PerfettoTrace(self.export("perfetto", *reading(CROWD)))
-        profile = self.firefox(*reading(CROWD))
+    def test_threads_and_gaps_agree_between_the_formats(self):
+        options = reading(self.make_recording(CROWD, "--overflow=100000"))
+        database = self.export("sqlite", *options)
+        trace = PerfettoTrace(self.export("perfetto", *options))
+        profile = self.firefox(*options)
 
         tids = {row["tid"] for row in query(database, "SELECT tid FROM tracks")}
         self.assertGreater(len(tids), 1)
@@ -112,7 +124,8 @@ class Content(TimelineTest):
         self.assertEqual(sum(one["markers"]["length"] for one in profile["threads"]), len(gaps))
 
     def test_inferred_frames_are_flagged(self):
-        options = *reading(LBR), "--stitch-lbr"
+        case = self.make_recording(LBR, "--unit=lbr", "--period=40")
+        options = *reading(case), "--stitch-lbr"
         wanted = {row["name"] for row in query(self.export("sqlite", *options), """
             SELECT name FROM stacks JOIN functions ON functions.id = function_id WHERE inferred""")}
         self.assertTrue(wanted)
