@@ -297,7 +297,7 @@ static void decode_packets(struct pt_decoder *decoder)
 {
 	struct pt_walker *walker = &decoder->walker;
 	struct pt_segment *segment = &walker->segment;
-	do {
+	for (bool goes_on = true; goes_on;) {
 		if (!pt_segment_scan(segment, &decoder->reader, &decoder->clock)) {
 			walker->tracer->flow->failed = true;
 			return;
@@ -308,20 +308,26 @@ static void decode_packets(struct pt_decoder *decoder)
 		walker->position = segment->last.at - decoder->chunk->bytes;
 		finish_interrupt(decoder);
 		pt_walk_segment(walker);
-	} while (handle(decoder, &segment->last));
+		// The branches on the way to these keep the time they had.
+		enum pt_packet_kind kind = segment->last.kind;
+		if (kind != PT_FUP && kind != PT_TIP_PGD && kind != PT_END)
+			pt_advance_time(walker);
+		goes_on = handle(decoder, &segment->last);
+		if (goes_on)
+			pt_advance_time(walker);
+	}
 }
 
 /** Finishes what the trace before a PSB owns: everything up to the address in its header. */
 static void reach_psb(struct pt_decoder *decoder, const struct psb_header *header)
 {
 	struct pt_walker *walker = &decoder->walker;
-	if (walker->state != PT_RUNNING)
-		return;
-	if (header->ip && decoder->pending != PENDING_TARGET)
+	if (walker->state == PT_RUNNING && header->ip && decoder->pending != PENDING_TARGET)
 		pause_at(walker, BRANCH_FALL_THROUGH, header->ip);
-	else
+	else if (walker->state == PT_RUNNING)
 		pt_fault(walker, header->is_whole ? FAULT_MISMATCH : FAULT_OVERFLOW,
 			 pt_current_ip(walker));
+	pt_advance_time(walker);
 }
 
 /** Nothing but whether it is running carries over a PSB, so that a chunk can start at any. */
@@ -363,6 +369,7 @@ static void end_trace(struct pt_decoder *decoder)
 	struct pt_walker *walker = &decoder->walker;
 	const struct pt_chunk *chunk = decoder->chunk;
 	walker->position = chunk->size;
+	pt_advance_time(walker);
 	if (chunk->ending == TRACE_ENDS_IN_LOSS)
 		pt_fault(walker, FAULT_LOST_DATA, pt_current_ip(walker));
 	else if (walker->state == PT_RUNNING || chunk->ending == TRACE_ENDS_SNAPSHOT)
@@ -371,19 +378,31 @@ static void end_trace(struct pt_decoder *decoder)
 							     .kind = BRANCH_GAP });
 }
 
+/** A processor may write timing packets before its first PSB. */
+static bool is_idle_trace(const uint8_t *bytes, const uint8_t *end)
+{
+	struct pt_reader reader = { .at = bytes, .end = end };
+	struct pt_packet packet;
+	do
+		packet = pt_read_packet(&reader);
+	while (packet.kind == PT_IGNORED || pt_is_timing(packet.kind));
+	return packet.kind == PT_END;
+}
+
 void pt_decode(struct pt_decoder *decoder, const struct pt_chunk *chunk, struct tracer *tracer)
 {
+	static const struct pt_tick no_more_ticks = { .position = UINT32_MAX };
 	struct pt_walker *walker = &decoder->walker;
 	const uint8_t *end = chunk->bytes + chunk->size, *visible_end = end + chunk->lookahead;
 	decoder->chunk = chunk;
 	walker->tracer = tracer;
 	walker->state = PT_OFF;
 	walker->instructions = walker->position = 0;
+	walker->tick = &no_more_ticks;
 
 	const uint8_t *psb = pt_find_psb(chunk->bytes, end);
-	for (const uint8_t *at = chunk->bytes; at < psb && walker->state == PT_OFF; at++)
-		if (*at)
-			pt_fault(walker, FAULT_BAD_PACKET, 0);
+	if (!is_idle_trace(chunk->bytes, psb))
+		pt_fault(walker, FAULT_BAD_PACKET, 0);
 	while (psb < visible_end && !tracer->flow->failed) {
 		struct psb_header header = read_psb_header(walker->clock_config, psb, visible_end);
 		reach_psb(decoder, &header);

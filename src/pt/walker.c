@@ -20,7 +20,9 @@ static inline uint32_t used_of_segment(const struct pt_walker *walker)
 void pt_advance_time(struct pt_walker *walker)
 {
 	struct tracer *tracer = walker->tracer;
-	for (; walker->tick->position <= used_of_segment(walker); walker->tick++) {
+	for (; walker->tick->position != UINT32_MAX &&
+	       walker->tick->position <= used_of_segment(walker);
+	     walker->tick++) {
 		if (!tracer->detail.times && walker->tick[1].position <= used_of_segment(walker))
 			continue;
 		uint64_t time_ns = pt_time_ns(walker->clock_config, walker->tick->tsc);
@@ -89,6 +91,7 @@ void pt_transfer(struct pt_walker *walker, enum branch_kind kind, uint64_t from,
 
 static void emit_last(struct pt_walker *walker, struct branch event)
 {
+	pt_advance_time(walker);
 	event.flags |= BRANCH_ENDS_TRACE;
 	tracer_emit_to(walker->tracer, event);
 	walker->state = PT_OFF;
@@ -243,14 +246,15 @@ void pt_walk_segment(struct pt_walker *walker)
 		if (takes_runs && !walker->stalled && !walker->tx_flag &&
 		    walker->next_isa == walker->tracer->isa)
 			pt_take_runs(walker);
+		if (!needs_packet(walker->block)) {
+			step_without_packet(walker);
+			continue;
+		}
+		// As in perf, a branch that takes no packet has the time of the last that did.
 		if (detail.times && walker->tick->position <= used_of_segment(walker))
 			pt_advance_time(walker);
-		if (needs_packet(walker->block))
-			step_by_packet(walker);
-		else
-			step_without_packet(walker);
+		step_by_packet(walker);
 	}
-	pt_advance_time(walker);
 }
 
 bool pt_walk_to(struct pt_walker *walker, uint64_t ip)
@@ -259,6 +263,7 @@ bool pt_walk_to(struct pt_walker *walker, uint64_t ip)
 		int before = code_cache_count_before(walker->tracer->code, walker->block, ip);
 		if (before >= 0) {
 			walker->instructions += before;
+			pt_advance_time(walker);
 			return true;
 		}
 		if (needs_packet(walker->block))
