@@ -25,6 +25,8 @@ struct pt_decoder {
 	uint16_t next_tx_flag;
 };
 
+static const struct pt_tick no_more_ticks = { .position = UINT32_MAX };
+
 /** What a PSB+ says. */
 struct psb_header {
 	bool is_whole;
@@ -111,9 +113,10 @@ static void add_note(struct pt_decoder *decoder, enum note_kind kind, uint16_t c
 		     uint64_t payload, uint64_t ip)
 {
 	struct tracer *tracer = decoder->walker.tracer;
+	uint64_t time_ns = pt_time_ns(decoder->clock.config, decoder->clock.tsc);
 	tracer_note(tracer, (struct trace_note){ .kind = kind,
 						 .code = code,
-						 .time_ns = tracer->time_ns,
+						 .time_ns = time_ns ? time_ns : tracer->time_ns,
 						 .ip = ip,
 						 .payload = payload });
 }
@@ -179,6 +182,7 @@ static void on_fup(struct pt_decoder *decoder, uint64_t ip)
 static void on_overflow(struct pt_decoder *decoder)
 {
 	struct pt_walker *walker = &decoder->walker;
+	pt_advance_time(walker);
 	pt_fault(walker, FAULT_OVERFLOW, pt_current_ip(walker));
 	walker->tx_flag = 0;
 	decoder->pending = PENDING_RESUME;
@@ -297,9 +301,15 @@ static void decode_packets(struct pt_decoder *decoder)
 {
 	struct pt_walker *walker = &decoder->walker;
 	struct pt_segment *segment = &walker->segment;
-	for (bool goes_on = true; goes_on;) {
-		if (!pt_segment_scan(segment, &decoder->reader, &decoder->clock)) {
+	do {
+		// Time moves on only with a branch that takes a packet, so some may be left over.
+		struct pt_tick pending = { 0 };
+		for (; walker->tick->position != UINT32_MAX; walker->tick++)
+			pending = (struct pt_tick){ 0, walker->tick->tsc,
+						    pending.cycles + walker->tick->cycles };
+		if (!pt_segment_scan(segment, &decoder->reader, &decoder->clock, pending)) {
 			walker->tracer->flow->failed = true;
+			walker->tick = &no_more_ticks;
 			return;
 		}
 		walker->bit = 0;
@@ -308,14 +318,7 @@ static void decode_packets(struct pt_decoder *decoder)
 		walker->position = segment->last.at - decoder->chunk->bytes;
 		finish_interrupt(decoder);
 		pt_walk_segment(walker);
-		// The branches on the way to these keep the time they had.
-		enum pt_packet_kind kind = segment->last.kind;
-		if (kind != PT_FUP && kind != PT_TIP_PGD && kind != PT_END)
-			pt_advance_time(walker);
-		goes_on = handle(decoder, &segment->last);
-		if (goes_on)
-			pt_advance_time(walker);
-	}
+	} while (handle(decoder, &segment->last));
 }
 
 /** Finishes what the trace before a PSB owns: everything up to the address in its header. */
@@ -391,7 +394,7 @@ static bool is_idle_trace(const uint8_t *bytes, const uint8_t *end)
 
 void pt_decode(struct pt_decoder *decoder, const struct pt_chunk *chunk, struct tracer *tracer)
 {
-	static const struct pt_tick no_more_ticks = { .position = UINT32_MAX };
+
 	struct pt_walker *walker = &decoder->walker;
 	const uint8_t *end = chunk->bytes + chunk->size, *visible_end = end + chunk->lookahead;
 	decoder->chunk = chunk;

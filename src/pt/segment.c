@@ -87,9 +87,12 @@ static bool add_tick(struct pt_segment *segment, uint64_t tsc, uint64_t cycles)
 	return vec_push(&segment->ticks, (struct pt_tick){ position, tsc, cycles });
 }
 
-bool pt_segment_scan(struct pt_segment *segment, struct pt_reader *reader, struct pt_clock *clock)
+bool pt_segment_scan(struct pt_segment *segment, struct pt_reader *reader, struct pt_clock *clock,
+		     struct pt_tick pending)
 {
 	segment->bit_count = segment->tips.count = segment->ticks.count = 0;
+	if ((pending.tsc || pending.cycles) && !vec_push(&segment->ticks, pending))
+		return false;
 	for (uint64_t partial = 0;;) {
 		segment->bits.count = segment->bit_count / 8;
 		if (!vec_reserve(&segment->bits, STRIDE + 32) ||

@@ -34,8 +34,12 @@ struct pt_segment {
 void pt_segment_init(struct pt_segment *segment);
 void pt_segment_free(struct pt_segment *segment);
 
-/** Reads up to and including the next special packet. False when out of memory. */
-bool pt_segment_scan(struct pt_segment *segment, struct pt_reader *reader, struct pt_clock *clock);
+/**
+ * Reads up to and including the next special packet. `pending` becomes the first tick, unless it is
+ * zeroed. False when out of memory.
+ */
+bool pt_segment_scan(struct pt_segment *segment, struct pt_reader *reader, struct pt_clock *clock,
+		     struct pt_tick pending);
 
 static inline bool pt_segment_bit(const struct pt_segment *segment, uint32_t index)
 {
