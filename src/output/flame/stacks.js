@@ -2,7 +2,11 @@
 // gets wide enough to show them, so the work follows the screen and not the size of the profile.
 
 // As in enum frame_flag.
-const KERNEL = 1, INFERRED = 4, TRUNCATED = 8, LOST = 16, INLINED = 128;
+const KERNEL = 1,
+  INFERRED = 4,
+  TRUNCATED = 8,
+  LOST = 16,
+  INLINED = 128;
 
 class Stacks {
   /** The nodes come in preorder, each as its depth, label, weight and count. */
@@ -10,7 +14,8 @@ class Stacks {
     this.roots = data.roots;
     this.frames = data.frames.map(([name, module, flags]) => ({ name, module, flags }));
     this.baseStart = data.nodes.length / 4;
-    const numbers = data.nodes.concat(data.baseNodes), size = this.size = numbers.length / 4;
+    const numbers = data.nodes.concat(data.baseNodes),
+      size = (this.size = numbers.length / 4);
     this.parent = new Int32Array(size);
     this.label = new Int32Array(size);
     this.self = new Float64Array(size);
@@ -36,7 +41,7 @@ class Stacks {
     }
     // A base is often another build, so only the names of its functions can match.
     const compares = this.baseStart < size;
-    this.frameKeys = this.frames.map((frame, i) => compares ? "f" + frame.name : i);
+    this.frameKeys = this.frames.map((frame, i) => (compares ? "f" + frame.name : i));
   }
 
   /** The root nodes for which keeps(root, isBase) holds. */
@@ -114,15 +119,18 @@ class Box {
   /** The widest comes first. */
   get children() {
     if (this.known) return this.known;
-    const { stacks, inverted } = this, byKey = new Map();
+    const { stacks, inverted } = this,
+      byKey = new Map();
     this.eachNeighbour((node, origin) => {
-      const label = stacks.label[node], isRoot = stacks.parent[node] < 0;
+      const label = stacks.label[node],
+        isRoot = stacks.parent[node] < 0;
       const key = isRoot ? "c" + stacks.roots[label].command : stacks.frameKeys[label];
       let child = byKey.get(key);
       if (!child) {
         const name = isRoot && (stacks.roots[label].command || "[unnamed]");
-        child = isRoot ? new Box(stacks, inverted, this, { name, module: "", flags: 0 })
-                       : new Box(stacks, inverted, this, stacks.frames[label], label);
+        child = isRoot
+          ? new Box(stacks, inverted, this, { name, module: "", flags: 0 })
+          : new Box(stacks, inverted, this, stacks.frames[label], label);
         byKey.set(key, child);
       }
       child.nodes.push(node);
