@@ -164,7 +164,7 @@ static struct unspool_error *put_image(struct copier *copier, struct image *imag
 	if (image->identity.kind == IMAGE_JITDUMP)
 		return put(copier, search_plain_path(path, image), image->contents.bytes,
 			   image->contents.size, is_put);
-	const char *list = image == copier->set->kernel ? kallsyms_load(copier->set).path : NULL;
+	const char *list = image == copier->set->kernel ? kallsyms_load(copier->set) : NULL;
 	return list ? put_file(copier, "proc/kallsyms", list, is_put) : NULL;
 }
 

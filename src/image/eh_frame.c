@@ -136,7 +136,7 @@ static bool add_range(struct image *image, struct linked fde, union encodings en
 bool eh_frame_read_ranges(struct image *image, struct frame_ranges *ranges)
 {
 	const struct elf_file *file = &image->file;
-	if (!file->elf || file->header.e_type == ET_REL)
+	if (!file->elf || file->lacks_code || file->header.e_type == ET_REL)
 		return true;
 	struct linked frames = find_eh_frame(file);
 	Elf_Data data = { .d_buf = (void *)frames.in.at, .d_size = cursor_left(&frames.in) };
@@ -179,7 +179,7 @@ bool image_landing_pad(struct image *image, uint64_t offset, uint64_t *pad_offse
 		range && offset < range->end
 			? segment_of_link_vaddr(&image->segments, range->lsda_vaddr)
 			: NULL;
-	if (!segment)
+	if (!segment || !segment->bytes)
 		return false;
 	uint64_t into = range->lsda_vaddr - segment->link_vaddr;
 	struct linked lsda = linked_at(

@@ -22,7 +22,10 @@ static bool describe(struct elf_file *file, const char *path)
 		file->build_id.size = MIN((size_t)size, sizeof(file->build_id.bytes));
 		memcpy(file->build_id.bytes, id, file->build_id.size);
 	}
-	struct elf_section section;
+	struct elf_section section = { 0 };
+	while (elf_next_section(file, &section))
+		file->lacks_code |=
+			section.header.sh_type == SHT_NOBITS && !strcmp(section.name, ".text");
 	if (file->header.e_machine == EM_PPC64 && elf_find_section(file, ".opd", &section)) {
 		file->descriptors = elf_section_bytes(file, &section);
 		file->descriptors_vaddr = section.header.sh_addr;

@@ -16,6 +16,7 @@ struct elf_file {
 	GElf_Ehdr header;
 	struct build_id build_id;
 	bool big_endian, is_64_bit;
+	bool lacks_code;	   // it is a separate debug file, whose segments mean nothing in it
 	struct cursor descriptors; // of functions, in the first ABI of 64-bit PowerPC
 	uint64_t descriptors_vaddr;
 };

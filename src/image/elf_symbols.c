@@ -135,7 +135,7 @@ static bool read_table(struct image *image, const struct symbol_table *table,
 		       struct symbols *symbols)
 {
 	struct reader reader = { .image = image, .symbols = symbols, .table = *table };
-	bool fits = read_section_ends(&reader);
+	bool fits = read_section_ends(&reader) && vec_reserve(&symbols->all, table->count);
 	uint32_t unit = 0;
 	GElf_Sym entry;
 	for (size_t i = 1; fits && i < table->count && gelf_getsym(table->entries, i, &entry);
@@ -173,5 +173,5 @@ bool elf_read_symbols(struct image *image, struct symbols *symbols)
 	symbols->is_partial = full.count < exported.count || !full.count || image->mini_debug.elf;
 	return read_table(image, &full, symbols) &&
 	       (!symbols->is_partial || read_table(image, &exported, symbols)) &&
-	       vec_sort_by_start(&symbols->all) && plt_add_stubs(image, symbols);
+	       plt_add_stubs(image, symbols);
 }

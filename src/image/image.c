@@ -38,13 +38,14 @@ static void read_segments(struct image *image)
 	uint64_t slide = is_kernel ? kernel_slide(image) : 0;
 	GElf_Phdr load;
 	for (int i = 0; gelf_getphdr(file->elf, i, &load); i++) {
-		if (load.p_type != PT_LOAD || load.p_offset >= file->size)
+		if (load.p_type != PT_LOAD || (!file->lacks_code && load.p_offset >= file->size))
 			continue;
-		struct segment segment = { .offset =
-						   is_kernel ? load.p_vaddr + slide : load.p_offset,
-					   .link_vaddr = load.p_vaddr,
-					   .size = MIN(load.p_filesz, file->size - load.p_offset),
-					   .bytes = file->bytes + load.p_offset };
+		struct segment segment = { is_kernel ? load.p_vaddr + slide : load.p_offset,
+					   load.p_vaddr, load.p_memsz, NULL };
+		if (!file->lacks_code) {
+			segment.size = MIN(load.p_filesz, file->size - load.p_offset);
+			segment.bytes = file->bytes + load.p_offset;
+		}
 		if (!vec_push(&image->segments.all, segment))
 			return;
 	}

@@ -11,6 +11,11 @@ enum {
 	FLAG_ARCH_TIMESTAMP = 1,
 };
 
+// V8 puts this in the header's padding. It adds the size of an ELF header to each line's address,
+// to suit the files that perf inject makes.
+#define V8_PADDING 0xdeadbeefU
+#define V8_LINE_BIAS 64
+
 enum record_type {
 	RECORD_LOAD,
 	RECORD_MOVE,
@@ -22,27 +27,31 @@ struct parser {
 	const uint8_t *bytes;
 	struct table by_index; // the compiler's number for a function, to ours plus 1
 	struct cursor lines;   // a record of lines comes before the load that it describes
+	uint64_t line_bias;
 };
 
-/** False when out of memory. Entries that are cut short or lie outside the code are left out. */
+/** False when out of memory. A record that makes no sense, as V8 at times writes, is left out. */
 static bool take_lines(struct parser *parser, const struct jit_load *load)
 {
+	struct jitdump *dump = parser->dump;
 	struct cursor in = parser->lines;
 	if (!in.at || cursor_u64(&in) != load->vaddr)
 		return true;
 	parser->lines.at = NULL;
+	size_t before = dump->lines.count;
 	const char *previous_file = "";
 	for (uint64_t count = cursor_u64(&in); count; count--) {
-		uint64_t into = cursor_u64(&in) - load->vaddr;
+		uint64_t into = cursor_u64(&in) - load->vaddr - parser->line_bias;
 		uint32_t line = cursor_u32(&in);
 		cursor_u32(&in); // the column or discriminator
 		const char *file = cursor_string(&in);
-		if (!file)
+		if (!file || into > load->size) {
+			dump->lines.count = before;
 			break;
+		}
 		previous_file = file = strcmp(file, "\xff") ? file : previous_file;
 		if (into < load->size &&
-		    !vec_push(&parser->dump->lines,
-			      (struct jit_line){ load->offset + into, file, line }))
+		    !vec_push(&dump->lines, (struct jit_line){ load->offset + into, file, line }))
 			return false;
 	}
 	return true;
@@ -113,12 +122,15 @@ struct unspool_error *jitdump_parse(const void *bytes, size_t size, struct jitdu
 	cursor_u32(&in); // the version: later ones only add to the header and the records
 	uint32_t header_size = cursor_u32(&in);
 	dump->elf_machine = cursor_u32(&in);
-	cursor_take(&in, 16); // padding, the process and the time
+	bool is_v8 = cursor_u32(&in) == V8_PADDING;
+	cursor_take(&in, 12); // the process and the time
 	dump->counts_cycles = cursor_u64(&in) & FLAG_ARCH_TIMESTAMP;
 	if (!cursor_take(&in, (uint64_t)header_size - FILE_HEADER_SIZE))
 		return error_format("its header claims %u bytes", header_size);
 
-	struct parser parser = { .dump = dump, .bytes = bytes };
+	struct parser parser = { .dump = dump,
+				 .bytes = bytes,
+				 .line_bias = is_v8 ? V8_LINE_BIAS : 0 };
 	struct unspool_error *err = read_records(&parser, &in);
 	table_free(&parser.by_index);
 	if (vec_sort_by_start(&dump->lines))

@@ -1,6 +1,7 @@
 #include "image/kallsyms.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 
 #include "image/search.h"
 
@@ -56,7 +57,7 @@ void kallsyms_destroy(struct kallsyms *kallsyms)
 static bool parse_line(char *line, struct kernel_symbol *symbol)
 {
 	*symbol = (struct kernel_symbol){ 0 };
-	if (!line_take_hex(&line, &symbol->vaddr) || (line[1] != ' ' && line[1] != '\t'))
+	if (!line_take_hex(&line, &symbol->vaddr) || !*line || (line[1] != ' ' && line[1] != '\t'))
 		return false;
 	symbol->type = *line++;
 	while (*line == ' ' || *line == '\t')
@@ -149,6 +150,35 @@ static struct build_id running_build_id(void)
 	return id;
 }
 
+static bool is_running_kernel(const struct image_set *set)
+{
+	struct build_id running = running_build_id();
+	const struct build_id *id = set->kernel ? &set->kernel->identity.build_id : NULL;
+	return id && id->size && running.size ? build_id_equal(id, &running)
+					      : set->is_from_this_kernel;
+}
+
+bool kallsyms_is_running_boot(const struct image_set *set)
+{
+	const struct image_identity *kernel = set->kernel ? &set->kernel->identity : NULL;
+	if (!kernel || !kernel->reference_symbol || !is_running_kernel(set))
+		return false;
+	// The symbol comes early, and the kernel takes long to write the whole list.
+	FILE *list = fopen("/proc/kallsyms", "re");
+	if (!list)
+		return false;
+	char line[1024];
+	struct kernel_symbol symbol;
+	bool is_found = false;
+	while (!is_found && fgets(line, sizeof(line), list)) {
+		*strchrnul(line, '\n') = '\0';
+		is_found =
+			parse_line(line, &symbol) && !strcmp(symbol.name, kernel->reference_symbol);
+	}
+	fclose(list);
+	return is_found && symbol.vaddr == kernel->reference_vaddr;
+}
+
 static void search(struct image_set *set)
 {
 	char path[PATH_MAX];
@@ -165,20 +195,18 @@ static void search(struct image_set *set)
 		if (set->caches[i] &&
 		    try_list(set, search_build_id_path(path, set->caches[i], &id, "/kallsyms")))
 			return;
-	struct build_id running = running_build_id();
-	if (id.size && running.size ? build_id_equal(&id, &running) : set->is_from_this_kernel)
+	if (is_running_kernel(set))
 		try_list(set, "/proc/kallsyms");
 }
 
-struct kallsyms_source kallsyms_load(struct image_set *set)
+const char *kallsyms_load(struct image_set *set)
 {
 	struct kallsyms *kallsyms = set->kallsyms;
 	LOCK_SCOPE(&kallsyms->mutex);
 	if (!kallsyms->is_loaded)
 		search(set);
 	kallsyms->is_loaded = true;
-	return (struct kallsyms_source){ kallsyms->list.path,
-					 kallsyms->list.path && !kallsyms->list.slide };
+	return kallsyms->list.path;
 }
 
 static bool is_code(const struct kernel_symbol *symbol)

@@ -6,13 +6,11 @@
 struct kallsyms *kallsyms_create(void);
 void kallsyms_destroy(struct kallsyms *kallsyms);
 
-struct kallsyms_source {
-	const char *path;  // NULL if there is no list for the recorded kernel
-	bool is_same_boot; // its addresses are the recorded ones, so those of modules hold too
-};
+/** Reads the list on first use, and returns its path; NULL if there is none. Thread-safe. */
+const char *kallsyms_load(struct image_set *set);
 
-/** Finds and reads the list on first use. Thread-safe. */
-struct kallsyms_source kallsyms_load(struct image_set *set);
+/** Whether this machine runs the recorded kernel, at the recorded addresses. */
+bool kallsyms_is_running_boot(const struct image_set *set);
 
 /** Whether the loaded list has this module's code at the place where it was recorded. */
 bool kallsyms_has_module(const struct image *module);

@@ -76,12 +76,7 @@ static const char *core_path(char path[PATH_MAX], struct image_set *set)
 {
 	if (set->origin.kcore_dir)
 		return path_format(path, "%s/kcore", set->origin.kcore_dir);
-	// It lies beside the list of symbols, in /proc or in a copy of that.
-	struct kallsyms_source list = kallsyms_load(set);
-	if (!list.is_same_boot)
-		return "";
-	return path_format(path, "%.*skcore", (int)(path_basename(list.path) - list.path),
-			   list.path);
+	return !access("/proc/kcore", R_OK) && kallsyms_is_running_boot(set) ? "/proc/kcore" : "";
 }
 
 static void find_core(struct image *image)
@@ -110,8 +105,8 @@ void kernel_locate(struct image *image)
 	if (image->identity.kind == IMAGE_MODULE) {
 		if (is_lone_function(image))
 			set_names_only(image, "the recording");
-		else if (kallsyms_load(set).path && kallsyms_has_module(image))
-			set_names_only(image, kallsyms_load(set).path);
+		else if (kallsyms_load(set) && kallsyms_has_module(image))
+			set_names_only(image, kallsyms_load(set));
 		else
 			find_module(image);
 		// A module can come and go, so the core must be known to have it there.
@@ -121,7 +116,7 @@ void kernel_locate(struct image *image)
 	} else if (image != set->kernel) {
 		search_caches(image); // a guest's
 	} else if (!find_vmlinux(image)) {
-		const char *list = kallsyms_load(set).path;
+		const char *list = kallsyms_load(set);
 		if (list)
 			set_names_only(image, list);
 		else
@@ -183,7 +178,7 @@ bool kernel_read_symbols(struct image *image, struct symbols *symbols)
 	bool prefers_list =
 		is_kernel ? set->search.kallsyms || !elf_has_section(&image->file, ".symtab")
 			  : identity->kind == IMAGE_MODULE && !image->file.elf;
-	if (prefers_list && kallsyms_load(set).path && (is_kernel || kallsyms_has_module(image)))
+	if (prefers_list && kallsyms_load(set) && (is_kernel || kallsyms_has_module(image)))
 		return kallsyms_read_symbols(image, symbols);
 	return elf_read_symbols(image, symbols);
 }

@@ -15,7 +15,7 @@ struct scan {
 	struct image *image;
 	const struct elf_file *file;
 	struct symbols *symbols;
-	size_t sorted_symbols;
+	VEC(struct symbol) indirect; // those of `symbols`, sorted
 	VEC(struct slot) slots;
 	struct table by_vaddr; // to an index in `slots`, plus 1
 	uint64_t table_vaddr;  // what stubs count from, where that is not their own address
@@ -165,8 +165,6 @@ const char *plt_stub_name(struct image *image, const char *target)
 /** Of the aliases of an indirect function, the one that callers write, such as "strlen". */
 static bool is_better_target(const struct symbol *symbol, const struct symbol *best)
 {
-	if (symbol->is_indirect != best->is_indirect)
-		return symbol->is_indirect;
 	size_t underscores = strspn(symbol->name, "_"), others = strspn(best->name, "_");
 	return underscores != others ? underscores < others : !symbol_is_better(best, symbol);
 }
@@ -174,10 +172,10 @@ static bool is_better_target(const struct symbol *symbol, const struct symbol *b
 /** An indirect function's symbol has the address of its resolver. */
 static const char *indirect_name(const struct scan *scan, uint64_t resolver)
 {
-	const struct symbol *symbols = scan->symbols->all.items, *best = NULL;
+	const struct symbol *symbols = scan->indirect.items, *best = NULL;
 	uint64_t offset;
 	if (binary_offset(scan->image, elf_code_vaddr(scan->file, resolver), &offset))
-		for (size_t i = count_up_to(symbols, scan->sorted_symbols, start, offset);
+		for (size_t i = count_up_to(symbols, scan->indirect.count, start, offset);
 		     i-- && symbols[i].start == offset;)
 			if (!best || is_better_target(&symbols[i], best))
 				best = &symbols[i];
@@ -225,6 +223,11 @@ static bool scan_file(struct scan *scan, const struct stub_format *format)
 	bool is_powerpc = format->elf_machine == EM_PPC64;
 	if (is_powerpc && !scan->symbols->is_partial)
 		return true;
+	vec_for_each(symbol, &scan->symbols->all)
+		if (symbol->is_indirect && !vec_push(&scan->indirect, *symbol))
+			return false;
+	if (!vec_sort_by_start(&scan->indirect))
+		return false;
 	struct elf_section section;
 	if ((!is_powerpc && elf_find_section(scan->file, ".got.plt", &section)) ||
 	    elf_find_section(scan->file, ".got", &section))
@@ -245,14 +248,12 @@ static bool scan_file(struct scan *scan, const struct stub_format *format)
 
 bool plt_add_stubs(struct image *image, struct symbols *symbols)
 {
-	struct scan scan = { .image = image,
-			     .file = &image->file,
-			     .symbols = symbols,
-			     .sorted_symbols = symbols->all.count };
+	struct scan scan = { .image = image, .file = &image->file, .symbols = symbols };
 	bool fits = true;
 	for (size_t i = 0; i < ARRAY_SIZE(formats) && !image_is_in_kernel(image); i++)
 		if (formats[i].elf_machine == image->file.header.e_machine)
 			fits = scan_file(&scan, &formats[i]);
+	vec_free(&scan.indirect);
 	vec_free(&scan.slots);
 	table_free(&scan.by_vaddr);
 	return fits;

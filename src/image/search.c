@@ -21,21 +21,31 @@ static bool refuse(struct image *image, const char *path, const char *problem)
 	return false;
 }
 
-/** Takes the open file or closes it. */
-static bool accept_if_same_build(struct image *image, struct elf_file *file)
+static const char *why_not_usable(struct image *image, const struct elf_file *file)
 {
 	const struct build_id *wanted = &image->identity.build_id;
-	if (!wanted->size || build_id_equal(wanted, &file->build_id)) {
-		image->file = *file;
-		image->status = (struct image_status){ IMAGE_FOUND, file->path, NULL };
-		return true;
+	if (wanted->size && !file->build_id.size)
+		return "has no build ID";
+	if (wanted->size && !build_id_equal(wanted, &file->build_id))
+		return image_format(image, "has build ID %s", build_id_text(&file->build_id).hex);
+	// Only the binary knows which offset in it has which address. The kernel needs no offsets.
+	return file->lacks_code && !image_is_in_kernel(image) ? "holds only debug information"
+							      : NULL;
+}
+
+/** Takes the open file or closes it. */
+static bool accept_if_usable(struct image *image, struct elf_file *file)
+{
+	const char *problem = why_not_usable(image, file);
+	if (problem) {
+		refuse(image, file->path, problem);
+		elf_file_close(file);
+		return false;
 	}
-	refuse(image, file->path,
-	       file->build_id.size
-		       ? image_format(image, "has build ID %s", build_id_text(&file->build_id).hex)
-		       : "has no build ID");
-	elf_file_close(file);
-	return false;
+	image->file = *file;
+	image->status = (struct image_status){ file->lacks_code ? IMAGE_NAMES_ONLY : IMAGE_FOUND,
+					       file->path, NULL };
+	return true;
 }
 
 static int open_candidate(struct image *image, const char *path)
@@ -53,7 +63,7 @@ static bool try_open_file(struct image *image, int fd, const char *path)
 	struct elf_file file;
 	if (!elf_file_open(&file, fd, path))
 		return refuse(image, path, "is not an ELF file");
-	return accept_if_same_build(image, &file);
+	return accept_if_usable(image, &file);
 }
 
 bool search_try_copy(struct image *image, const char *path)
@@ -128,9 +138,11 @@ bool search_caches(struct image *image)
 		for (size_t j = 0; cache && j < ARRAY_SIZE(suffixes); j++) {
 			char path[PATH_MAX];
 			struct elf_file file = { 0 };
-			if (search_open_by_id(
-				    &file, search_build_id_path(path, cache, id, suffixes[j]), id))
-				return accept_if_same_build(image, &file);
+			if (search_open_by_id(&file,
+					      search_build_id_path(path, cache, id, suffixes[j]),
+					      id) &&
+			    accept_if_usable(image, &file))
+				return true;
 		}
 	}
 	return false;
@@ -167,7 +179,7 @@ bool search_servers(struct image *image, bool wants_debug_file)
 {
 	struct elf_file file = { 0 };
 	return download(&image->identity.build_id, wants_debug_file, &file) &&
-	       accept_if_same_build(image, &file);
+	       accept_if_usable(image, &file);
 }
 
 const char *search_plain_path(char path[PATH_MAX], const struct image *image)
@@ -214,7 +226,7 @@ static void try_own_vdso(struct image *image)
 	if (own && is_same &&
 	    elf_file_open_copy(&file, own, own->e_shoff + own->e_shnum * own->e_shentsize,
 			       "this machine's vDSO"))
-		accept_if_same_build(image, &file);
+		accept_if_usable(image, &file);
 }
 
 void search_vdso(struct image *image)

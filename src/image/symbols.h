@@ -41,5 +41,8 @@ struct cold_parts {
 	VEC(struct cold_part) all;
 };
 
-/** Pairs each symbol like "parse.cold" with its function. False when out of memory. */
+/**
+ * Pairs each symbol like "parse.cold" with its function. It reads every name, which is much quicker
+ * before the symbols are sorted. False when out of memory.
+ */
 bool symbols_find_cold_parts(const struct symbols *symbols, struct cold_parts *parts);

@@ -17,7 +17,8 @@ static struct unspool_error *load(struct session *session, const char *path)
 	struct image_origin origin = { .kcore_dir = recording->kcore_dir,
 				       .hostname = recording->hostname,
 				       .kernel_release = recording->kernel_release,
-				       .finished_at = recording->finished_at };
+				       .finished_at = recording->finished_at,
+				       .finished_at_ns = recording->finished_at_ns };
 	err = image_set_create(&session->options.search, &origin, &session->notices,
 			       &session->images);
 	if (err)

@@ -182,8 +182,7 @@ static void sorting_is_stable(UNUSED void **state)
 			uint64_t start, place;
 		} items[300];
 		size_t count = random_below(&seed, ARRAY_SIZE(items));
-		uint64_t mask = random_below(&seed, UINT64_MAX) & random_below(&seed, UINT64_MAX) &
-				UINT64_MAX >> round % 64;
+		uint64_t mask = random_below(&seed, UINT64_MAX) & UINT64_MAX >> round % 64;
 		for (size_t i = 0; i < count; i++) {
 			items[i].start = random_below(&seed, UINT64_MAX) & mask;
 			items[i].place = i;

@@ -100,6 +100,17 @@ static void vmlinux_is_found_under_symfs_and_moved_by_kaslr(void **state)
 	}
 }
 
+static void a_vmlinux_without_code_gives_names(void **state)
+{
+	struct image_fixture *fixture = *state;
+	struct build_id id = build_vmlinux("vmlinux");
+	shell("objcopy --only-keep-debug vmlinux");
+	fixture->search.vmlinux = "vmlinux";
+	struct image *kernel = add_kernel(fixture, SLIDE, id);
+	assert_string_equal(name_at(kernel, LINKED + SLIDE + 64), "built");
+	assert_int_equal(code_at(kernel, LINKED + SLIDE + 64), -1);
+}
+
 static void the_wrong_vmlinux_is_refused_aloud(void **state)
 {
 	struct image_fixture *fixture = *state;
@@ -239,6 +250,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		image_test(vmlinux_is_found_under_symfs_and_moved_by_kaslr),
+		image_test(a_vmlinux_without_code_gives_names),
 		image_test(the_wrong_vmlinux_is_refused_aloud),
 		image_test(kallsyms_names_the_kernel_and_its_modules),
 		image_test(kallsyms_of_another_boot_serves_only_the_kernel),

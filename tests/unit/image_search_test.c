@@ -87,6 +87,16 @@ static void a_short_build_id_matches_its_padded_form(void **state)
 	check_status(fixture, identity, IMAGE_WRONG, "has build ID");
 }
 
+static void a_debug_file_does_not_stand_in_for_its_binary(void **state)
+{
+	struct image_fixture *fixture = *state;
+	struct image_identity identity = { .path = "/program",
+					   .build_id = build("root/program", "f") };
+	shell("objcopy --only-keep-debug root/program");
+	fixture->search.symfs = "root";
+	check_status(fixture, identity, IMAGE_WRONG, "only debug information");
+}
+
 static void only_regular_files_are_opened(void **state)
 {
 	struct image_fixture *fixture = *state;
@@ -184,6 +194,7 @@ int main(void)
 		image_test(without_a_build_id_the_inode_and_the_time_decide),
 		image_test(a_reused_inode_is_told_by_its_generation),
 		image_test(a_short_build_id_matches_its_padded_form),
+		image_test(a_debug_file_does_not_stand_in_for_its_binary),
 		image_test(only_regular_files_are_opened),
 		image_test(many_missing_binaries_make_a_short_report),
 		image_test(two_builds_of_one_path_are_both_copied),

@@ -1,0 +1,81 @@
+"""Recordings with one sample at each chosen address, to ask what is known about those."""
+import re
+import subprocess
+import sys
+import time
+from struct import pack, pack_into
+
+from support import ROOT
+
+sys.path.append(str(ROOT / "tests" / "maker"))
+import perfdata  # noqa: E402
+
+PID = 4190209
+BASE = 0x10000000
+USE_CLOCKID, CLOCKID_OFFSET, FLAGS_OFFSET = 1 << 25, 92, 40
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    if done.returncode:
+        raise AssertionError(f"{command} failed:\n{done.stderr}")
+    return done.stdout
+
+
+class Probes:
+    """Each record is 1000 ns later than the one before it."""
+
+    def __init__(self, monotonic=False, pid=PID):
+        self.pid = pid
+        field = perfdata.Field
+        fields = field.IP | field.TID | field.TIME | field.CALLCHAIN
+        self.event = perfdata.Event("cpu-clock", 1, 0, fields, "mmap mmap2 comm", [1])
+        if monotonic:
+            attribute = bytearray(self.event.attribute)
+            attribute[FLAGS_OFFSET + 3] |= USE_CLOCKID >> 24
+            pack_into("<i", attribute, CLOCKID_OFFSET, time.CLOCK_MONOTONIC)
+            self.event.attribute = bytes(attribute)
+        self.records = []
+
+    @property
+    def now(self):
+        return 1000 * (len(self.records) + 1)
+
+    def place(self):
+        return perfdata.Place(self.now, 0, self.pid, self.pid)
+
+    def map(self, path, start, size, offset=0, protection=5, inode=0):
+        body = pack("<IIQQQ8xQ8xII", self.pid, self.pid, start, size, offset, inode, protection, 2)
+        misc = perfdata.Misc.USER | (0 if protection & 4 else 1 << 13)
+        self.records.append(self.event.sideband(
+            perfdata.Kind.MMAP2, body + perfdata.padded(str(path)), self.place(), misc))
+
+    def map_binary(self, path):
+        """Puts each link address at BASE and that address."""
+        segments = re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+) \w+ R E", run("readelf", "-lW", path))
+        for offset, vaddr, size in ([int(word, 16) for word in row] for row in segments):
+            self.map(path, BASE + vaddr, size, offset)
+
+    def sample(self, address):
+        chain = pack("<QqQ", 2, -512, address)
+        self.records.append(self.event.sample(self.place(), address, chain, perfdata.Misc.USER))
+
+    def write(self, path):
+        with open(path, "wb") as file:
+            writer = perfdata.Writer(file, [self.event])
+            file.writelines(self.records)
+            writer.finish({perfdata.Feature.ARCH: perfdata.string("x86_64")})
+        return path
+
+
+def probe_binary(binary, link_addresses, output):
+    probes = Probes()
+    probes.map_binary(binary)
+    for address in link_addresses:
+        probes.sample(BASE + address)
+    return probes.write(output)
+
+
+def names(script):
+    """From the text of `script -G -F ip,sym`."""
+    return [line.split(None, 1)[1] for line in script.splitlines()]
