@@ -112,8 +112,8 @@ static struct unspool_error *choose_itrace(const struct invocation *invocation,
 		return NULL;
 	const char *spec = settings->itrace;
 	if (!spec)
-		spec = session->recording->aux.type == SCRIPT_AUX_CORESIGHT ? "be"
-									    : ITRACE_SCRIPT_DEFAULT;
+		spec = session->recording->aux.type == AUX_TYPE_CORESIGHT ? "be"
+									  : ITRACE_SCRIPT_DEFAULT;
 	chosen->has_itrace = true;
 	return itrace_parse(spec, &chosen->itrace);
 }

@@ -6,7 +6,6 @@
 #include "perfdata/tracepoint.h"
 
 enum {
-	AUX_TYPE_CORESIGHT = 3,
 	RECORDS_PER_RELEASE = 256, // each can bring in 64 KB of the file
 };
 
@@ -161,7 +160,7 @@ static const struct arch *find_arch(const struct recording *recording, struct im
 {
 	if (*recording->arch_name)
 		return arch_by_name(recording->arch_name);
-	if (recording->aux.type)
+	if (recording->aux.type && recording->aux.type <= AUX_TYPE_ARM_SPE)
 		return arch_by_name(recording->aux.type < AUX_TYPE_CORESIGHT ? "x86_64"
 									     : "aarch64");
 	for (size_t i = 0; i < MIN(image_set_count(images), 32); i++) {

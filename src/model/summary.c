@@ -28,6 +28,8 @@ static const struct {
 				  "it is normal while a process starts or exits" },
 	[UNWIND_UNKNOWN_ARCH] = { "DWARF unwinding does not know this architecture",
 				  "record with --call-graph fp" },
+	[UNWIND_INJECTED] = { "the stack was already cut short when inject wrote it",
+			      "read the original recording for the cause" },
 	[UNWIND_MAX_STACK] = { "the stack is deeper than --max-stack", "raise it" },
 };
 

@@ -5,11 +5,6 @@
 #include "output/script_fields.h"
 #include "pipeline/session.h"
 
-enum { // recording.aux.type
-	SCRIPT_AUX_PT = 1,
-	SCRIPT_AUX_CORESIGHT = 3,
-};
-
 /** Zeroed, they are the defaults. */
 struct script_options {
 	struct field_choice choices[SCRIPT_TYPE_COUNT];

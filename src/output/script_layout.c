@@ -3,6 +3,7 @@
 #include "output/escape.h"
 #include "output/script_code.h"
 #include "output/script_trace.h"
+#include "perfdata/attr.h"
 
 #define FIELDS_OF_EVERY_EVENT (FIELD_COMM | FIELD_TID | FIELD_CPU | FIELD_TIME | FIELD_EVENT)
 
@@ -125,33 +126,6 @@ static void plan_recorded(struct planner *planner, const struct perf_event *even
 	name_layout(planner, layout, event->name, "");
 }
 
-/** The event that took the trace: it has a PMU of its own, and no samples. */
-static struct perf_event_attr trace_attributes(const struct recording *recording)
-{
-	vec_for_each(event, &recording->events) {
-		if (event->attr.type >= PERF_TYPE_MAX && !event->sample_count)
-			return event->attr;
-	}
-	return (struct perf_event_attr){ .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_CPU };
-}
-
-/** Such as ":uH": where the event counts, if that is not everywhere. */
-static void spell_modifiers(const struct perf_event_attr *attr, char text[static 7])
-{
-	bool by_mode = attr->exclude_kernel || attr->exclude_user || attr->exclude_hv;
-	bool by_guest = attr->exclude_host || attr->exclude_guest;
-	const bool counts[] = { by_mode && !attr->exclude_kernel, by_mode && !attr->exclude_user,
-				by_mode && !attr->exclude_hv, by_guest && !attr->exclude_host,
-				by_guest && !attr->exclude_guest };
-	size_t size = 1;
-	for (size_t i = 0; i < ARRAY_SIZE(counts); i++) {
-		if (counts[i])
-			text[size++] = "kuhHG"[i];
-	}
-	text[size] = '\0';
-	text[0] = size > 1 ? ':' : '\0';
-}
-
 static bool note_occurs(const struct itrace *itrace, enum note_kind kind)
 {
 	if (kind == NOTE_PTWRITE)
@@ -163,13 +137,13 @@ static void plan_synthesised(struct planner *planner)
 {
 	const struct recording *recording = planner->session->recording;
 	const struct itrace *itrace = &planner->session->options.itrace;
-	struct perf_event_attr attr = trace_attributes(recording);
+	struct perf_event_attr attr = recording_trace_attr(recording);
 	char modifiers[7];
-	spell_modifiers(&attr, modifiers);
+	attr_modifiers(&attr, modifiers);
 	uint64_t sample_type = (attr.sample_type & (PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)) |
 			       PERF_SAMPLE_ADDR |
 			       (itrace->last_branches ? PERF_SAMPLE_BRANCH_STACK : 0);
-	bool is_pt = recording->aux.type == SCRIPT_AUX_PT;
+	bool is_pt = recording->aux.type == AUX_TYPE_PT;
 	const struct {
 		const char *name, *modifiers;
 		bool occurs;

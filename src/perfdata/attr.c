@@ -66,3 +66,19 @@ void attr_to_file(struct perf_event_attr *attr, bool big_endian)
 		swap_fields(attr);
 	}
 }
+
+void attr_modifiers(const struct perf_event_attr *attr, char text[static 7])
+{
+	bool by_mode = attr->exclude_kernel || attr->exclude_user || attr->exclude_hv;
+	bool by_guest = attr->exclude_host || attr->exclude_guest;
+	const bool counts[] = { by_mode && !attr->exclude_kernel, by_mode && !attr->exclude_user,
+				by_mode && !attr->exclude_hv, by_guest && !attr->exclude_host,
+				by_guest && !attr->exclude_guest };
+	size_t size = 1;
+	for (size_t i = 0; i < ARRAY_SIZE(counts); i++) {
+		if (counts[i])
+			text[size++] = "kuhHG"[i];
+	}
+	text[size] = '\0';
+	text[0] = size > 1 ? ':' : '\0';
+}

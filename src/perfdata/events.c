@@ -86,3 +86,13 @@ void events_name(struct reader *reader)
 		if (!event->name || !*event->name)
 			event->name = default_name(reader, &event->attr);
 }
+
+// It has a PMU of its own, and no samples.
+struct perf_event_attr recording_trace_attr(const struct recording *recording)
+{
+	vec_for_each(event, &recording->events) {
+		if (event->attr.type >= PERF_TYPE_MAX && !event->sample_count)
+			return event->attr;
+	}
+	return (struct perf_event_attr){ .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_CPU };
+}

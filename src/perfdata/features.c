@@ -149,4 +149,6 @@ void features_parse(struct reader *reader)
 			*feature = (struct feature){ 0 };
 		}
 	}
+	recording->has_final_stacks =
+		!strncmp(recording->perf_version, OUR_VERSION_PREFIX, strlen(OUR_VERSION_PREFIX));
 }

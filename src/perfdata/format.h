@@ -7,6 +7,9 @@
 
 #define FILE_MAGIC 0x32454c4946524550U // "PERFILE2" in little-endian order
 
+/** How the version feature starts in a file that we wrote. */
+#define OUR_VERSION_PREFIX "unspool "
+
 enum {
 	FILE_HEADER_SIZE = 104,
 	PIPE_HEADER_SIZE = 16,
@@ -93,6 +96,14 @@ enum feature_id {
 	FEATURE_SIMPLEPERF_END,
 
 	FEATURE_LIMIT = 256,
+};
+
+/** Of recording.aux.type. */
+enum aux_type {
+	AUX_TYPE_PT = 1,
+	AUX_TYPE_BTS,
+	AUX_TYPE_CORESIGHT,
+	AUX_TYPE_ARM_SPE,
 };
 
 #define BRANCH_SAMPLE_COUNTERS (1U << 19)

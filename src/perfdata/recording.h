@@ -105,6 +105,7 @@ struct recording {
 	VEC(struct thread_id) sampled_threads; // each thread ID of a sample, once
 	bool has_kernel_samples;
 
+	bool has_final_stacks; // unspool inject wrote it, so its call chains need no repair
 	bool is_pipe, is_compressed, is_simpleperf;
 	uint32_t thread_files;		     // data.N files of a --threads directory
 	uint64_t file_size;		     // of all its files
@@ -125,3 +126,6 @@ void recording_release(const struct recording *recording, const uint8_t *bytes, 
 
 /** The event that an ID in a record stands for, or NULL. */
 const struct perf_event *recording_event_by_id(const struct recording *recording, uint64_t id);
+
+/** The attribute of the event that took the trace. */
+struct perf_event_attr recording_trace_attr(const struct recording *recording);

@@ -131,13 +131,11 @@ enum sample_check sample_decode(const struct recording *recording, const struct 
 	}
 	if (fields & PERF_SAMPLE_BRANCH_STACK)
 		parse_branches(&in, attr->branch_sample_type, sample);
-	sample->user_state_span.start = in.at - record->bytes;
 	if (fields & PERF_SAMPLE_REGS_USER)
 		sample->user_regs =
 			parse_registers(&in, attr->sample_regs_user, &sample->user_regs_abi);
 	if (fields & PERF_SAMPLE_STACK_USER)
 		parse_user_stack(&in, sample);
-	sample->user_state_span.end = in.at - record->bytes;
 	if (fields >= PERF_SAMPLE_WEIGHT)
 		parse_details(&in, attr, sample);
 	if (!owner)

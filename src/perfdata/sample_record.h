@@ -36,11 +36,9 @@ struct perf_sample {
 	const uint8_t *aux;
 	uint64_t aux_size;
 
-	/** Where the call chain and the user registers and stack are or would be, counts included.
-	 */
-	struct field_span {
-		uint16_t start, end; // offsets in the record
-	} callchain_span, user_state_span;
+	struct {
+		uint16_t start, end;
+	} callchain_span; // where in the record it is or would be, with its count
 };
 
 /** `record` points into recording.samples. It cannot fail: opening has checked them. */

@@ -9,6 +9,8 @@ struct unwind_history *unwind_history_create(const struct recording *recording,
 	if (!history)
 		return NULL;
 	history->recording = recording;
+	if (recording->has_final_stacks)
+		return history;
 	const struct abi *abi = machine_arch(machine)->abi;
 	bool stitches = false;
 	vec_for_each(event, &recording->events) {

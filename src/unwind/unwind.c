@@ -118,11 +118,33 @@ static enum unwind_stop unwind_parts(struct unwinder *unwinder)
 	return in_kernel && !unwinder->context->user ? UNWIND_COMPLETE : UNWIND_NO_USER_PART;
 }
 
+/** As `inject` writes it: a marker before each address that is no return address, 0 for unknown. */
+static enum unwind_stop copy_final_chain(struct unwinder *unwinder)
+{
+	const struct perf_sample *sample = unwinder->sample;
+	struct chain chain = { sample->callchain, sample->callchain_count, sample->big_endian };
+	uint32_t flags = 0;
+	for (size_t i = 0; i < chain.count && !unwinder_is_full(unwinder); i++) {
+		uint64_t entry = chain_entry(&chain, i);
+		if (entry >= PERF_CONTEXT_MAX) {
+			flags = entry == PERF_CONTEXT_KERNEL ? FRAME_KERNEL : 0;
+			continue;
+		}
+		if (!entry && i + 1 == chain.count)
+			return UNWIND_INJECTED;
+		unwinder_push(unwinder, entry, entry ? flags : FRAME_LOST);
+		flags |= FRAME_RETURN_ADDRESS;
+	}
+	return UNWIND_COMPLETE;
+}
+
 struct unwound unwind_sample(struct unwinder *unwinder, const struct context *context,
 			     const struct perf_sample *sample)
 {
 	start_sample(unwinder, context, sample);
-	enum unwind_stop stop = unwind_parts(unwinder);
+	enum unwind_stop stop = unwinder->history->recording->has_final_stacks
+					? copy_final_chain(unwinder)
+					: unwind_parts(unwinder);
 	if (!unwinder->count)
 		unwinder_push(unwinder, sample->ip, 0);
 	return (struct unwound){ unwinder->frames, unwinder->count, stop };
