@@ -35,6 +35,9 @@ static struct perf_event_attr recorded_attr(const struct perf_event *event,
 		attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
 		attr.exclude_callchain_user = false;
 	}
+	// perf script refuses a field that any event lacks, even one without samples.
+	if (itrace->branches && !event->sample_count)
+		attr.sample_type |= PERF_SAMPLE_ADDR;
 	if (itrace->late_last_branches && event->sample_count &&
 	    !(attr.sample_type & PERF_SAMPLE_BRANCH_STACK))
 		add_branch_stack(&attr);

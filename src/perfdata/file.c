@@ -142,8 +142,10 @@ static uint64_t find_feature_table(struct region file, const struct file_header 
 		table_size += SECTION_SIZE * has_feature(header, id);
 	uint64_t at = header->data.offset;
 	while (at < file.size && file.size - at >= SECTION_SIZE) {
-		// The first section follows the table, which some versions give a spare entry.
-		if (load_u64(file.bytes + at, big_endian) - (at + table_size) <= SECTION_SIZE)
+		// The first section follows the table, which has spare entries for features that
+		// perf failed to write.
+		uint64_t spare = load_u64(file.bytes + at, big_endian) - (at + table_size);
+		if (spare <= SECTION_SIZE * FEATURE_LIMIT)
 			return at;
 		uint64_t size = record_header_at(file.bytes + at, big_endian).size;
 		if (size < RECORD_HEADER_SIZE || size > file.size - at)

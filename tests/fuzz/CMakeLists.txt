@@ -1,0 +1,11 @@
+# Each NAME_fuzz.c is a libFuzzer target. tests/fuzz/run builds and runs them.
+file(GLOB fuzz_targets CONFIGURE_DEPENDS *_fuzz.c)
+add_library(fuzz_helpers STATIC EXCLUDE_FROM_ALL fuzz.c)
+target_link_libraries(fuzz_helpers PUBLIC unspool_core)
+target_compile_definitions(fuzz_helpers PUBLIC FIXTURES_DIR="${PROJECT_SOURCE_DIR}/tests/fixtures")
+foreach(source IN LISTS fuzz_targets)
+	get_filename_component(name ${source} NAME_WE)
+	add_executable(${name} EXCLUDE_FROM_ALL ${source})
+	target_link_libraries(${name} PRIVATE fuzz_helpers)
+	target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+endforeach()
