@@ -207,7 +207,6 @@ static struct unspool_error *build(struct builder *builder)
 	if (err)
 		return err;
 	add_other_threads(builder);
-	vec_sort(&machine->poked_bytes, compare_poked_bytes);
 	machine->arch = find_arch(recording, builder->images);
 	if (!*recording->arch_name && machine->arch->elf_machine == EM_NONE &&
 	    recording->samples.count)
@@ -217,6 +216,7 @@ static struct unspool_error *build(struct builder *builder)
 			    recording->path);
 	widen_kernel_range(machine);
 	builder_assume_kernel(builder);
+	vec_sort(&machine->poked_bytes, compare_poked_bytes);
 	return check(builder);
 }
 

@@ -137,15 +137,29 @@ void builder_assume_kernel(struct builder *builder)
 	struct machine *machine = builder->machine;
 	if (builder->kernel_image || !builder->recording->has_kernel_samples)
 		return;
-	uint64_t start = machine->kernel_first, end = end_of(machine->kernel_last, 1);
 	struct image_identity identity = { .kind = IMAGE_KERNEL, .path = kernel_name };
-	struct mapping whole = {
-		.start = start, .end = end, .offset = start, .image = add_image(builder, &identity)
-	};
-	// With modules or BPF programs in it, the space is left as the recording has it.
+	builder->kernel_image = add_image(builder, &identity);
+	// It lies under all other kernel code, so that is mapped again.
+	machine->kernel.states.count = machine->poked_bytes.count = 0;
 	builder->time_ns = 0;
-	if (!machine->kernel.states.count)
-		map(builder, &machine->kernel, whole);
+	map(builder, &machine->kernel,
+	    (struct mapping){ .start = machine->kernel_first,
+			      .end = end_of(machine->kernel_last, 1),
+			      .offset = machine->kernel_first,
+			      .image = builder->kernel_image });
+	vec_for_each(source, &builder->recording->sideband) {
+		struct sideband record;
+		sideband_parse(builder->recording, source, &record);
+		builder->time_ns = source->time_ns;
+		bool is_mmap = record.type == PERF_RECORD_MMAP || record.type == PERF_RECORD_MMAP2;
+		if (is_mmap &&
+		    (record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL)
+			add_kernel_mmap(builder, &record.mmap);
+		else if (record.type == PERF_RECORD_KSYMBOL)
+			builder_add_ksymbol(builder, &record);
+		else if (record.type == PERF_RECORD_TEXT_POKE)
+			builder_add_text_poke(builder, &record);
+	}
 }
 
 static bool is_anonymous(const char *path)

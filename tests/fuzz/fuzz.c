@@ -49,7 +49,8 @@ void fuzz_run(struct session *session, uint8_t choice)
 		error_free(script_write(session, &(struct script_options){ 0 }, file));
 		break;
 	case 2:
-		error_free(inject_write(session, &(struct inject_options){ .is_pipe = true }, file));
+		error_free(
+			inject_write(session, &(struct inject_options){ .is_pipe = true }, file));
 		break;
 	default:
 		info_describe(session, &text);

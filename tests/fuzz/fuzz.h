@@ -19,7 +19,8 @@ struct fuzz_fixture {
 
 #define FUZZ_FIXTURE(name)                                                                         \
 	{                                                                                          \
-		.path = FIXTURES_DIR "/" name "/perf.data", .symfs = FIXTURES_DIR "/" name "/symfs" \
+		.path = FIXTURES_DIR "/" name "/perf.data",                                        \
+		.symfs = FIXTURES_DIR "/" name "/symfs"                                            \
 	}
 
 /**

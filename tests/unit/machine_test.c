@@ -70,7 +70,8 @@ static const struct machine *build(struct fixture *self)
 }
 
 /** Ends the record at `start` with a name, if it has one, and the trailer. */
-static void finish(struct buffer *out, size_t start, const char *name, int32_t tid, uint64_t time_ns)
+static void finish(struct buffer *out, size_t start, const char *name, int32_t tid,
+		   uint64_t time_ns)
 {
 	if (name)
 		buffer_add(out, name, strlen(name) + 1);
@@ -98,7 +99,8 @@ static void add_code(struct fixture *self, uint64_t time_ns, int32_t pid, uint64
 	add_mmap(self, time_ns, pid, start, path, PERF_RECORD_MISC_USER);
 }
 
-static void add_fork(struct fixture *self, uint64_t time_ns, int32_t parent, int32_t pid, int32_t tid)
+static void add_fork(struct fixture *self, uint64_t time_ns, int32_t parent, int32_t pid,
+		     int32_t tid)
 {
 	RECORD(self, PERF_RECORD_FORK, 0, NULL, parent, time_ns, PAIR(pid, parent),
 	       PAIR(tid, parent), time_ns);
@@ -200,7 +202,8 @@ static void kernel_with_hidden_addresses_keeps_its_samples(void **state)
 	RECORD(self, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL, "[kernel.kallsyms]_text", 0, 0,
 	       PAIR(-1, 0), 0, 0, 0);
 	RECORD(self, PERF_RECORD_KSYMBOL, 0, "bpf_prog", 1, 10, program, PAIR(64, 1));
-	size_t start = encode_record_start(&self->file, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL, false);
+	size_t start = encode_record_start(&self->file, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL,
+					   false);
 	WORDS(&self->file, PAIR(1, 1), 5, CPU, 4);
 	encode_record_end(&self->file, start, false);
 	const struct machine *machine = build(self);
@@ -229,8 +232,10 @@ static void each_kind_of_switch_says_who_runs(void **state)
 	struct fixture *self = *state;
 	uint16_t out = PERF_RECORD_MISC_SWITCH_OUT;
 	RECORD(self, PERF_RECORD_ITRACE_START, 0, NULL, 1, 10, PAIR(1, 1));
-	finish(&self->file, encode_record_start(&self->file, PERF_RECORD_SWITCH, out, false), NULL, 1, 20);
-	finish(&self->file, encode_record_start(&self->file, PERF_RECORD_SWITCH, 0, false), NULL, 2, 30);
+	finish(&self->file, encode_record_start(&self->file, PERF_RECORD_SWITCH, out, false), NULL,
+	       1, 20);
+	finish(&self->file, encode_record_start(&self->file, PERF_RECORD_SWITCH, 0, false), NULL, 2,
+	       30);
 	RECORD(self, PERF_RECORD_SWITCH_CPU_WIDE, out, NULL, 2, 50, PAIR(0, 0));
 	add_switch_format(&self->file);
 	size_t start = encode_record_start(&self->file, PERF_RECORD_SAMPLE, 0, false);

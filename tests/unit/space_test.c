@@ -47,7 +47,8 @@ static void every_version_keeps_its_own_mappings(UNUSED void **state)
 			next->space = space_unmap(&store, next->space, start, mapping.end);
 		}
 		for (uint64_t page = start; page < mapping.end; page++)
-			next->pages[page] = (struct page){ mapping.image, mapping_offset(&mapping, page) };
+			next->pages[page] =
+				(struct page){ mapping.image, mapping_offset(&mapping, page) };
 	}
 	for (size_t i = 0; i < VERSIONS; i++)
 		check(&versions[i]);
