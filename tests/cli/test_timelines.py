@@ -1,13 +1,14 @@
 """export --format perfetto, firefox and sqlite, against folded stacks and the fixtures' truth."""
 import json
+import os
 import re
 import resource
 import shutil
 import signal
 import subprocess
-import sys
 
-from support import CORPUS, FIXTURES, ROOT, ScratchTest, needs_shared, reading, unspool
+from made import MadeTest
+from support import CORPUS, FIXTURES, ROOT, needs_shared, reading, unspool
 from timelines import (PerfettoTrace, firefox_stacks, folded, query, sqlite_stacks,
                        without_commands)
 
@@ -15,7 +16,7 @@ FORMATS = "perfetto", "firefox", "sqlite"
 DEMO, CROWD, LBR = FIXTURES / "pt-demo", FIXTURES / "pt-percpu", FIXTURES / "lbr"
 
 
-class TimelineTest(ScratchTest):
+class TimelineTest(MadeTest):
     def export(self, kind, *options):
         path = self.scratch / f"out.{kind}"
         unspool("export", "--format", kind, "-o", path, *options)
@@ -76,13 +77,10 @@ class Totals(TimelineTest):
 
 
 class Content(TimelineTest):
-    def make_recording(self, fixture, *options):
-        """Records a fixture's program again, in another way."""
-        program = next((fixture / "symfs/opt/demo/bin").iterdir())
-        subprocess.run([sys.executable, "-B", ROOT / "tests/maker/make_recording.py", *options,
-                        "-o", self.scratch / "case", "--", program],
-                       check=True, stdout=subprocess.DEVNULL)
-        return self.scratch / "case"
+    def record_again(self, fixture, options):
+        program = shutil.copy(next((fixture / "symfs/opt/demo/bin").iterdir()), self.scratch)
+        os.chmod(program, 0o755)
+        return self.make(options, program)
 
     def test_calls_lie_within_their_callers(self):
         database = self.export("sqlite", *reading(CROWD))
@@ -108,7 +106,7 @@ class Content(TimelineTest):
                          [{"x": 1}])
 
     def test_threads_and_gaps_agree_between_the_formats(self):
-        options = reading(self.make_recording(CROWD, "--overflow=100000"))
+        options = reading(self.record_again(CROWD, "--overflow 100000"))
         database = self.export("sqlite", *options)
         trace = PerfettoTrace(self.export("perfetto", *options))
         profile = self.firefox(*options)
@@ -124,7 +122,7 @@ class Content(TimelineTest):
         self.assertEqual(sum(one["markers"]["length"] for one in profile["threads"]), len(gaps))
 
     def test_inferred_frames_are_flagged(self):
-        case = self.make_recording(LBR, "--unit=lbr", "--period=40")
+        case = self.record_again(LBR, "--unit lbr --period 40")
         options = *reading(case), "--stitch-lbr"
         wanted = {row["name"] for row in query(self.export("sqlite", *options), """
             SELECT name FROM stacks JOIN functions ON functions.id = function_id WHERE inferred""")}
