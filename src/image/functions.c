@@ -40,7 +40,7 @@ static bool add_unnamed(struct tiler *tiler, uint64_t end)
 	return add_tile(tiler, end, NULL, false);
 }
 
-/** Leaves one symbol at an address, and no label inside a symbol that has a size. */
+/** Leaves one symbol at an address. A label inside a symbol that has a size ends with that. */
 static void choose_symbols(struct symbols *symbols)
 {
 	struct symbol *all = symbols->all.items;
@@ -55,8 +55,8 @@ static void choose_symbols(struct symbols *symbols)
 			if (all[i].name != best.name && symbol_is_better(&all[i], &best))
 				best = all[i];
 		}
-		if (best.is_label && best.rank != RANK_STUB && best.start < sized_end)
-			continue;
+		if (best.is_label && best.start < sized_end)
+			best.end = MIN(best.end, sized_end);
 		best.end = best.is_label ? best.end : end;
 		sized_end = MAX(sized_end, end);
 		all[kept++] = best;

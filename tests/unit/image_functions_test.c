@@ -53,7 +53,7 @@ static void a_function_goes_on_past_what_is_nested_in_it(void **state)
 {
 	struct image *image = build_shapes(*state);
 	uint64_t outer = offset_of(image, "shapes", "outer");
-	assert_ptr_equal(image_function(image, outer + 8), image_function(image, outer));
+	assert_string_equal(name_at(image, outer + 8), "loop");
 	assert_string_equal(name_at(image, outer + 16), "inner");
 	const struct function *rest = image_function(image, outer + 24);
 	assert_ptr_equal(rest->parent, image_function(image, outer));
