@@ -51,6 +51,11 @@ static uint32_t route(const struct trace_plan *plan, const struct table *by_owne
 	uint32_t lane = table_get(by_owner, (uint32_t)sample.tid, false);
 	if (lane || sample.cpu != -1)
 		return lane ? lane : table_get(by_owner, (uint32_t)sample.cpu, true);
+	vec_for_each(queue, &plan->source->queues) {
+		int32_t tid = machine_running(plan->session->machine, queue->cpu, sample.time_ns);
+		if ((tid == -1 ? queue->tid : tid) == sample.tid)
+			return table_get(by_owner, (uint32_t)queue->cpu, true);
+	}
 	return 0;
 }
 

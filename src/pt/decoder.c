@@ -254,6 +254,8 @@ static bool handle(struct pt_decoder *decoder, const struct pt_packet *packet)
 		on_overflow(decoder);
 		return true;
 	case PT_CBR:
+		if (packet->payload != decoder->clock.core_ratio)
+			pt_advance_time(walker); // the core stood still while its clock changed
 		pt_clock_apply(&decoder->clock, packet);
 		note_ratio(decoder, pt_current_ip(walker));
 		return true;
