@@ -1,6 +1,7 @@
 // unspool record: runs `perf record` with the best source of stacks that this machine has.
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -105,9 +106,6 @@ static struct unspool_error *run_perf(const struct record_plan *plan, int *statu
 				   (char *const *)plan->arguments.items, environ);
 	posix_spawnattr_destroy(&attributes);
 	errno = failure;
-	if (failure == ENOENT)
-		return error_format("perf is not on the PATH; install linux-perf on Debian, "
-				    "linux-tools-generic on Ubuntu or perf on Fedora");
 	if (failure)
 		return error_errno("cannot run perf");
 	*status = await_perf(perf, &signals);
@@ -184,6 +182,23 @@ static struct unspool_error *check_request(const struct record_request *request,
 	return NULL;
 }
 
+static bool can_run(const char *program)
+{
+	if (strchr(program, '/'))
+		return !access(program, X_OK);
+	char path[PATH_MAX];
+	for (const char *folder = getenv("PATH") ?: "/bin:/usr/bin";; folder++) {
+		int length = strcspn(folder, ":");
+		snprintf(path, sizeof(path), "%.*s%s%s", length, folder, length ? "/" : "",
+			 program);
+		if (!access(path, X_OK))
+			return true;
+		folder += length;
+		if (!*folder)
+			return false;
+	}
+}
+
 static void free_plan(struct record_plan *plan)
 {
 	vec_free(&plan->arguments);
@@ -204,6 +219,11 @@ static struct unspool_error *run_record(struct invocation *invocation, void *set
 	if (request->dry_run)
 		return print_plan(invocation, &plan);
 
+	if (!can_run("perf"))
+		return error_format("perf is not on the PATH; install linux-perf on Debian, "
+				    "linux-tools-generic on Ubuntu or perf on Fedora");
+	if (invocation->operand_count && !can_run(invocation->operands[0]))
+		return error_errno("cannot run %s", invocation->operands[0]);
 	struct stat before = { 0 };
 	stat(request->output, &before);
 	int status = 0;

@@ -1,6 +1,7 @@
 // Unwinds the recorded registers and copy of the stack by the CFI.
 #include "unwind/dwarf.h"
 
+#include "unwind/frame_edges.h"
 #include "unwind/sources.h"
 
 static NOINLINE enum unwind_stop apply_rare_rule(const struct dwarf_walk *walk,
@@ -162,6 +163,8 @@ static enum unwind_stop walk_frames(struct dwarf_walk *walk)
 	const struct abi *abi = walk->abi;
 	uint64_t *values = walk->registers.values;
 	while (!unwinder_is_full(unwinder)) {
+		if (walk->is_interrupted)
+			walk->place.row = row_at_stop(unwinder, &walk->place);
 		const struct cfi_row *row = walk->place.row;
 		if (row ? row->return_address.kind == CFI_UNDEFINED
 			: unwinder_is_outermost(unwinder, &walk->place))

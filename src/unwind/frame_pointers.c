@@ -1,4 +1,5 @@
 // Checks the user part of the kernel's call chain against the CFI, and repairs or marks it.
+#include "unwind/frame_edges.h"
 #include "unwind/gap.h"
 #include "unwind/leaf.h"
 #include "unwind/sources.h"
@@ -80,6 +81,7 @@ enum unwind_stop unwind_frame_pointers(struct unwinder *unwinder, const struct c
 	if (!unwinder->context->user)
 		return push_unchecked(unwinder, chain);
 	struct place leaf = unwinder_locate(unwinder, ip);
+	leaf.row = row_at_stop(unwinder, &leaf);
 	if (has_no_caller(&leaf))
 		return UNWIND_COMPLETE;
 	const struct abi *abi = find_abi(unwinder, &leaf);

@@ -1,8 +1,5 @@
 #include "unwind/leaf.h"
 
-// How many instructions a prologue or an epilogue is followed for.
-#define SCAN_LIMIT 64
-
 static bool is_in_same_function(struct unwinder *unwinder, const struct abi *abi,
 				const struct place *leaf, uint64_t link)
 {
@@ -11,47 +8,12 @@ static bool is_in_same_function(struct unwinder *unwinder, const struct abi *abi
 	       place_function(&call) == place_function(leaf);
 }
 
-static bool load_instruction(const struct place *place, int64_t index, bool big_endian,
-			     uint32_t *word)
-{
-	const uint8_t *code = place_code(place, 4 * index, 4);
-	if (code)
-		*word = load_u32(code, big_endian);
-	return code;
-}
-
-static bool is_arm64_branch(uint32_t word)
-{
-	const uint32_t branch_or_system = 0x14000000, system = 0xd5000000;
-	return (word & 0x1c000000) == branch_or_system && (word & 0xff000000) != system;
-}
-
-/** Whether `pattern` comes before any branch, looking from one instruction in one direction. */
-static bool arm64_scan(const struct place *leaf, int first, int step, uint32_t mask,
-		       uint32_t pattern)
-{
-	uint32_t word;
-	for (int i = 0; i < SCAN_LIMIT && load_instruction(leaf, first + i * step, false, &word) &&
-			!is_arm64_branch(word);
-	     i++)
-		if ((word & mask) == pattern)
-			return true;
-	return false;
-}
-
-/** CFI calls the frame record saved for longer than x29 points at it. */
-static bool arm64_record_is_linked(const struct place *leaf)
-{
-	bool before_add_x29_sp = arm64_scan(leaf, 0, 1, 0xffc003ff, 0x910003fd);
-	return !before_add_x29_sp && !arm64_scan(leaf, -1, -1, 0xfe407fff, 0xa8407bfd); // ldp
-}
-
 static struct leaf_caller arm64_caller(struct unwinder *unwinder, const struct abi *abi,
 				       const struct chain *chain, const struct place *leaf)
 {
 	struct leaf_caller caller = { .next_entry = 1 };
 	const struct cfi_row *row = leaf->row;
-	if (row && row->keeps_frame_pointer && arm64_record_is_linked(leaf))
+	if (row && row->keeps_frame_pointer)
 		return caller;
 	bool is_certain = row || unwinder_has_no_frame(unwinder, abi, leaf);
 	uint64_t link = 0;
@@ -92,8 +54,9 @@ static bool ppc64_is_recursing(struct unwinder *unwinder, const struct abi *abi,
 	if (!code || !function || !abi->decode_call(code, big_endian, &distance) ||
 	    call.offset + distance - function->start > abi->local_entry)
 		return false;
+	struct code_window window = place_window(leaf);
 	uint32_t word;
-	for (int i = 0; i < SCAN_LIMIT && load_instruction(leaf, i, big_endian, &word); i++) {
+	for (int i = 0; window_word(&window, i, big_endian, &word); i++) {
 		bool is_mtlr = (word & 0xfc1fffff) == 0x7c0803a6;
 		bool is_blr = word == 0x4e800020, is_b_or_bl = word >> 26 == 18;
 		bool is_stdu_r1 = (word & 0xffff0003) == 0xf8210001;

@@ -93,6 +93,22 @@ const uint8_t *place_code(const struct place *place, int64_t distance, size_t si
 	return available >= size ? code : NULL;
 }
 
+struct code_window place_window(const struct place *place)
+{
+	const uint64_t reach = 64; // longer than any prologue or epilogue
+	struct image *image = place->mapping->image;
+	const struct function *function = image_function(image, place->offset);
+	if (!function)
+		return (struct code_window){ 0 };
+	uint64_t before = MIN((place->offset - function->start) / 4, reach);
+	size_t size = 0;
+	const uint8_t *code = image_code(image, place->offset - 4 * before, &size);
+	if (!code || size / 4 <= before)
+		return (struct code_window){ 0 };
+	uint64_t after = MIN(size / 4 - before, MIN((function->end - place->offset) / 4, reach));
+	return (struct code_window){ code + 4 * before, -(int)before, after };
+}
+
 static const struct {
 	const char *pattern;
 	enum function_trait trait;

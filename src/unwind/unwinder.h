@@ -46,6 +46,10 @@ struct unwinder {
 	const struct perf_sample *sample;
 	const struct mapping *last_mapping;
 	uint32_t last_image; // the index of its image
+	union {
+		struct cfi_row row;
+		char with_a_rule[sizeof(struct cfi_row) + sizeof(struct cfi_rule)];
+	} corrected;
 	uint32_t count;
 	struct frame frames[STACK_DEPTH_LIMIT];
 };
@@ -109,6 +113,23 @@ bool place_lacks_binary(const struct place *place);
 
 /** The `size` bytes of code at a distance from the place, or NULL. */
 const uint8_t *place_code(const struct place *place, int64_t distance, size_t size);
+
+/** The 4-byte instructions near a place, within its function. Number 0 is at the place. */
+struct code_window {
+	const uint8_t *at;
+	int first, end;
+};
+
+struct code_window place_window(const struct place *place);
+
+static inline bool window_word(const struct code_window *code, int index, bool big_endian,
+			       uint32_t *word)
+{
+	if (index < code->first || index >= code->end)
+		return false;
+	*word = load_u32(code->at + 4 * index, big_endian);
+	return true;
+}
 
 enum function_trait {
 	TRAIT_STARTS_THREAD = 1 << 0,

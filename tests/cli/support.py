@@ -36,3 +36,13 @@ class ScratchTest(unittest.TestCase):
         folder = tempfile.TemporaryDirectory(prefix="unspool-test-")
         self.addCleanup(folder.cleanup)
         self.scratch = Path(folder.name)
+
+
+def perf_can_record():
+    with tempfile.TemporaryDirectory(prefix="unspool-test-") as folder:
+        command = f"perf record -q -N -B --no-bpf-event -e cpu-clock:u -o {folder}/data true"
+        return not subprocess.run(command, shell=True, capture_output=True).returncode
+
+
+def needs_perf_events(test):
+    return unittest.skipUnless(perf_can_record(), "the kernel does not let perf record")(test)
