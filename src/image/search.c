@@ -148,6 +148,15 @@ bool search_caches(struct image *image)
 	return false;
 }
 
+/** Before 5.11, perf padded IDs of 8 and 16 bytes with zeros. */
+static int unpadded_size(const struct build_id *id)
+{
+	int size = id->size;
+	while (size > 8 && !load_u32(id->bytes + size - 4, false))
+		size -= 4;
+	return size;
+}
+
 static bool download(const struct build_id *id, bool wants_debug_file, struct elf_file *file)
 {
 	// Linking the library would load curl and TLS at every start, which takes longer than
@@ -166,7 +175,7 @@ static bool download(const struct build_id *id, bool wants_debug_file, struct el
 	debuginfod_client *client = begin();
 	if (client) {
 		AUTO_FREE char *path = NULL;
-		AUTO_CLOSE int fd = find(client, id->bytes, id->size, &path);
+		AUTO_CLOSE int fd = find(client, id->bytes, unpadded_size(id), &path);
 		if (fd >= 0)
 			search_open_by_id(file, path, id);
 		end(client);

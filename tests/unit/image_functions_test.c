@@ -97,11 +97,13 @@ static void symbols_come_from_a_debug_link_or_a_mini_debug_section(void **state)
 
 static void a_cold_part_belongs_to_the_function_of_its_own_file(void **state)
 {
-	shell("for n in 1 2; do printf '.file \"%%s.c\"\\n.text\\n"
-	      ".type work, %%%%function; .size work, 16; work: .skip 4; hot%%s: .skip 12\\n"
-	      ".section .text.unlikely\\n"
-	      ".size work.cold, 8; work.cold: .skip 4; cold%%s: .skip 4\\n' $n $n $n >$n.s; done; "
-	      "cc -shared -nostdlib 1.s 2.s -o both");
+	// The objects only mark places for the test.
+	write_text("unit.s",
+		   ".file \"unitN.c\"; .text; .type hotN, %object; .type coldN, %object\n"
+		   ".size work, 16; work: hotN: .skip 16\n"
+		   ".section .text.unlikely; .size work.cold, 8; work.cold: coldN: .skip 8\n");
+	shell("sed s/N/1/g unit.s >1.s && sed s/N/2/g unit.s >2.s && cc -shared -nostdlib 1.s 2.s "
+	      "-o both");
 	struct image *image = fixture_add_file(*state, "both");
 	assert_ptr_equal(image_function(image, offset_of(image, "both", "cold1"))->parent,
 			 image_function(image, offset_of(image, "both", "hot1")));
