@@ -319,7 +319,8 @@ static void encode_sample(struct sink *sink, unsigned worker_index, const struct
 			  !script->options->hide_stacks;
 	add_head(&worker->head, &line, with_stack);
 	if (layout->fields & FIELD_FLAGS)
-		script_add_flags(out, sample->branch);
+		script_add_flags(out, sample->branch,
+				 script->session->recording->aux.type == SCRIPT_AUX_CORESIGHT);
 	if (is_branch)
 		add_branch(&line);
 	else

@@ -27,12 +27,17 @@ static const char flag_columns[BRANCH_GAP + 1][2][FLAGS_COLUMNS + 1] = {
 	[BRANCH_GAP] = { "                        ", "  tr end                " },
 };
 
-void script_add_flags(struct buffer *out, const struct branch *branch)
+void script_add_flags(struct buffer *out, const struct branch *branch, bool is_coresight)
 {
 	static const char in_transaction[] = { '(', 'x', ')', ' ' };
 	unsigned kind = branch ? branch->kind : BRANCH_FALL_THROUGH;
 	unsigned flags = branch ? branch->flags : 0;
-	buffer_add(out, flag_columns[kind][!!(flags & BRANCH_ENDS_TRACE)], FLAGS_COLUMNS);
+	bool ends = flags & BRANCH_ENDS_TRACE;
+	// CoreSight says that it was an exception that stopped the trace, where PT does not.
+	buffer_add(out,
+		   is_coresight && ends && kind == BRANCH_INTERRUPT ? "  tr end  hw int        "
+								    : flag_columns[kind][ends],
+		   FLAGS_COLUMNS);
 	if (unlikely(flags & BRANCH_IN_TX) && !out->failed)
 		memcpy(out->bytes + out->size - sizeof(in_transaction), in_transaction,
 		       sizeof(in_transaction));

@@ -5,7 +5,7 @@
 #include "model/sample.h"
 
 /** The flags column. `branch` is NULL for a sample that is none. */
-void script_add_flags(struct buffer *out, const struct branch *branch);
+void script_add_flags(struct buffer *out, const struct branch *branch, bool is_coresight);
 
 /** The name of the event that stands for a kind of note; NULL for a fault. */
 const char *script_note_event(enum note_kind kind);
