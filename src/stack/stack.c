@@ -199,11 +199,16 @@ static void resume_elsewhere(struct stack *stack, const struct branch *branch,
 static void come_back(struct stack *stack, const struct branch *branch,
 		      const struct context *context)
 {
-	if (branch->flags & BRANCH_TO_ENTRY)
+	if (branch->flags & BRANCH_TO_ENTRY) {
 		stack_push(stack, (struct caller){ .role = CALLER_LOST });
-	else if (!stack_return_to(stack, branch->to, false) &&
-		 !nonlocal_unwind(stack, branch, context) && branch->function != stack->left)
-		stack_restart(stack);
+	} else if (!stack_return_to(stack, branch->to, false) &&
+		   !nonlocal_unwind(stack, branch, context) && branch->function != stack->left) {
+		// CoreSight stops in the scheduler with no event that suspends the code there.
+		if (branch->flags & BRANCH_TO_KERNEL)
+			resume_elsewhere_in_kernel(stack, branch);
+		else
+			stack_restart(stack);
+	}
 }
 
 static void return_within_kernel(struct stack *stack, const struct branch *branch,
