@@ -12,7 +12,7 @@ enum etm_protocol {
 
 /** Turns a trace's timestamps into the time of the other records. */
 struct etm_clock {
-	uint64_t origin_ticks, origin_ns;
+	uint64_t origin_ticks, origin_ns; // no timestamp is earlier
 	uint64_t ns_per_tick; // with 32 bits of fraction
 };
 
@@ -41,6 +41,6 @@ struct unspool_error *etm_unit_derive(struct etm_unit *unit);
 
 static inline uint64_t etm_clock_ns(const struct etm_clock *clock, uint64_t ticks)
 {
-	__int128 elapsed = (int64_t)(ticks - clock->origin_ticks);
+	unsigned __int128 elapsed = ticks - MIN(ticks, clock->origin_ticks);
 	return clock->origin_ns + (uint64_t)(elapsed * clock->ns_per_tick >> 32);
 }

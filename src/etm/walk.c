@@ -96,8 +96,8 @@ static bool is_in_guest(const struct etm_packets *packets)
 	       packets->context.exception_level == 1;
 }
 
-/** Something is about to run: finds the block where it does. False if there is none. */
-static NOINLINE bool settle(struct walk *walk)
+/** Something is about to happen: sets `vaddr`, and the block there if its code can be read. */
+static bool enter(struct walk *walk)
 {
 	struct etm_path *path = walk->path;
 	walk->is_repeatable = false;
@@ -107,20 +107,25 @@ static NOINLINE bool settle(struct walk *walk)
 	if (!path->is_running)
 		refresh_time(walk);
 	etm_path_enter(path, etm_walk_thread(path, &walk->packets), walk->vaddr);
-	bool is_guest = is_in_guest(&walk->packets);
-	walk->block = is_guest ? NULL : tracer_block(walk->tracer, walk->vaddr);
-	if (!walk->block) {
-		if (is_guest)
-			etm_path_stop(path, walk->vaddr);
-		else if (!path->is_in_gap)
-			etm_path_arrive(path, walk->vaddr);
+	if (is_in_guest(&walk->packets)) {
+		etm_path_stop(path, walk->vaddr);
 		fail(walk, FAULT_NO_CODE, walk->vaddr);
 		return false;
 	}
-	etm_path_arrive(path, walk->vaddr);
+	walk->block = tracer_block(walk->tracer, walk->vaddr);
+	if (walk->block || !path->is_in_gap)
+		etm_path_arrive(path, walk->vaddr);
 	walk->has_vaddr = false;
-	walk->is_settled = true;
+	walk->is_settled = walk->block;
 	return true;
+}
+
+/** An instruction is about to run: finds its block. False if there is none. */
+static NOINLINE bool settle(struct walk *walk)
+{
+	if (enter(walk) && !walk->block)
+		fail(walk, FAULT_NO_CODE, walk->vaddr);
+	return walk->is_settled;
 }
 
 static inline struct branch exit_of(const struct block *block, bool taken)
@@ -234,6 +239,13 @@ static void run_to_source(struct walk *walk, uint64_t source)
 	}
 }
 
+static void interrupt(struct walk *walk, uint64_t resume)
+{
+	etm_path_leave(walk->path, (struct branch){ .from = resume, .kind = BRANCH_INTERRUPT },
+		       NULL);
+	forget_position(walk);
+}
+
 /** Runs the instructions before `resume`, which hold no branch, and takes an exception there. */
 static void run_to_exception(struct walk *walk, uint64_t resume)
 {
@@ -245,14 +257,15 @@ static void run_to_exception(struct walk *walk, uint64_t resume)
 		walk->has_vaddr = true;
 		walk->is_settled = false;
 	}
-	while (walk->is_settled || settle(walk)) {
+	while (walk->is_settled || enter(walk)) {
 		struct block *block = walk->block;
-		if (resume - block->vaddr < block->size) {
+		if (!block && walk->vaddr == resume && path->is_running) {
+			interrupt(walk, resume); // nothing ran, so no code is missed
+		} else if (!block) {
+			fail(walk, FAULT_NO_CODE, walk->vaddr);
+		} else if (resume - block->vaddr < block->size) {
 			path->instructions += (resume - block->vaddr) / 4;
-			etm_path_leave(path,
-				       (struct branch){ .from = resume, .kind = BRANCH_INTERRUPT },
-				       NULL);
-			forget_position(walk);
+			interrupt(walk, resume);
 		} else if (block->kind == BRANCH_SYSCALL && resume == block_end(block)) {
 			path->instructions += block->instructions;
 			leave_for_unknown(walk, block, true);
