@@ -1,0 +1,154 @@
+"""CoreSight recordings of real programs: the shared emulated ones, and public hardware traces."""
+import os
+import re
+import subprocess
+import unittest
+from collections import Counter
+from configparser import ConfigParser
+from pathlib import Path
+
+from coresight_files import (ETM3, UNFORMATTED, Buffer, opencsd_ranges, unit_words,
+                             write_recording)
+from support import CORPUS, SHARED, ScratchTest, needs_shared, reading, unspool
+
+PUBLIC = Path(os.environ.get("UNSPOOL_PUBLIC", ""))
+needs_public = unittest.skipUnless("UNSPOOL_PUBLIC" in os.environ, "UNSPOOL_PUBLIC is not set")
+CASES = ["etm-small", "etm-exceptions", "etm-exceptions-user", "etm-percpu", "etm-percpu-noaslr",
+         "ete-small"]
+FLAGS = {"call": "call", "icall": "call", "return": "return", "jump": "jmp", "ijump": "jmp",
+         "cond": "jcc", "syscall": "syscall", "interrupt": "hw int", "eret": "iret",
+         "trace-on": "tr strt"}
+
+
+def branches(case):
+    """The thread, flags, source and target of each branch."""
+    text = unspool("script", *reading(case), "--itrace=b", "-F", "tid,flags,ip,addr").stdout
+    return [(int(tid), " ".join(flags.split()), int(source, 16), int(target, 16))
+            for tid, flags, source, target in
+            re.findall(r"^ *(-?\d+) +(.*?) +(\w+) => +(\w+)$", text, re.MULTILINE)]
+
+
+def folded(case):
+    return unspool("export", "--format=folded", *reading(case)).stdout
+
+
+def total(stacks):
+    return sum(int(line.rsplit(" ", 1)[1]) for line in stacks.splitlines())
+
+
+@needs_shared
+class Corpus(unittest.TestCase):
+    def test_stacks_and_totals_are_the_truth(self):
+        for case in (CORPUS / name for name in CASES):
+            with self.subTest(case.name):
+                stacks = folded(case)
+                self.assertEqual(total(stacks), int((case / "truth/instructions.txt").read_text()))
+                score = subprocess.run([SHARED / "tools/score-folded", case, "-"], input=stacks,
+                                       capture_output=True, text=True, check=True).stdout
+                self.assertGreaterEqual(float(re.search(r"exact ([\d.]+)", score)[1]), 99.9)
+
+    def test_branches_are_the_truth(self):
+        for case in (CORPUS / name for name in CASES):
+            with self.subTest(case.name):
+                rows = (case / "truth/branches.tsv").read_text().splitlines()[1:]
+                truth = [(int(tid), FLAGS[kind] if to != "0" else f"tr end {FLAGS[kind]}",
+                          int(source, 16), int(to, 16))
+                         for tid, _, _, kind, source, to, _ in map(str.split, rows)]
+                found = branches(case)
+                for branch_list in (truth, found):
+                    branch_list.sort(key=lambda branch: branch[0])
+                for index, (expected, actual) in enumerate(zip(truth, found)):
+                    self.assertEqual(actual, expected, f"branch {index}")
+                self.assertEqual(len(found), len(truth))
+
+
+def straight_runs(ranges):
+    """Joins the ranges that follow on from one another, and leaves out the empty ones."""
+    runs = []
+    for start, end in ranges:
+        if runs and runs[-1][1] == start:
+            runs[-1][1] = end
+        elif start != end:
+            runs.append([start, end])
+    return runs
+
+
+def read_ini(path):
+    ini = ConfigParser(strict=False)
+    ini.read(path)
+    return ini
+
+
+def dumps_of(snapshot, core):
+    return [(int(section["address"], 16), (snapshot / section["file"]).read_bytes(), [])
+            for name, section in read_ini(snapshot / core).items() if name.startswith("dump")]
+
+
+def registers_of(path):
+    return {name.split("(")[0].upper(): int(value, 16)
+            for name, value in re.findall(r"^(\S+)=(0x\w+)", path.read_text(), re.MULTILINE)}
+
+
+@needs_public
+class Hardware(ScratchTest):
+    def test_cc1_gives_the_ranges_of_opencsd(self):
+        snapshot, units = PUBLIC / "etmraw-opencsd-cc1", []
+        for cpu in range(6):
+            registers = registers_of(snapshot / f"etm_{cpu}.ini")
+            names = ["TRCCONFIGR", "TRCIDR0", "TRCIDR1", "TRCIDR2", "TRCIDR8"]
+            units.append(unit_words([registers[name] for name in names], registers["TRCTRACEIDR"]))
+        case = write_recording(self.scratch / "case", units,
+                               [Buffer((snapshot / "cstrace.bin").read_bytes())],
+                               dumps_of(snapshot, "cpu_0.ini"), snapshot=True)
+        expected = opencsd_ranges(snapshot, self.scratch)
+        self.assertEqual(len(expected), 1_740_344)
+        self.assertEqual(total(folded(case)), sum(count for _, _, count in expected))
+
+        found = branches(case)
+        runs = straight_runs((before[3], source + 4 * ("hw int" not in flags))
+                             for before, (_, flags, source, _) in zip(found, found[1:])
+                             if before[3] and source)
+        expected = straight_runs(each[:2] for each in expected)
+        # The trace stops in the middle of the last run, where there is no branch to show.
+        self.assertGreaterEqual(len(runs), len(expected) - 1)
+        self.assertTrue(runs == expected[:len(runs)])
+
+    def test_ptm_gives_the_ranges_of_opencsd(self):
+        snapshot = PUBLIC / "etmraw-opencsd-tc2-ptm-rstk-t32"
+        registers = registers_of(snapshot / "device5.ini")
+        words = [registers[name] for name in ("ETMCR", "ETMTRACEIDR", "ETMCCER", "ETMIDR")]
+        buffer = Buffer((snapshot / "PTM_0_2.bin").read_bytes(), flags=UNFORMATTED)
+        case = write_recording(self.scratch / "case", [(ETM3, words)], [buffer],
+                               dumps_of(snapshot, "device1.ini")[:2])
+        addresses = unspool("script", *reading(case), "--itrace=i1i", "-F", "ip").stdout.split()
+        at = 0
+        for start, end, count in opencsd_ranges(snapshot, self.scratch):
+            self.assertEqual(int(addresses[at], 16), start)
+            at += count
+            self.assertIn(end - int(addresses[at - 1], 16), (2, 4))
+        self.assertEqual(at, len(addresses))
+
+    def test_simpleperf_gives_its_expected_counts(self):
+        for name, expected_in in [("etm", "etm"), ("with-unformatted-trace", "etm"),
+                                  ("for-small-binary", "for-small-binary")]:
+            with self.subTest(name):
+                case = PUBLIC / f"etm-simpleperf-{name}"
+                text = (PUBLIC / f"etm-simpleperf-{expected_in}"
+                        / "expected-simpleperf-inject.txt").read_text()
+                ran = Counter()
+                for first, last, count in re.findall(r"^(\w+)-(\w+):(\d+)", text, re.MULTILINE):
+                    for address in range(int(first, 16), int(last, 16) + 4, 4):
+                        ran[address % 4096] += int(count)
+                taken = {(int(source, 16) % 4096, int(target, 16) % 4096): int(count)
+                         for source, target, count in re.findall(r"(\w+)->(\w+):(\d+)", text)}
+
+                # Both programs' code lies within one page.
+                lines = unspool("script", *reading(case), "--itrace=i1ie", "-F", "ip").stdout
+                self.assertEqual(Counter(int(line, 16) % 4096 for line in lines.splitlines()), ran)
+                found = Counter((source % 4096, target % 4096)
+                                for _, flags, source, target in branches(case)
+                                if source and "hw int" not in flags)
+                # simpleperf gives 0 as the target of every indirect branch.
+                self.assertEqual(sorted((source, count) for (source, _), count in found.items()),
+                                 sorted((source, count) for (source, _), count in taken.items()))
+                self.assertLessEqual({pair for pair in taken if pair[1]}, set(found))
