@@ -320,7 +320,7 @@ static void encode_sample(struct sink *sink, unsigned worker_index, const struct
 	add_head(&worker->head, &line, with_stack);
 	if (layout->fields & FIELD_FLAGS)
 		script_add_flags(out, sample->branch,
-				 script->session->recording->aux.type == SCRIPT_AUX_CORESIGHT);
+				 script->session->recording->aux.type == AUX_TYPE_CORESIGHT);
 	if (is_branch)
 		add_branch(&line);
 	else
