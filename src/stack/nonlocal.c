@@ -83,13 +83,26 @@ static void park_current(struct stack *stack)
 		stack->failed |= !parking_add(&stack->parking, &stack->callers);
 }
 
+/**
+ * arm64's swapcontext() calls setcontext(), which goes on at a label in another swapcontext(). The
+ * stack to resume then waits at the same call as this one.
+ */
+static uint64_t waiting_address(struct stack *stack, const struct branch *branch)
+{
+	const struct caller *top = stack_top(stack);
+	bool stays_in_routine = top && top->function == branch->function &&
+				branch->kind == BRANCH_JUMP && !(branch->flags & BRANCH_TO_ENTRY);
+	return stays_in_routine ? top->vaddr : branch->to;
+}
+
 void nonlocal_transfer(struct stack *stack, const struct branch *branch,
 		       const struct context *context)
 {
 	if (nonlocal_unwind(stack, branch, context))
 		return;
 	CLEANUP(callers_free) struct callers parked = { 0 };
-	enum parking_result result = parking_take(&stack->parking, branch->to, &parked);
+	enum parking_result result =
+		parking_take(&stack->parking, waiting_address(stack, branch), &parked);
 	stack->failed |= result == PARKING_NO_MEMORY;
 	if (result == PARKING_FOUND) {
 		park_current(stack);

@@ -1,5 +1,6 @@
 #include "stack/stack.h"
 
+#include "image/cfi.h"
 #include "stack/edit.h"
 #include "stack/nonlocal.h"
 
@@ -47,6 +48,18 @@ static size_t user_depth(const struct stack *stack)
 	return depth;
 }
 
+/** With no symbol, clone() is known by the code after it, where its child starts with no caller. */
+static bool is_clone(const struct function *function)
+{
+	if (function->symbol)
+		return strstr(function->symbol, "clone");
+	const struct function *next = image_function(function->image, function->end);
+	uint64_t start = next && !next->is_bounded ? next->end : function->end;
+	const struct cfi_row *row = image_cfi_row(function->image, start);
+	return row && row->return_address.kind == CFI_UNDEFINED &&
+	       !image_is_entry_point(function->image, start);
+}
+
 void stack_fork(struct stack *child, const struct stack *parent, bool is_thread)
 {
 	size_t depth = user_depth(parent);
@@ -54,8 +67,7 @@ void stack_fork(struct stack *child, const struct stack *parent, bool is_thread)
 	if (!call || call->role != CALLER_SYSCALL || parent->excess)
 		return;
 	// The C library's clone() gives the child a stack of its own, as posix_spawn() has it do.
-	if (is_thread ||
-	    (call->function && call->function->symbol && strstr(call->function->symbol, "clone"))) {
+	if (is_thread || (call->function && is_clone(call->function))) {
 		start_afresh(child);
 		stack_push(child, *call);
 		return;
