@@ -105,6 +105,6 @@ class Recordings:
         cache = self.folder(name) / "build-ids"
         if not cache.exists():
             for path in (self.folder(name) / "symfs").rglob("*"):
-                if path.is_file():
+                if path.is_file() and path.suffix != ".debug":
                     run("perf", "--buildid-dir", cache, "buildid-cache", "--add", path)
         return cache

@@ -60,6 +60,12 @@ class Elf:
         section = self.named.get(name)
         return self.data[section.offset:section.offset + section.size] if section else b""
 
+    def debug_file(self) -> Path | None:
+        """The separate file with the full symbol table, if this machine has it."""
+        digits = self.build_id.hex()
+        path = Path("/usr/lib/debug/.build-id", digits[:2], f"{digits[2:]}.debug")
+        return path if path.exists() else None
+
     def symbols(self) -> Iterator[Symbol]:
         """Every name for a place in code."""
         table = ".symtab" if ".symtab" in self.named else ".dynsym"

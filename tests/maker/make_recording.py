@@ -156,10 +156,17 @@ def list_symbols(files: dict[str, Elf], paths: dict[str, str], root: Path) -> st
         places = (elf.low, elf.high, elf.entry, elf.text.address, elf.text.size, elf.text.offset)
         lines.append("\t".join(["O", name, paths[name], interpreter_of(elf, root),
                                 *(f"{place:x}" for place in places)]))
-        functions = elf.functions()
+        debug_file = elf.debug_file()
+        functions = (Elf(debug_file) if debug_file else elf).functions()
         for (start, end, _), shown in zip(functions, demangled([row[2] for row in functions])):
             lines.append(f"F {start:x} {end:x} {numbers.setdefault(shown, len(numbers))}")
     return "".join(f"{line}\n" for line in [*(f"N\t{name}" for name in numbers), *lines])
+
+
+def install(folder: Path, path: str, data: bytes) -> None:
+    copy = folder / "symfs" / path.lstrip("/")
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    copy.write_bytes(data)
 
 
 def make(options: argparse.Namespace, log: Path) -> None:
@@ -179,9 +186,9 @@ def make(options: argparse.Namespace, log: Path) -> None:
     recorded = {paths[name]: elf for name, elf in files.items()}
     Recording(options, recorded, log).write(options.out / "perf.data")
     for path, elf in recorded.items():
-        copy = options.out / "symfs" / path.lstrip("/")
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        copy.write_bytes(elf.data)
+        install(options.out, path, elf.data)
+        if debug_file := elf.debug_file():
+            install(options.out, str(debug_file), debug_file.read_bytes())
 
 
 def main() -> None:

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "support.h"
+#include "symbols.h"
 
 // A function entered this far below its caller's frame is taken to be on another stack.
 #define LARGEST_STEP_DOWN 8192
@@ -134,6 +135,7 @@ static bool jumps_into_caller(const struct shadow *shadow, uint32_t from,
 			      const struct landing *landing)
 {
 	return shadow->live.depth && !landing->is_entry && landing->name != from &&
+	       landing->name != NAME_UNKNOWN &&
 	       landing->name == shadow->tree->nodes[top_of(&shadow->live)->node].name;
 }
 
@@ -150,10 +152,12 @@ void shadow_land(struct shadow *shadow, uint32_t from, bool by_return,
 		live->depth--;
 		return;
 	}
-	// Where a call pushes nothing, a jump that leaves sp where the frame began is a tail call.
-	if (!shadow->pushed_by_call && !by_return && !past_end(shadow, top_of(live), landing->sp) &&
-	    !jumps_into_caller(shadow, from, landing))
+	// Where a call pushes nothing, a jump that leaves sp where the frame began is a tail call,
+	// or else goes to a label in the caller.
+	if (!shadow->pushed_by_call && !by_return && !past_end(shadow, top_of(live), landing->sp)) {
+		live->depth -= jumps_into_caller(shadow, from, landing);
 		return;
+	}
 	while (live->depth && past_end(shadow, top_of(live), landing->sp) >= 0)
 		live->depth--;
 }

@@ -21,13 +21,20 @@ struct coroutine {
 static struct coroutine scheduler, coroutines[COROUTINES], *current;
 static int by_ucontext;
 
-KEEP static void transfer(struct coroutine *from, struct coroutine *to)
+__attribute__((always_inline)) static inline void transfer_here(struct coroutine *from,
+								struct coroutine *to)
 {
 	if (by_ucontext)
 		swapcontext(&from->context, &to->context);
 	else
 		switch_stack(&from->sp, to->sp);
 	sink = 0;
+}
+
+// Every coroutine that uses this waits at one address, so a trace cannot tell them apart.
+KEEP static void transfer(struct coroutine *from, struct coroutine *to)
+{
+	transfer_here(from, to);
 }
 
 KEEP static void yield_from(int depth)
@@ -75,6 +82,25 @@ KEEP static void create(struct coroutine *coroutine, void (*body)(void))
 	}
 }
 
+KEEP static void case_generator(void)
+{
+	for (;;) {
+		descend(4);
+		transfer_here(current, &scheduler);
+	}
+}
+
+// These two wait at different addresses.
+KEEP static void case_reader(void)
+{
+	static struct coroutine generator;
+	create(current = &generator, case_generator);
+	for (int turn = 0; turn < TURNS; turn++) {
+		transfer_here(&scheduler, &generator);
+		descend(2);
+	}
+}
+
 KEEP static void schedule(void)
 {
 	for (int turn = 0; turn < TURNS * COROUTINES; turn++) {
@@ -87,6 +113,7 @@ KEEP static void schedule(void)
 int main(int argc, char **argv)
 {
 	by_ucontext = argc > 1 && !strcmp(argv[1], "ucontext");
+	case_reader();
 	create(&coroutines[0], producer);
 	create(&coroutines[1], filter);
 	create(&coroutines[2], consumer);
