@@ -114,6 +114,7 @@ static struct unspool_error *lay_out(struct etm_source *etm, struct session *ses
 	bool has_timestamps = etm_find_clock(session, layout);
 	source->event = layout->header.event;
 	source->timeless = !has_timestamps && !etm_records_have_times(&layout->header);
+	source->has_sparse_times = true;
 	source->ns_per_tick = has_timestamps ? (double)layout->clock.ns_per_tick / 0x1p32 : 0;
 	etm->decoders = calloc(etm->jobs, sizeof(*etm->decoders));
 	return etm->decoders && list_chunks(etm, chunk_bytes) ? NULL : error_no_memory();

@@ -85,23 +85,25 @@ static void plan_period(struct trace_plan *plan)
 	if (itrace->unit == ITRACE_TICKS && source->ns_per_tick > 0)
 		period_ns *= source->ns_per_tick;
 	period_ns = MIN(MAX(period_ns, 1), 1e18);
-	if (!source->timeless) {
+	if (!source->timeless && !source->has_sparse_times) {
 		plan->period_ns = period_ns;
 		return;
 	}
 	plan->period = period_ns;
 	notices_add(&plan->session->notices,
-		    "the trace has no times, so it is sampled every %" PRIu64
+		    "the trace has %s times, so it is sampled every %" PRIu64
 		    " instructions; choose another number with --itrace=iNi",
-		    plan->period);
+		    source->timeless ? "no" : "few", plan->period);
 }
 
 static struct unspool_error *check_clock(const struct trace_plan *plan)
 {
 	const struct session_options *options = &plan->session->options;
 	const char *path = plan->session->recording->path;
-	if (plan->source->timeless &&
-	    (options->filter.times_ns.count || options->weight == WEIGHT_TIME))
+	const struct trace_source *source = plan->source;
+	bool has_no_clock = source->timeless || (source->has_sparse_times && !source->ns_per_tick);
+	if ((source->timeless && options->filter.times_ns.count) ||
+	    (has_no_clock && options->weight == WEIGHT_TIME))
 		return error_format("%s: the trace has no times, which %s needs; record it with "
 				    "timestamps",
 				    path,

@@ -21,6 +21,7 @@ struct trace_chunk {
 struct trace_source {
 	const struct perf_event *event;
 	bool timeless;
+	bool has_sparse_times; // too far apart, and too close to exceptions, to sample by
 	bool has_cycles;
 	double ns_per_tick; // for periods in ticks; 0 if the trace has none
 	VEC(struct trace_queue) queues;

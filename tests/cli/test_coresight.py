@@ -234,6 +234,15 @@ class Time(CoreSightTest):
         self.assertEqual(times[0], START_NS)
         self.assertIn("estimates", warnings)
 
+    def test_a_period_in_time_counts_instructions(self):
+        case = self.record_bytes(self.run_program(features=self.FEATURES).unit.trace, self.FEATURES)
+        self.assertEqual(len(self.script(case, "--itrace=i1us")), 3)
+
+    def test_time_is_no_weight_without_timestamps(self):
+        case = self.record_bytes(self.run_program().unit.trace)
+        refusal = unspool("report", *reading(case), "--weight=time", status=1)
+        self.assertIn("record it with timestamps", refusal.stderr)
+
 
 class BadInput(CoreSightTest):
     def test_garbage_is_a_gap_and_decoding_resumes(self):
