@@ -1,20 +1,33 @@
 // Checks the user part of the kernel's call chain against the CFI, and repairs or marks it.
 #include "unwind/frame_edges.h"
 #include "unwind/gap.h"
+#include "unwind/history.h"
 #include "unwind/leaf.h"
 #include "unwind/sources.h"
 
 struct chain_walk {
 	struct unwinder *unwinder;
-	const struct abi *abi;	     // NULL if nothing is known about the architecture
+	const struct abi *abi;	     // NULL if the chain is not to be repaired
 	struct place last, previous; // of the outermost frame so far, and of its callee
 	bool last_is_leaf;
 	bool has_gap;  // the caller of `last` is not the next entry
 	bool has_junk; // entries since `last` were no return addresses
 };
 
+/** perf numbers the events that it makes from a trace from this far above the trace's own. */
+static bool is_made_from_trace(const struct perf_event *event)
+{
+	return event->ids.count && event->ids.items[0] > 1000000000 &&
+	       event->attr.type == PERF_TYPE_HARDWARE && !event->attr.disabled &&
+	       !event->attr.inherit;
+}
+
 static const struct abi *find_abi(const struct unwinder *unwinder, const struct place *leaf)
 {
+	// These chains need not come from frame pointers: simpleperf unwinds as it records.
+	if (unwinder->history->recording->is_simpleperf ||
+	    is_made_from_trace(unwinder->sample->event))
+		return NULL;
 	if (leaf->row)
 		return leaf->row->abi;
 	const struct arch *arch = leaf->mapping ? image_arch(leaf->mapping->image) : NULL;
@@ -27,7 +40,9 @@ static void follow(struct chain_walk *walk, uint64_t return_address, uint32_t fl
 	const struct abi *abi = walk->abi;
 	struct place call = unwinder_locate_call(unwinder, abi, &return_address);
 	if (unlikely(!call.mapping || walk->has_gap || walk->has_junk)) {
-		if (!call.mapping || (abi && !may_follow_call(abi, &call))) {
+		// Junk leads to pointers to code as well, so after it only a proven call counts.
+		if (!call.mapping || (abi && !may_follow_call(abi, &call)) ||
+		    (walk->has_junk && !place_code(&call, 0, 1))) {
 			walk->has_junk = true;
 			return;
 		}
@@ -58,10 +73,13 @@ static bool is_whole(const struct chain_walk *walk)
 	struct unwinder *unwinder = walk->unwinder;
 	if (has_no_caller(&walk->last))
 		return true;
-	if (unwinder_traits(unwinder, place_function(&walk->last)) &
-	    (TRAIT_STARTS_PROGRAM | TRAIT_MAIN))
+	const struct function *last = place_function(&walk->last);
+	if (unwinder_traits(unwinder, last) &
+	    (TRAIT_STARTS_THREAD | TRAIT_STARTS_PROGRAM | TRAIT_MAIN))
 		return true;
-	return unwinder_is_outermost(unwinder, &walk->last) ||
+	if (!last || last->symbol)
+		return false;
+	return (!last->is_bounded && unwinder_is_outermost(unwinder, &walk->last)) ||
 	       (unwinder_traits(unwinder, place_function(&walk->previous)) & TRAIT_MAIN);
 }
 
@@ -103,6 +121,8 @@ enum unwind_stop unwind_frame_pointers(struct unwinder *unwinder, const struct c
 		return UNWIND_KERNEL_LIMIT;
 	if (place_lacks_binary(&walk.last))
 		return UNWIND_NO_BINARY;
+	if (!walk.last.mapping && (unwinder->frames[0].flags & FRAME_KERNEL))
+		return UNWIND_NO_USER_PART; // in an exec, the registers are the old program's
 	if (!walk.last.mapping || (walk.has_junk && !walk.has_gap))
 		return UNWIND_UNMAPPED;
 	return UNWIND_NO_FRAME_POINTER;

@@ -103,6 +103,8 @@ void fill_gap(struct unwinder *unwinder, const struct abi *abi, const struct pla
 	uint32_t found = SITE_NONE;
 	if (caller && function)
 		found = find_call(unwinder, abi, mapping, caller, function);
+	if (caller && caller == function && found == SITE_NONE)
+		return;
 	uint64_t return_address = found < SITE_AT ? history_caller(unwinder, callee, outer) : 0;
 	if (!return_address && found != SITE_NONE) {
 		// Of several calls none is named: the function's first byte stands for them.

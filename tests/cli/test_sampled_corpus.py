@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import unittest
+from itertools import takewhile
 from pathlib import Path
 
 from support import CORPUS, FIXTURES, SHARED, ScratchTest, needs_shared, reading, unspool
@@ -27,10 +28,20 @@ def stacks(case, *options):
                                 *options).stdout)
 
 
-def perf_stacks(case):
-    return parse_stacks(subprocess.check_output(
-        ["perf", "script", "-f", *reading(case), "-F", "tid,ip,sym", "--no-inline", "--max-stack",
-         "1024"], text=True, stderr=subprocess.DEVNULL))
+def perf(*arguments):
+    return subprocess.check_output(["perf", *arguments], text=True, errors="replace",
+                                   stderr=subprocess.DEVNULL)
+
+
+def perfparser_stacks(case):
+    """A frame is two lines, and one more pair for each function that it is inlined into."""
+    blocks = re.split(r"^(?=\S)", (case / "expected-perfparser.txt").read_text(), flags=re.M)
+    found = []
+    for block in blocks[1:]:
+        pairs = re.findall(r"^\t([0-9a-f]+) \w+\t.*\n(\t.*)$", block, re.M)
+        found.append([int(address, 16) for i, (address, _) in enumerate(pairs)
+                      if not i or not pairs[i - 1][1].endswith("(inlined)")])
+    return found
 
 
 @needs_shared
@@ -98,3 +109,75 @@ class Lbr(unittest.TestCase):
     def test_stitching_reaches_deeper_than_the_ring(self):
         self.assertEqual(self.count_whole(CORPUS / "lbr-stack"), 271)
         self.assertGreaterEqual(self.count_whole(CORPUS / "lbr-stack", "--stitch-lbr"), 419)
+
+
+class RealHardware(ScratchTest):
+    def script(self, case, *options):
+        symfs = case / "symfs" if (case / "symfs").is_dir() else self.scratch
+        return unspool("script", "-i", case / "perf.data", "--symfs", symfs, "--no-inline",
+                       *options).stdout
+
+    def addresses(self, case):
+        return [[address for address, _ in stack]
+                for _, stack in parse_stacks(self.script(case, "-F", "tid,ip,sym"))]
+
+    @needs_public
+    def test_dwarf_agrees_with_perfparser(self):
+        cases = list(PUBLIC.glob("dwarf-perfparser-*"))
+        self.assertEqual(len(cases), 3)
+        for case in cases:
+            for ours, theirs in zip(self.addresses(case), perfparser_stacks(case), strict=True):
+                # It gives a user-space caller as the return address less one.
+                first = sum(address >= KERNEL for address in ours) + 1
+                if ours[-1] == 0 and len(theirs) == first - 1:
+                    ours = ours[:first - 1]  # without a copy of the stack it drops the user's ip
+                self.assertEqual([a - (i >= first) for i, a in enumerate(ours) if a], theirs)
+
+    @needs_public
+    def test_lbr_agrees_with_perfparser(self):
+        case = PUBLIC / "lbr-callstack-perfparser-vector-static-gcc"
+        for ours, theirs in zip(self.addresses(case), perfparser_stacks(case), strict=True):
+            if ours[0] < KERNEL:
+                del theirs[1]  # the target of the last call, as a frame of its own
+                self.assertEqual(ours, theirs)
+
+    @needs_public
+    def test_dwarf_on_android(self):
+        case = PUBLIC / "dwarf-simpleperf-runtest-two-functions-arm64"
+        names = [[name for _, name in stack] for _, stack in stacks(case)]
+        self.assertEqual({tuple(stack[:2]) for stack in names},
+                         {("Function1", "main"), ("Function2", "main")})
+
+    @needs_shared
+    def test_frame_pointer_chains_are_the_kernels_up_to_their_junk(self):
+        for name in ("fp-quipper-callgraph-3.8", "lbr-fp-quipper-callgraph-and-branch-3.4"):
+            case = SHARED / "public" / name
+            dump = perf("script", "-f", "-D", "-F", "tid", "-i", case / "perf.data")
+            chains = [[entry for entry in (int(a, 16) for a in re.findall(r": (\w{16})", chain))
+                       if 0 < entry < 2**64 - 4095]
+                      for chain in re.findall(r"FP chain: nr:\d+\n((?:\.{5} +\d+: \w+\n)*)", dump)]
+            for ours, raw in zip(self.addresses(case), chains, strict=True):
+                kept = [address for address in ours if address]
+                rest = iter(raw)
+                self.assertTrue(all(address in rest for address in kept), (ours, raw))
+                self.assertTrue(kept == raw or 0 in ours, (ours, raw))
+                kernel_part = list(takewhile(lambda address: address >= KERNEL, raw))
+                self.assertEqual(kept[:len(kernel_part)], kernel_part)
+
+    def check_branches(self, case):
+        def branches(text):
+            return [re.findall(r"0x\w+/0x\w+/./././\d+", line) for line in text.splitlines()]
+
+        theirs = branches(perf("script", "-f", "-F", "tid,brstack", "-i", case / "perf.data"))
+        self.assertTrue(any(theirs))
+        self.assertEqual(branches(self.script(case, "-F", "tid,brstack")), theirs)
+
+    @needs_shared
+    def test_branch_stacks_agree_with_perf(self):
+        for case in (SHARED / "public").glob("lbr-*"):
+            self.check_branches(case)
+
+    @needs_public
+    def test_branch_stacks_of_autofdo_agree_with_perf(self):
+        self.check_branches(PUBLIC / "lbr-autofdo-propeller-sample-1")
+        self.check_branches(PUBLIC / "brstack-autofdo-kernel")
