@@ -93,9 +93,13 @@ static bool add_tiles(struct tiler *tiler, const struct symbols *symbols)
 
 static struct function *find_function(const struct image *image, uint64_t offset)
 {
-	const uint64_t *starts = image->function_starts;
-	size_t low = 0;
-	for (size_t count = image->functions.count; count > 1;) {
+	const struct function_index *index = &image->lookup;
+	if (offset < index->base)
+		return &image->functions.items[0].function;
+	const uint64_t *starts = index->starts;
+	size_t stretch = MIN((offset - index->base) >> index->shift, index->stretches - 1);
+	size_t low = index->firsts[stretch];
+	for (size_t count = index->firsts[stretch + 1] - low + 1; count > 1;) {
 		size_t half = count / 2;
 		low += starts[low + half] <= offset ? half : 0;
 		count -= half;
@@ -103,26 +107,52 @@ static struct function *find_function(const struct image *image, uint64_t offset
 	return &image->functions.items[low].function;
 }
 
-static bool index_functions(struct image *image, const struct cold_parts *cold_parts)
+static bool index_functions(struct image *image)
 {
-	image->function_starts = calloc(image->functions.count, sizeof(uint64_t));
-	if (!image->function_starts)
+	struct function_index *index = &image->lookup;
+	size_t count = image->functions.count;
+	index->stretches = count / 4 + 1;
+	index->starts = calloc(count, sizeof(*index->starts));
+	index->firsts = calloc(index->stretches + 1, sizeof(*index->firsts));
+	if (!index->starts || !index->firsts)
 		return false;
-	for (size_t i = 0; i < image->functions.count; i++) {
-		struct function *function = &image->functions.items[i].function;
-		image->function_starts[i] = function->start;
+	for (size_t i = 0; i < count; i++)
+		index->starts[i] = image->functions.items[i].function.start;
+	// The last stretch takes all that is left, so that code far off does not coarsen the rest.
+	index->base = index->starts[count > 1];
+	uint64_t span = index->starts[count - 1 - count / 8] - index->base;
+	while (index->shift < 63 && span >> index->shift >= index->stretches)
+		index->shift++;
+	size_t last = 0;
+	for (size_t stretch = 0; stretch < index->stretches; stretch++) {
+		while (last + 1 < count &&
+		       (index->starts[last + 1] - index->base) >> index->shift < stretch)
+			last++;
+		index->firsts[stretch] = last;
+	}
+	index->firsts[index->stretches] = count - 1;
+	return true;
+}
+
+static void set_parents(struct image *image, const struct cold_parts *cold_parts)
+{
+	const struct function *outer = NULL;
+	vec_for_each(named, &image->functions) {
+		struct function *function = &named->function;
 		function->parent = function;
-		// The rest of a function, after one that is nested in it.
-		for (const struct named_function *before = &image->functions.items[i];
-		     function->symbol && !function->is_bounded && function->parent == function &&
-		     before-- != image->functions.items;)
-			if (before->function.symbol == function->symbol)
-				function->parent = before->function.parent;
+		if (!function->symbol || function->is_bounded)
+			continue;
+		// It is the rest of a function, after one that is nested in it.
+		for (const struct named_function *before = named;
+		     (!outer || outer->symbol != function->symbol) &&
+		     before != image->functions.items;)
+			outer = &(--before)->function;
+		if (outer && outer->symbol == function->symbol)
+			function->parent = outer->parent;
 	}
 	vec_for_each(part, &cold_parts->all)
 		find_function(image, part->start)->parent =
 			find_function(image, part->parent_start);
-	return true;
 }
 
 static bool read_symbols(struct image *image, struct symbols *symbols)
@@ -153,9 +183,11 @@ static void tile(struct image *image)
 		// Room for padding after each, so that the array never moves.
 		fits = vec_reserve(&image->functions,
 				   2 * MAX(symbols.all.count, ranges.all.count)) &&
-		       add_tiles(&tiler, &symbols) && index_functions(image, &cold_parts);
+		       add_tiles(&tiler, &symbols) && index_functions(image);
 	}
-	if (!fits)
+	if (fits)
+		set_parents(image, &cold_parts);
+	else
 		vec_free(&image->functions);
 	vec_free(&symbols.all);
 	vec_free(&cold_parts.all);

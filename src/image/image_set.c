@@ -82,7 +82,8 @@ static void image_destroy(struct image *image)
 	vec_for_each(function, &image->functions)
 		free(atomic_load_explicit(&function->name, memory_order_relaxed));
 	vec_free(&image->functions);
-	free(image->function_starts);
+	free(image->lookup.starts);
+	free(image->lookup.firsts);
 	free(image->handlers.items);
 	vec_free(&image->core.all);
 	vec_free(&image->segments.all);

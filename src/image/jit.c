@@ -110,6 +110,11 @@ static bool read_map(struct image *image, struct symbols *symbols)
 			    "%s: skipped %zu lines that are not START SIZE NAME, in UTF-8 with "
 			    "hexadecimal numbers",
 			    image->status.file, bad_lines);
+	else if (!symbols->all.count)
+		notices_add(notices,
+			    "%s is empty, so JIT code has no names; a compiler may fill its map "
+			    "only as it exits",
+			    image->status.file);
 	size_t overlaps = keep_latest(symbols);
 	if (overlaps)
 		notices_add(notices,

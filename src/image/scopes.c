@@ -45,7 +45,7 @@ bool ranges_flatten(struct numbered_ranges *ranges, struct spans *spans)
 struct walk {
 	struct scopes *scopes;
 	struct numbered_ranges ranges;
-	bool failed;
+	bool is_outline, failed;
 };
 
 struct place {
@@ -83,7 +83,7 @@ static struct place enter(struct walk *walk, Dwarf_Die *die, int tag, struct pla
 	if (tag != DW_TAG_subprogram && tag != DW_TAG_inlined_subroutine)
 		return place;
 	struct scopes *scopes = walk->scopes;
-	struct scope scope = { *die, tag == DW_TAG_inlined_subroutine ? place.scope : 0 };
+	struct scope scope = { *die, tag == DW_TAG_inlined_subroutine ? place.scope : 0, NULL };
 	size_t before = walk->ranges.all.count;
 	place.is_in_function = true;
 	place.scope = 0;
@@ -112,7 +112,9 @@ static const uint8_t *walk_children(struct walk *walk, Dwarf_Die *parent, struct
 	for (; !walk->failed; die = next) {
 		int tag = dwarf_tag(&die);
 		const uint8_t *end = NULL;
-		if (may_hold_code(&die, tag, place))
+		if (walk->is_outline && tag == DW_TAG_subprogram)
+			enter(walk, &die, tag, place);
+		else if (may_hold_code(&die, tag, place))
 			end = walk_children(walk, &die, enter(walk, &die, tag, place));
 		if (!end) {
 			int status = dwarf_siblingof(&die, &next);
@@ -129,19 +131,44 @@ static const uint8_t *walk_children(struct walk *walk, Dwarf_Die *parent, struct
 	return NULL;
 }
 
-bool scopes_index(struct scopes *scopes, Dwarf_Die *unit)
+static void destroy(struct scopes *scopes)
 {
-	struct walk walk = { .scopes = scopes };
-	walk_children(&walk, unit, (struct place){ 0 });
-	bool fits = !walk.failed && ranges_flatten(&walk.ranges, &scopes->spans);
-	vec_free(&walk.ranges.all);
-	if (!fits)
-		scopes_free(scopes);
-	return fits;
-}
-
-void scopes_free(struct scopes *scopes)
-{
+	if (!scopes)
+		return;
+	vec_for_each(scope, &scopes->all)
+		destroy(scope->inner);
 	vec_free(&scopes->all);
 	vec_free(&scopes->spans.all);
+	free(scopes);
+}
+
+/** Looks in the scopes under `root`, which it indexes if `*scopes` is still NULL. */
+static uint32_t find_under(Dwarf_Die *root, bool is_outline, struct scopes **scopes,
+			   uint64_t link_vaddr)
+{
+	if (!*scopes && (*scopes = calloc(1, sizeof(**scopes)))) {
+		struct walk walk = { .scopes = *scopes, .is_outline = is_outline };
+		walk_children(&walk, root,
+			      enter(&walk, root, dwarf_tag(root), (struct place){ 0 }));
+		if (walk.failed || !ranges_flatten(&walk.ranges, &walk.scopes->spans))
+			destroy(take(*scopes));
+		vec_free(&walk.ranges.all);
+	}
+	return *scopes ? spans_find(&(*scopes)->spans, link_vaddr) : 0;
+}
+
+uint32_t scopes_find(struct unit_scopes *unit, uint64_t link_vaddr, struct scope **scopes)
+{
+	uint32_t number = find_under(&unit->die, true, &unit->outline, link_vaddr);
+	struct scope *function = number ? &unit->outline->all.items[number - 1] : NULL;
+	struct scopes **found = function ? &function->inner : &unit->whole;
+	number = find_under(function ? &function->die : &unit->die, false, found, link_vaddr);
+	*scopes = number ? (*found)->all.items : NULL;
+	return number;
+}
+
+void scopes_free(struct unit_scopes *unit)
+{
+	destroy(take(unit->outline));
+	destroy(take(unit->whole));
 }

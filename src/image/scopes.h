@@ -7,7 +7,8 @@
 
 struct scope {
 	Dwarf_Die die;
-	uint32_t caller; // the scope that it is inlined into, from 1; 0 for a real function
+	uint32_t caller;      // the scope that it is inlined into, from 1; 0 for a real function
+	struct scopes *inner; // of a real function in an outline, once it is asked for
 };
 
 /** From a link address to the start of the next span, the innermost scope is this one. */
@@ -25,9 +26,16 @@ struct scopes {
 	struct spans spans;
 };
 
-/** Walks the unit once. False when out of memory. */
-bool scopes_index(struct scopes *scopes, Dwarf_Die *unit);
-void scopes_free(struct scopes *scopes);
+/** Samples fall in few of a unit's functions, so the inside of each is read on demand. */
+struct unit_scopes {
+	Dwarf_Die die;
+	struct scopes *outline; // the functions, without what is in them
+	struct scopes *whole;	// for code outside those, such as the methods of a local class
+};
+
+/** The number of the innermost scope in `*scopes`; 0 if there is none or memory ran out. */
+uint32_t scopes_find(struct unit_scopes *unit, uint64_t link_vaddr, struct scope **scopes);
+void scopes_free(struct unit_scopes *unit);
 
 struct numbered_range {
 	uint64_t start, end;

@@ -15,8 +15,7 @@ enum detail {
 
 struct unit {
 	Dwarf_Die die;
-	struct scopes scopes;
-	bool is_indexed;
+	struct unit_scopes scopes;
 };
 
 struct answer {
@@ -209,12 +208,10 @@ static struct answer ask_dwarf(struct sources *sources, uint64_t link_vaddr, uns
 	if (!unit_number)
 		return (struct answer){ 0 };
 	struct unit *unit = &sources->units.items[unit_number - 1];
-	if (!unit->is_indexed) {
-		Dwarf_Die whole = whole_unit(&unit->die);
-		unit->is_indexed = scopes_index(&unit->scopes, &whole);
-	}
-	struct scope *scopes = unit->scopes.all.items;
-	uint32_t number = spans_find(&unit->scopes.spans, link_vaddr);
+	if (!unit->scopes.die.addr)
+		unit->scopes.die = whole_unit(&unit->die);
+	struct scope *scopes;
+	uint32_t number = scopes_find(&unit->scopes, link_vaddr, &scopes);
 	size_t count = 1;
 	for (uint32_t i = number; i && (i = scopes[i - 1].caller);)
 		count++;

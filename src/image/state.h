@@ -39,6 +39,16 @@ struct named_function {
 	char *_Atomic name; // demangled or made up, on first use
 };
 
+/** Equal stretches of the code narrow the search for a function to a cache line or two. */
+struct function_index {
+	uint64_t *starts; // of each function
+	uint32_t *
+		firsts; // the last function that starts before each stretch, and then the very last
+	uint64_t base;
+	size_t stretches;
+	unsigned shift; // from a distance to a number of stretches
+};
+
 /** Each part is loaded once under the lock, and is immutable after its flag is set. */
 struct image {
 	struct image_set *set;
@@ -64,7 +74,7 @@ struct image {
 
 	atomic_bool is_tiled;
 	VEC(struct named_function) functions; // empty when memory ran out
-	uint64_t *function_starts;
+	struct function_index lookup;
 	struct elf_file mini_debug;
 
 	atomic_bool has_handlers;

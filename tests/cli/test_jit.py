@@ -58,6 +58,9 @@ class Maps(JitTest):
             self.assertEqual(names(done.stdout), ["first"] + ["JS:*add two /a b.js:1"] * 2)
             self.assertEqual(done.stderr, "")
 
+    def test_an_empty_map_is_reported(self):
+        self.assertIn(".map is empty", self.read("\n", 0).stderr)
+
     def test_the_latest_function_at_an_address_wins_and_that_is_said(self):
         rows = [(0, 16, "a"), (32, 16, "b"), (64, 64, "c"), (0, 64, "d"), (80, 16, "e")]
         text = "".join(f"{CODE + start:x} {size:x} {name}\n" for start, size, name in rows)
