@@ -1,0 +1,36 @@
+"""Files that earlier versions wrote, and that users keep. Add to fixtures/stored; never remake it."""
+import re
+
+from support import FIXTURES, ROOT, ScratchTest, reading, unspool
+from timelines import folded, query, without_commands
+
+DATABASE = FIXTURES / "stored" / "calls-1.db"
+PROFILE = FIXTURES / "stored" / "merged-0.1.pb.gz"
+TOTAL, COMPARE = 183769, 15328  # instructions, by the truth of the two traces merged in it
+
+
+class StoredFormats(ScratchTest):
+    def test_the_manual_s_queries_work_on_a_stored_database(self):
+        queries = re.findall(r"```sql\n(.*?)```", (ROOT / "docs" / "exports.md").read_text(), re.S)
+        self.assertTrue(queries)
+        for sql in queries:
+            self.assertTrue(query(DATABASE, sql), sql)
+
+    def test_a_new_database_has_its_version_and_all_its_columns(self):
+        new = self.scratch / "new.db"
+        unspool("export", "--format=sqlite", "-o", new, *reading(FIXTURES / "lbr"))
+        self.assertEqual(query(new, "PRAGMA user_version"), query(DATABASE, "PRAGMA user_version"))
+        columns = ("SELECT t.name AS owner, c.name, c.type "
+                   "FROM sqlite_schema AS t, pragma_table_info(t.name) AS c")
+        kept = query(new, columns)
+        for column in query(DATABASE, columns):
+            self.assertIn(column, kept)
+
+    def test_a_stored_profile_is_read_and_merged(self):
+        doubled = self.scratch / "doubled.pb.gz"
+        unspool("merge", "-o", doubled, PROFILE, PROFILE)
+        stack = "_start", "main", "run_round", "sort_numbers", "insertion_sort", "compare"
+        for times, profile in enumerate([PROFILE, doubled], 1):
+            text = unspool("export", "--format=folded", "-i", profile).stdout
+            stacks = without_commands(folded(text))
+            self.assertEqual((stacks.total(), stacks[stack]), (times * TOTAL, times * COMPARE))
