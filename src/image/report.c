@@ -6,7 +6,7 @@
 // Past so many of a kind, the rest are only counted.
 enum {
 	MOST_MISSING_NAMED = 5,
-	MOST_WRONG_NAMED = 20
+	MOST_WRONG_NAMED = 10
 };
 
 static bool is_worth_reporting(struct image *image, bool is_trace)
