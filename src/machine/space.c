@@ -2,6 +2,7 @@
 #include "machine/space_edit.h"
 
 struct space {
+	uint64_t start, end; // the mapping's, here to spare a search one cache miss in two
 	const struct space *lower, *higher;
 	const struct mapping *mapping;
 	uint32_t priority; // no lower than its children's
@@ -11,9 +12,9 @@ struct space {
 const struct mapping *space_find_overlap(const struct space *space, uint64_t first, uint64_t last)
 {
 	while (space) {
-		if (last < space->mapping->start)
+		if (last < space->start)
 			space = space->lower;
-		else if (first >= space->mapping->end)
+		else if (first >= space->end)
 			space = space->higher;
 		else
 			return space->mapping;
@@ -46,7 +47,7 @@ static void split(struct space_store *store, const struct space *space, uint64_t
 		  const struct space **lower, const struct space **higher)
 {
 	for (struct space *node; space && (node = writable(store, space));) {
-		if (node->mapping->start < vaddr) {
+		if (node->start < vaddr) {
 			*lower = node;
 			lower = &node->higher;
 			space = node->higher;
@@ -108,7 +109,8 @@ static const struct space *single(struct space_store *store, const struct mappin
 				  .placement = placement,
 				  .is_kernel = mapping->is_kernel };
 	store->priority_seed = store->priority_seed * 6364136223846793005U + 1442695040888963407U;
-	*node = (struct space){ NULL, NULL, part, store->priority_seed >> 32, store->edit };
+	*node = (struct space){ start,	    end, NULL, NULL, part, store->priority_seed >> 32,
+				store->edit };
 	return node;
 }
 

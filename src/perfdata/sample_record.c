@@ -99,6 +99,18 @@ static ALWAYS_INLINE void parse_details(struct cursor *in, const struct perf_eve
 	}
 }
 
+// Clearing the whole struct at once compiles to a string instruction, which doubles the time.
+static ALWAYS_INLINE void clear_optional_fields(struct perf_sample *out)
+{
+	out->callchain = out->branches = out->user_regs = out->user_stack = out->raw = NULL;
+	out->counters = out->interrupt_regs = out->aux = NULL;
+	out->callchain_count = out->branch_count = out->branch_hardware_index = 0;
+	out->user_regs_abi = out->user_stack_size = out->raw_size = 0;
+	out->weight = out->data_source = out->transaction = out->physical_addr = out->cgroup = 0;
+	out->data_page_size = out->code_page_size = out->interrupt_regs_abi = out->aux_size = 0;
+	out->user_callchain_lost = false;
+}
+
 enum sample_check sample_decode(const struct recording *recording, const struct record *record,
 				struct perf_sample *sample)
 {
@@ -107,11 +119,12 @@ enum sample_check sample_decode(const struct recording *recording, const struct 
 	const struct perf_event *event = owner ? owner : recording->events.items;
 	const struct perf_event_attr *attr = &event->attr;
 	uint64_t fields = attr->sample_type;
-	*sample = (struct perf_sample){ .record = record,
-					.event = event,
-					.layout = attr,
-					.big_endian = in.big_endian,
-					.misc = load_u16(record->bytes + 4, in.big_endian) };
+	sample->record = record;
+	sample->event = event;
+	sample->layout = attr;
+	sample->big_endian = in.big_endian;
+	sample->misc = load_u16(record->bytes + 4, in.big_endian);
+	clear_optional_fields(sample);
 	parse_identity(&in, attr, sample);
 	if (fields & PERF_SAMPLE_READ) {
 		sample->counters = in.at;

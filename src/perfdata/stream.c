@@ -3,7 +3,9 @@
 #include "perfdata/sideband.h"
 
 enum {
-	EVENT_UPDATE_NAME = 2
+	EVENT_UPDATE_NAME = 2,
+	PREFETCH_DISTANCE = 2048,
+	PREFETCH_LINES = 4,
 };
 
 static uint64_t ordering_time(struct reader *reader, bool has_time, uint64_t time_ns)
@@ -271,6 +273,10 @@ static struct unspool_error *index_records(struct reader *reader, struct stream 
 	struct unspool_error *err = NULL;
 	while (!err && cursor_left(&stream->in)) {
 		const uint8_t *bytes = stream->in.at;
+		// Each record says where the next one is, so the CPU cannot run ahead by itself.
+		for (size_t line = 0; line < PREFETCH_LINES; line++)
+			__builtin_prefetch(
+				(const void *)((uintptr_t)bytes + PREFETCH_DISTANCE + 64 * line));
 		*is_compressed = stop_at_compressed && starts_compressed(&stream->in);
 		struct record_header header;
 		struct cursor payload;
