@@ -65,6 +65,24 @@ struct unspool_error *invocation_open(struct invocation *invocation, const char 
 	return NULL;
 }
 
+static void explain_empty_result(struct session *session)
+{
+	const struct recording *recording = session->recording;
+	const struct filter *filter = &session->options.filter;
+	bool ran = session->bytes_total && session->bytes_done == session->bytes_total;
+	bool filters = filter->times_ns.count || filter->pids.count || filter->tids.count ||
+		       filter->cpus.count || filter->comms.count;
+	if (!ran || !filters || session->summary.samples || session_has_trace(session))
+		return;
+	bool has_cpus = false;
+	vec_for_each(event, &recording->events)
+		has_cpus |= event->sample_count && event->attr.sample_type & PERF_SAMPLE_CPU;
+	notices_add(&session->notices, "no sample of %s passes the filters%s", recording->path,
+		    filter->cpus.count && !has_cpus
+			    ? ": none names its CPU; record with --sample-cpu"
+			    : "");
+}
+
 void invocation_close(struct invocation *invocation, struct session *session)
 {
 	progress_stop(take(invocation->progress));
@@ -73,6 +91,7 @@ void invocation_close(struct invocation *invocation, struct session *session)
 			*open = NULL;
 	}
 
+	explain_empty_result(session);
 	const struct recording *recording = session->recording;
 	bool told_of_damage = !recording->damage;
 	for (size_t i = 0; i < notices_count(&session->notices); i++) {

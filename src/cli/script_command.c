@@ -103,24 +103,23 @@ static const struct command_option options[] = {
 	{ 0 },
 };
 
-/** Unless told otherwise perf shows the calls of an x86 trace, and every branch of an Arm one. */
 static struct unspool_error *choose_itrace(const struct invocation *invocation,
 					   const struct settings *settings, struct session *session)
 {
 	struct session_options *chosen = &session->options;
 	if (!session_has_trace(session) || (chosen->has_itrace && !invocation->itrace_is_bare))
 		return NULL;
-	const char *spec = settings->itrace;
-	if (!spec)
-		spec = session->recording->aux.type == AUX_TYPE_CORESIGHT ? "be"
-									  : ITRACE_SCRIPT_DEFAULT;
 	chosen->has_itrace = true;
-	return itrace_parse(spec, &chosen->itrace);
+	return itrace_parse(settings->itrace ? settings->itrace : ITRACE_SCRIPT_DEFAULT,
+			    &chosen->itrace);
 }
 
 static struct unspool_error *run(struct invocation *invocation, void *untyped)
 {
 	const struct settings *settings = untyped;
+	if (invocation->options.weight != WEIGHT_DEFAULT)
+		return error_usage(
+			"--weight does not apply to script; --itrace=i1us samples by time");
 	struct session *session = NULL;
 	struct output_file *file = NULL;
 	struct unspool_error *err = invocation_output(invocation, 0, &file);

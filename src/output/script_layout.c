@@ -126,6 +126,11 @@ static void plan_recorded(struct planner *planner, const struct perf_event *even
 	name_layout(planner, layout, event->name, "");
 }
 
+static bool is_per_cpu(const struct recording *recording)
+{
+	return recording->aux.buffers.count && recording->aux.buffers.items[0].cpu >= 0;
+}
+
 static bool note_occurs(const struct itrace *itrace, enum note_kind kind)
 {
 	if (kind == NOTE_PTWRITE)
@@ -161,6 +166,8 @@ static void plan_synthesised(struct planner *planner)
 			continue;
 		layout->type = is_note ? SCRIPT_SYNTHESISED : SCRIPT_HARDWARE;
 		uint32_t defaults = default_fields(layout->type);
+		if (!is_per_cpu(recording))
+			defaults &= ~FIELD_CPU;
 		if (i == LAYOUT_BRANCHES &&
 		    !departs_from_default(&planner->options->choices[layout->type]))
 			defaults |= FIELD_ADDR;

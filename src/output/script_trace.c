@@ -141,6 +141,8 @@ void script_add_fault(struct buffer *out, const struct sample *sample)
 	if (sample->time_ns)
 		buffer_printf(out, " time %" PRIu64 ".%09" PRIu64, sample->time_ns / 1000000000,
 			      sample->time_ns % 1000000000);
+	else
+		buffer_add_string(out, " time 0");
 	buffer_printf(out, " cpu %d pid %d tid %d ip %#" PRIx64 " code %u: %s\n", sample->cpu,
 		      thread->pid, thread->tid, sample->note->ip, sample->note->code,
 		      texts[sample->note->code]);

@@ -1,11 +1,14 @@
 #include "output/script_tracepoint.h"
 
+#include <ctype.h>
+#include <regex.h>
 #include <traceevent/event-parse.h>
 
 #include "output/escape.h"
 
 // A field can point at other data with a 16-bit offset from its own place, and a 16-bit size.
 #define REACHABLE_BYTES (3 << 16)
+#define DECLARATION_BYTES_LIMIT (1 << 16)
 
 struct format {
 	struct tep_event *event; // NULL if it cannot be used
@@ -42,10 +45,67 @@ static size_t end_of_fields(const struct tep_format_field *field)
 	return end;
 }
 
+/** Whether the lines about fields are whole, such as "\tfield:char comm[16];\toffset:8;...". */
+static bool declares_fields_only(const char *text, const char *end)
+{
+	regex_t pattern;
+	if (regcomp(&pattern,
+		    "^name: \\w+\nID: [0-9]+\nformat:\n(\n?\tfield:(\\w|[ *]|\\[[^];\n[]*\\])+;"
+		    "\toffset:[0-9]+;\tsize:[0-9]+;(\tsigned:[01];)?\n)+\n$",
+		    REG_EXTENDED | REG_NOSUB) != 0)
+		return false;
+	regmatch_t range = { 0, end - text };
+	bool matches = regexec(&pattern, text, 1, &range, REG_STARTEND) == 0;
+	regfree(&pattern);
+	return matches;
+}
+
+static bool declares(const char *text, const char *end, const char *name, size_t size)
+{
+	for (const char *at = text + 1; size && (at = memmem(at, end - at, name, size)); at++) {
+		if (strchr(" *", at[-1]) && strchr(";[", at[size]) && at[size + 1] != ']')
+			return true;
+	}
+	return false;
+}
+
+static bool divides_by_constants_only(const char *print)
+{
+	bool quoted = false;
+	for (const char *at = print; *at; at++) {
+		if (*at == '\\' && at[1])
+			at++;
+		else if (*at == '"')
+			quoted = !quoted;
+		else if (!quoted && (*at == '/' || *at == '%') &&
+			 !strtoul(at + 1 + strspn(at + 1, " ("), NULL, 0))
+			return false;
+	}
+	return true;
+}
+
+/** libtraceevent crashes on a broken declaration, a field without one, and division by zero. */
+static bool is_sound(const char *text)
+{
+	const char *print = strstr(text, "print fmt: ");
+	if (!print || print - text > DECLARATION_BYTES_LIMIT || !declares_fields_only(text, print))
+		return false;
+	for (const char *at = print; (at = strstr(at, "REC->"));) {
+		at += strlen("REC->");
+		size_t size = 0;
+		while (isalnum((unsigned char)at[size]) || at[size] == '_')
+			size++;
+		if (!declares(text, print, at, size))
+			return false;
+	}
+	return divides_by_constants_only(print);
+}
+
 static struct format parse_format(struct tep_handle *handle, const char *text)
 {
 	struct tep_event *event = NULL;
-	if (!text || tep_parse_format(handle, &event, text, strlen(text), "") != 0 || !event)
+	if (!text || !is_sound(text) ||
+	    tep_parse_format(handle, &event, text, strlen(text), "") != 0 || !event)
 		return (struct format){ 0 };
 	return (struct format){ event, MAX(end_of_fields(event->format.common_fields),
 					   end_of_fields(event->format.fields)) };
