@@ -266,6 +266,16 @@ static bool starts_compressed(const struct cursor *in)
 	return type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2;
 }
 
+/** Samples with a copy of the stack are far apart, and all of nearly one size. */
+static void prefetch_records(const struct stream *stream, size_t size)
+{
+	if (size < 1024 || cursor_left(&stream->in) < 3 * size)
+		return;
+	for (size_t ahead = 0; ahead <= 2 * size; ahead += size)
+		for (ptrdiff_t at = -64; at <= 192; at += 64)
+			__builtin_prefetch(stream->in.at + ahead + at);
+}
+
 static struct unspool_error *index_records(struct reader *reader, struct stream *stream,
 					   bool stop_at_compressed, bool *is_compressed)
 {
@@ -282,6 +292,7 @@ static struct unspool_error *index_records(struct reader *reader, struct stream 
 		struct cursor payload;
 		if (*is_compressed || !take_record(reader, stream, &header, &payload))
 			break;
+		prefetch_records(stream, header.size);
 		err = add_record(reader, stream, bytes, header, payload);
 		if (unlikely((size_t)(stream->in.at - released) > RELEASE_STEP)) {
 			storage_release(&reader->storage, released, stream->in.at - released);

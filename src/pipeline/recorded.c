@@ -11,6 +11,7 @@ struct recorded_worker {
 	struct perf_sample parsed;
 	struct last_branch *branches;
 	struct summary summary;
+	char padding[128]; // so that no cache line is shared with the next worker
 };
 
 struct recorded {
@@ -216,6 +217,8 @@ bool recorded_sample(struct recorded *recorded, unsigned worker_index, size_t in
 	const struct record *record = &session->recording->samples.items[index];
 	struct recorded_worker *worker = &recorded->workers[worker_index];
 	struct perf_sample *parsed = &worker->parsed;
+	if (index + 1 < session->recording->samples.count)
+		__builtin_prefetch(record[1].bytes);
 	perf_sample_parse(session->recording, record, parsed);
 	if (!recorded->keeps_event[parsed->event->index] ||
 	    !filter_keeps_time(&session->options.filter, parsed->time_ns))

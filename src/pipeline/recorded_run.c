@@ -1,5 +1,6 @@
 // Runs the recorded samples through a sink, a batch for each worker at a time.
 #include "base/pool.h"
+#include "pipeline/preload.h"
 #include "pipeline/recorded.h"
 
 struct run {
@@ -7,6 +8,7 @@ struct run {
 	struct sink *sink;
 	struct recorded *recorded;
 	struct buffer *outputs; // one for each worker
+	struct preload preload; // its tasks come before the batches
 };
 
 /** How many sideband records come before a sample. At equal times they go first. */
@@ -18,13 +20,10 @@ static size_t sideband_before(const struct recording *recording, size_t sample)
 			   recording->samples.items[sample].time_ns);
 }
 
-static struct unspool_error *encode_batch(void *arg, size_t batch, unsigned worker)
+static struct unspool_error *encode_batch(struct run *run, size_t batch, unsigned worker)
 {
-	struct run *run = arg;
 	struct sink *sink = run->sink;
 	const struct recording *recording = run->session->recording;
-	if (run->session->cancelled)
-		return error_cancelled();
 	size_t first = batch * RECORDED_BATCH;
 	size_t end = MIN(first + RECORDED_BATCH, recording->samples.count);
 	size_t next_sideband = first ? sideband_before(recording, first - 1) : 0;
@@ -49,7 +48,18 @@ static struct unspool_error *encode_batch(void *arg, size_t batch, unsigned work
 	return out.failed ? error_no_memory() : NULL;
 }
 
-static struct unspool_error *write_batch(void *arg, size_t batch UNUSED, unsigned worker)
+static struct unspool_error *run_task(void *arg, size_t task, unsigned worker)
+{
+	struct run *run = arg;
+	if (run->session->cancelled)
+		return error_cancelled();
+	if (task >= run->preload.task_count)
+		return encode_batch(run, task - run->preload.task_count, worker);
+	preload_run(&run->preload, task);
+	return NULL;
+}
+
+static struct unspool_error *write_batch(void *arg, size_t task UNUSED, unsigned worker)
 {
 	struct run *run = arg;
 	const struct buffer *out = &run->outputs[worker];
@@ -67,10 +77,12 @@ struct unspool_error *recorded_run(struct session *session, struct sink *sink)
 	if (err)
 		return err;
 
+	if (sink->wants_stacks)
+		preload_plan(session, &run.preload);
 	size_t samples = session->recording->samples.count;
 	session->bytes_done = 0;
 	session->bytes_total = samples; // only the ratio is shown
-	err = pool_for_each(jobs, samples / RECORDED_BATCH + 1, encode_batch,
+	err = pool_for_each(jobs, run.preload.task_count + samples / RECORDED_BATCH + 1, run_task,
 			    sink->write ? write_batch : NULL, &run);
 	recorded_destroy(run.recorded);
 	for (unsigned i = 0; i < jobs; i++)

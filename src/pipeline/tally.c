@@ -1,5 +1,20 @@
 #include "pipeline/tally.h"
 
+enum {
+	TRAILS = 32,
+	TRAIL_DEPTH = 254,
+};
+
+/** The outer frames of a stack with their nodes: the thread's next stack mostly shares them. */
+struct tally_trail {
+	const struct space *user, *kernel;
+	uint32_t root, depth;
+	struct trail_step {
+		uint64_t vaddr;
+		uint32_t flags, node;
+	} steps[TRAIL_DEPTH];
+};
+
 bool tally_init(struct tally *tally)
 {
 	*tally = (struct tally){ 0 };
@@ -8,6 +23,7 @@ bool tally_init(struct tally *tally)
 
 void tally_free(struct tally *tally)
 {
+	free(take(tally->trails));
 	vec_free(&tally->nodes);
 	vec_free(&tally->owners);
 	vec_free(&tally->places);
@@ -96,6 +112,39 @@ uint32_t tally_frame(struct tally *tally, uint32_t parent, const struct context 
 	return add_frame(tally, parent, context, frame, &mapping);
 }
 
+static uint32_t add_stack(struct tally *tally, uint32_t root, const struct context *context,
+			  const struct frame *frames, uint32_t count)
+{
+	if (unlikely(!tally->trails))
+		tally->trails = calloc(TRAILS, sizeof(*tally->trails));
+	if (unlikely(!tally->trails))
+		return fail(tally);
+	struct tally_trail *trail = &tally->trails[context->thread->index % TRAILS];
+	if (trail->root != root || trail->user != context->user || trail->kernel != context->kernel)
+		trail->depth = 0;
+	uint32_t depth = 0, node = root;
+	for (uint32_t shared = MIN(count, trail->depth); depth < shared; depth++) {
+		const struct frame *frame = &frames[count - 1 - depth];
+		if (frame->vaddr != trail->steps[depth].vaddr ||
+		    frame->flags != trail->steps[depth].flags)
+			break;
+		node = trail->steps[depth].node;
+	}
+	const struct mapping *mapping = NULL;
+	for (; depth < count; depth++) {
+		const struct frame *frame = &frames[count - 1 - depth];
+		node = add_frame(tally, node, context, frame, &mapping);
+		if (depth < TRAIL_DEPTH)
+			trail->steps[depth] =
+				(struct trail_step){ frame->vaddr, frame->flags, node };
+	}
+	trail->user = context->user;
+	trail->kernel = context->kernel;
+	trail->root = root;
+	trail->depth = MIN(count, TRAIL_DEPTH);
+	return node;
+}
+
 void tally_sample(struct tally *tally, const struct sample *sample)
 {
 	if (sample->kind == SAMPLE_NOTE)
@@ -105,10 +154,8 @@ void tally_sample(struct tally *tally, const struct sample *sample)
 							     sample->event, false, sample->kind });
 	const struct frame own = { sample->ip, sample->kernel ? FRAME_KERNEL : 0 };
 	bool has_frames = sample->has_stack && sample->frame_count;
-	const struct frame *frames = has_frames ? sample->frames : &own;
-	const struct mapping *mapping = NULL;
-	for (uint32_t i = has_frames ? sample->frame_count : 1; i--;)
-		node = add_frame(tally, node, context, &frames[i], &mapping);
+	node = add_stack(tally, node, context, has_frames ? sample->frames : &own,
+			 has_frames ? sample->frame_count : 1);
 	tally->nodes.items[node].weight += sample->period;
 	tally->nodes.items[node].count++;
 }

@@ -46,6 +46,7 @@ struct tally {
 	VEC(struct tally_owner) owners;
 	VEC(struct tally_place) places;
 	struct table owner_numbers, place_numbers;
+	struct tally_trail *trails; // each thread's last stack; NULL until a sample comes
 	bool failed;
 };
 

@@ -4,6 +4,8 @@
 #include "unwind/frame_edges.h"
 #include "unwind/sources.h"
 
+#define PREFETCHED_BYTES 8192
+
 static NOINLINE enum unwind_stop apply_rare_rule(const struct dwarf_walk *walk,
 						 const struct cfi_rule *rule, uint64_t cfa,
 						 uint64_t *value)
@@ -166,8 +168,7 @@ static enum unwind_stop walk_frames(struct dwarf_walk *walk)
 		if (walk->is_interrupted)
 			walk->place.row = row_at_stop(unwinder, &walk->place);
 		const struct cfi_row *row = walk->place.row;
-		if (row ? row->return_address.kind == CFI_UNDEFINED
-			: unwinder_is_outermost(unwinder, &walk->place))
+		if (place_has_no_caller(&walk->place))
 			return UNWIND_COMPLETE;
 		uint64_t callee_sp = values[abi->sp];
 		bool was_signal;
@@ -205,6 +206,9 @@ enum unwind_stop unwind_dwarf(struct unwinder *unwinder)
 		return UNWIND_UNKNOWN_ARCH;
 	if (!load_registers(&walk))
 		return UNWIND_NO_REGISTERS;
+	// Each frame says where the next is, so without this the cache misses come one by one.
+	for (size_t at = 0; at < MIN(walk.stack.size, PREFETCHED_BYTES); at += 64)
+		__builtin_prefetch(walk.stack.bytes + at);
 	uint64_t pc = walk.registers.values[SLOT_PC];
 	walk.place = unwinder_locate(unwinder, pc);
 	// In an exec, the registers are still those of the old program.

@@ -225,8 +225,8 @@ static const struct cfi_row *ppc64_row(struct unwinder *unwinder, const struct c
 const struct cfi_row *row_at_stop(struct unwinder *unwinder, const struct place *place)
 {
 	const struct cfi_row *row = place->row;
-	if (!row || !row->abi->has_link_register || row->is_signal_frame ||
-	    row->return_address.kind == CFI_UNDEFINED)
+	if (!row || place_has_no_caller(place) || !row->abi->has_link_register ||
+	    row->is_signal_frame)
 		return row;
 	const struct abi *abi = row->abi;
 	if (abi == &abi_s390x) {

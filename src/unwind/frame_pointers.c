@@ -62,24 +62,17 @@ static void follow(struct chain_walk *walk, uint64_t return_address, uint32_t fl
 			(abi->chain == CHAIN_FRAME_POINTER || abi->chain == CHAIN_FRAME_RECORD);
 }
 
-static bool has_no_caller(const struct place *place)
-{
-	return place->row && place->row->return_address.kind == CFI_UNDEFINED;
-}
-
 /** The C library's start-up code may keep no frame pointers, and nothing is lost with it. */
 static bool is_whole(const struct chain_walk *walk)
 {
 	struct unwinder *unwinder = walk->unwinder;
-	if (has_no_caller(&walk->last))
+	if (place_has_no_caller(&walk->last))
 		return true;
 	const struct function *last = place_function(&walk->last);
 	if (unwinder_traits(unwinder, last) &
 	    (TRAIT_STARTS_THREAD | TRAIT_STARTS_PROGRAM | TRAIT_MAIN))
 		return true;
-	if (!last || last->symbol)
-		return false;
-	return (!last->is_bounded && unwinder_is_outermost(unwinder, &walk->last)) ||
+	return last && !last->symbol &&
 	       (unwinder_traits(unwinder, place_function(&walk->previous)) & TRAIT_MAIN);
 }
 
@@ -100,7 +93,7 @@ enum unwind_stop unwind_frame_pointers(struct unwinder *unwinder, const struct c
 		return push_unchecked(unwinder, chain);
 	struct place leaf = unwinder_locate(unwinder, ip);
 	leaf.row = row_at_stop(unwinder, &leaf);
-	if (has_no_caller(&leaf))
+	if (place_has_no_caller(&leaf))
 		return UNWIND_COMPLETE;
 	const struct abi *abi = find_abi(unwinder, &leaf);
 	struct leaf_caller caller = find_leaf_caller(unwinder, abi, chain, &leaf);
@@ -108,7 +101,8 @@ enum unwind_stop unwind_frame_pointers(struct unwinder *unwinder, const struct c
 				   .has_gap = caller.is_missing };
 	if (caller.link)
 		follow(&walk, caller.link, caller.link_flags);
-	for (size_t i = caller.next_entry; i < chain->count && !has_no_caller(&walk.last); i++) {
+	for (size_t i = caller.next_entry; i < chain->count && !place_has_no_caller(&walk.last);
+	     i++) {
 		if (unwinder_is_full(unwinder))
 			return UNWIND_MAX_STACK;
 		if (chain_entry(chain, i))

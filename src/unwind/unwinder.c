@@ -26,10 +26,15 @@ void unwinder_destroy(struct unwinder *unwinder)
 }
 
 // Here and below, what cannot be cached for lack of memory is looked up again next time.
-const struct cfi_row *unwinder_load_row(struct unwinder *unwinder, struct image *image,
+const struct cfi_row *unwinder_load_row(struct unwinder *unwinder, const struct mapping *mapping,
 					uint64_t offset)
 {
+	static const struct cfi_row outermost = { .return_address.kind = CFI_UNDEFINED };
+	struct image *image = mapping->image;
 	const struct cfi_row *row = image_cfi_row(image, offset);
+	if (!row && image_arch(image) &&
+	    unwinder_is_outermost(unwinder, &(struct place){ mapping, offset, NULL }))
+		row = &outermost;
 	uint32_t number = table_get(&unwinder->row_numbers, (uintptr_t)row, 0);
 	if (!number && vec_push(&unwinder->rows, row)) {
 		number = unwinder->rows.count;
@@ -162,7 +167,7 @@ static bool follows_entry_point(const struct place *place)
 
 bool unwinder_is_outermost(struct unwinder *unwinder, const struct place *place)
 {
-	if (place->row && place->row->return_address.kind == CFI_UNDEFINED)
+	if (place_has_no_caller(place))
 		return true;
 	const struct function *function = place_function(place);
 	if (unwinder_traits(unwinder, function) & TRAIT_STARTS_THREAD)

@@ -18,6 +18,12 @@ static inline uint64_t place_vaddr(const struct place *place)
 	return place->mapping->start + (place->offset - place->mapping->offset);
 }
 
+/** True of a thread's first function, if its CFI says so or if it has none. */
+static inline bool place_has_no_caller(const struct place *place)
+{
+	return place->row && place->row->return_address.kind == CFI_UNDEFINED;
+}
+
 /** The entries of a call chain between two context markers. */
 struct chain {
 	const uint8_t *entries;
@@ -65,7 +71,7 @@ static inline void unwinder_push(struct unwinder *unwinder, uint64_t vaddr, uint
 	unwinder->frames[unwinder->count++] = (struct frame){ vaddr, flags };
 }
 
-const struct cfi_row *unwinder_load_row(struct unwinder *unwinder, struct image *image,
+const struct cfi_row *unwinder_load_row(struct unwinder *unwinder, const struct mapping *mapping,
 					uint64_t offset);
 
 /** Finds an address of user space. */
@@ -82,9 +88,8 @@ static inline struct place unwinder_locate(struct unwinder *unwinder, uint64_t v
 	uint64_t offset = mapping_offset(mapping, vaddr);
 	uint32_t number = table_get(&unwinder->row_at, offset, unwinder->last_image);
 	return (struct place){ mapping, offset,
-			       likely(number)
-				       ? unwinder->rows.items[number - 1]
-				       : unwinder_load_row(unwinder, mapping->image, offset) };
+			       likely(number) ? unwinder->rows.items[number - 1]
+					      : unwinder_load_row(unwinder, mapping, offset) };
 }
 
 /** Finds the call before a return address, from which it strips any signature. */

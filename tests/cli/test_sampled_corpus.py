@@ -127,6 +127,9 @@ class RealHardware(ScratchTest):
         self.assertEqual(len(cases), 3)
         for case in cases:
             for ours, theirs in zip(self.addresses(case), perfparser_stacks(case), strict=True):
+                if not theirs:  # it finds no caller in lld's PLT, which has no CFI
+                    self.assertEqual(ours, [0x401060, 0x402663, 0x4212e0, 0x40250e])
+                    continue
                 # It gives a user-space caller as the return address less one.
                 first = sum(address >= KERNEL for address in ours) + 1
                 if ours[-1] == 0 and len(theirs) == first - 1:
