@@ -3,16 +3,16 @@
 #include "code/instruction.h"
 
 #define A64_LENGTH 4
-#define FRAME_POINTER 29
+#define FIRST_PRESERVED_REGISTER 19
 #define STACK_POINTER 31
 
 #define NOP 0xd503201fU
 #define SVC_0 0xd4000001U
-#define MOV_X8_RT_SIGRETURN 0xd2801168U	   // mov x8, #139
-#define SAVE_X19_X20 0xa9005013U	   // stp x19, x20, [x0]
-#define SAVE_X21_X22 0xa9015815U	   // stp x21, x22, [x0, #16]
-#define CLEAR_CONTEXT_X0 0xf9005c1fU	   // str xzr, [x0, #184]
-#define SAVE_CONTEXT_X18_X19 0xa914cc12U   // stp x18, x19, [x0, #328]
+#define MOV_X8_RT_SIGRETURN 0xd2801168U	 // mov x8, #139
+#define SAVE_X19_X20 0xa9005013U	 // stp x19, x20, [x0]
+#define SAVE_X21_X22 0xa9015815U	 // stp x21, x22, [x0, #16]
+#define CLEAR_CONTEXT_X0 0xf9005c1fU	 // str xzr, [x0, #184]
+#define SAVE_CONTEXT_X18_X19 0xa914cc12U // stp x18, x19, [x0, #328]
 
 /** The first entry that matches decides. */
 static const struct encoding {
@@ -55,14 +55,17 @@ static bool loads_stack_pointer(uint32_t word)
 		return false;
 
 	unsigned base = word >> 5 & 31;
+	// A function keeps its own SP in a preserved register: x29, or another around an array of
+	// variable length.
+	bool is_foreign = base < FIRST_PRESERVED_REGISTER;
 	if ((word & 0xff800000) == 0x91000000) // ADD (immediate), which MOV is a form of
-		return base != STACK_POINTER && base != FRAME_POINTER;
+		return is_foreign;
 	if ((word & 0xffe00000) != 0x8b200000) // ADD (extended register)
 		return false;
 	// The unwinder adds an argument register. Compilers free a large frame through a register
 	// from x9 up, and the kernel's vectors test for overflow through x0.
 	unsigned amount = word >> 16 & 31;
-	return base == STACK_POINTER ? amount >= 1 && amount <= 7 : base != FRAME_POINTER;
+	return base == STACK_POINTER ? amount >= 1 && amount <= 7 : is_foreign;
 }
 
 static int64_t branch_displacement(uint32_t word, const struct encoding *encoding)

@@ -154,6 +154,21 @@ static bool loads_sp_earlier(struct code_cache *cache, const struct function *fu
 	return false;
 }
 
+/** A block that starts where an interrupt returned may have lost the load of SP that began it. */
+static bool loads_sp_just_before(const struct function *function, uint64_t offset)
+{
+	size_t size;
+	const uint8_t *code = image_code(function->image, function->start, &size);
+	size_t at = offset - function->start, stop = at - MIN(at, BLOCK_SIZE_LIMIT);
+	struct instruction before;
+	for (; code && at <= size && at >= stop + 4 && a64_decode(code + at - 4, 4, &before) &&
+	       !before.ends_block;
+	     at -= 4)
+		if (before.flags & BRANCH_LOADS_SP)
+			return true;
+	return false;
+}
+
 static bool decode_block(struct code_cache *cache, uint64_t vaddr, struct block *block)
 {
 	struct text text;
@@ -189,8 +204,9 @@ static bool decode_block(struct code_cache *cache, uint64_t vaddr, struct block 
 	bool may_switch = block->kind == BRANCH_JUMP || block->kind == BRANCH_RETURN;
 	if (mapping->is_kernel || !is_indirect || !may_switch)
 		block->exit_flags &= ~BRANCH_LOADS_SP;
-	else if ((block->kind == BRANCH_JUMP || pushes) &&
-		 loads_sp_earlier(cache, function, offset))
+	else if (((block->kind == BRANCH_JUMP || pushes) &&
+		  loads_sp_earlier(cache, function, offset)) ||
+		 (cache->isa == ISA_A64 && loads_sp_just_before(function, offset)))
 		block->exit_flags |= BRANCH_LOADS_SP;
 	return block->instructions;
 }

@@ -66,6 +66,7 @@ static void only_a_switch_of_stacks_loads_sp(UNUSED void **state)
 		{ 0x9100021f, BRANCH_LOADS_SP }, // mov sp, x16
 		{ 0x8b2463ff, BRANCH_LOADS_SP }, // add sp, sp, x4
 		{ 0x910003bf, 0 },		 // mov sp, x29
+		{ 0x9100029f, 0 },		 // mov sp, x20
 		{ 0xd10043bf, 0 },		 // sub sp, x29, #16
 		{ 0x9100c3ff, 0 },		 // add sp, sp, #48
 		{ 0x8b2d63ff, 0 },		 // add sp, sp, x13
