@@ -57,12 +57,13 @@ class Buffer:
 
 
 def write_recording(folder, units, buffers, dumps, per_thread=False, version=1, snapshot=False,
-                    hardware_ids=(), time_conversion=None, tids=(TID,)):
-    """Every process maps each of `dumps`, which are (address, code, symbols)."""
+                    hardware_ids=(), time_conversion=None, tids=(TID,), kernel=None):
+    """Every process maps each of `dumps`, which are (address, code, symbols), as `kernel` is."""
     (folder / "symfs").mkdir(parents=True)
     fields = Field.IP | Field.TID | Field.IDENTIFIER
     fields |= 0 if per_thread else Field.TIME | Field.CPU
-    event = Event("cs_etm//u", PMU, 0, fields, "exclude_kernel mmap comm task mmap2",
+    event = Event("cs_etm//u", PMU, 0, fields,
+                  "exclude_kernel " * (not kernel) + "mmap comm task mmap2",
                   range(100, 100 + len(units)))
     info = [version, PMU << 32 | len(units), snapshot]
     for cpu, (magic, words) in enumerate(units):
@@ -70,6 +71,11 @@ def write_recording(folder, units, buffers, dumps, per_thread=False, version=1, 
     records = [record(Kind.AUXTRACE_INFO, pack(f"<I4x{len(info)}Q", 3, *info))]
     if time_conversion:
         records.append(record(Kind.TIME_CONV, pack("<3Q", *time_conversion)))
+    if kernel:
+        base, code, symbols = kernel
+        (folder / "symfs" / "vmlinux").write_bytes(elf(code, base, symbols))
+        body = pack("<ii3Q", -1, 0, base, len(code), base) + padded("[kernel.kallsyms]_text")
+        records.append(event.sideband(Kind.MMAP, body, None, Misc.KERNEL))
     for tid in tids:
         place = Place(START_NS - 1, 0, tid, tid)
         records.append(event.sideband(Kind.COMM, pack("<II", tid, tid) + padded("p"), place))

@@ -6,7 +6,8 @@ from struct import pack
 
 from coresight_files import (COLLISION, ETM3, OVERWRITE, START_NS, TID, TRUNCATED, UNFORMATTED,
                              Buffer, opencsd_ranges, unit_words, write_recording, write_snapshot)
-from coresight_model import A_SYNC, BASE, Features, Program, Run, Unit, frames
+from coresight_model import (A_SYNC, BASE, CALL_EXCEPTION, IRQ_EXCEPTION, ISB, NOP, RETURNS, SVC,
+                             VECTOR, Features, Program, Run, Unit, frames)
 from support import ScratchTest, reading, unspool
 
 BARRIER = b"\xff\xff\xff\x7f" * 4
@@ -135,6 +136,98 @@ class ThirtyTwoBits(CoreSightTest):
 
     def test_etm3(self):
         self.check_older(0x410CF250, "08 21 00800000 98 85 80 81 80 08")
+
+
+def link(base, **functions):
+    """A dump of the functions, in which a name stands for a call to that function."""
+    starts, at = {}, base
+    for name, words in functions.items():
+        starts[name], at = at, at + 4 * len(words)
+    words = [word for body in functions.values() for word in body]
+    code = b"".join(pack("<I", 0x94000000 | (starts[word] - base) // 4 - index
+                         if word in starts else word) for index, word in enumerate(words))
+    return base, code, [(name, starts[name], 4 * len(body)) for name, body in functions.items()]
+
+
+class Switches(CoreSightTest):
+    RET, ERET, LOAD_SP = RETURNS[0], 0xD69F03E0, 0x9100003F
+    USER = link(BASE, main=["work", NOP, SVC], work=[SVC, RET])
+    KERNEL = link(VECTOR, **{"_text": ["__schedule", ERET],
+                             "__schedule": ["leave", "__switch_to", "enter", RET],
+                             "leave": [ISB, RET], "__switch_to": [ISB, RET], "enter": [ISB, RET]})
+    AT = {name: start for name, start, _ in USER[2] + KERNEL[2]}
+
+    def setUp(self):
+        super().setUp()
+        self.unit = Unit(self.random, Features(context_ids=True), TID)
+        self.unit.synchronise()
+        self.unit.begin(BASE)
+
+    def go(self, branches, target=None):
+        """Takes some branches, the last of them an indirect one if `target` is given."""
+        for _ in range(branches):
+            self.unit.atom(True)
+        if target:
+            self.unit.address_with_context(target, level=int(target >= VECTOR))
+
+    def call_the_scheduler(self):
+        self.go(1)
+        self.unit.put(0x06, CALL_EXCEPTION << 1 | 1)
+        self.unit.address(self.AT["work"] + 4)
+        self.go(0, VECTOR)
+        self.go(3)
+
+    def return_from_the_scheduler(self):
+        self.go(1, self.AT["__schedule"] + 12)
+        self.go(1, VECTOR + 4)
+        self.go(1, self.AT["work"] + 4)
+        self.go(1, BASE + 4)
+        self.unit.exception(CALL_EXCEPTION, BASE + 12)
+
+    def stacks(self, *options, **recording):
+        recording = {"dumps": [self.USER], "kernel": self.KERNEL, **recording}
+        case = self.record_bytes(self.unit.trace, self.unit.features, **recording)
+        self.assertEqual(self.decode(case)[1], [])
+        return {stack.replace("_[k]", ""): count
+                for stack, count in self.folded(case, *options).items()}
+
+    def test_tracing_stops_and_resumes_at_different_places_in_the_scheduler(self):
+        self.call_the_scheduler()
+        self.unit.synchronise()
+        self.unit.put(0x04)
+        self.go(0, self.AT["enter"] + 4)
+        self.return_from_the_scheduler()
+        stacks = self.stacks()
+        self.assertEqual((stacks["p;main"], stacks["p;main;work"]), (3, 2))
+        self.assertFalse([stack for stack in stacks if "[truncated]" in stack])
+
+    def test_the_context_id_changes_in_switch_to(self):
+        self.call_the_scheduler()
+        self.go(1, self.AT["__schedule"] + 4)
+        self.go(2)
+        for self.unit.tid in TID + 1, TID:
+            self.unit.put(0x81, 0xB1, *pack("<I", self.unit.tid))
+            self.go(1, self.AT["__schedule"] + 8)
+            self.go(2)
+            if self.unit.tid == TID:
+                self.return_from_the_scheduler()
+            else:  # the other thread goes straight round to the switch again
+                self.go(1, self.AT["__schedule"] + 4)
+                self.go(2)
+        kernel = "p;main;work;_text;__schedule"
+        self.assertEqual(self.stacks("--tid", TID, tids=(TID, TID + 1)), {
+            "p;main": 3, "p;main;work": 2, "p;main;work;_text": 2, kernel: 4,
+            f"{kernel};leave": 2, f"{kernel};__switch_to": 2, f"{kernel};enter": 2})
+
+    def test_an_interrupt_between_the_load_of_sp_and_the_return(self):
+        user = link(BASE, main=[NOP, "switch", NOP], switch=[self.LOAD_SP, NOP, self.RET],
+                    fresh=[NOP, SVC])
+        self.go(1)
+        self.unit.exception(IRQ_EXCEPTION, BASE + 16)
+        self.unit.begin(BASE + 16)
+        self.go(1, BASE + 24)
+        self.unit.exception(CALL_EXCEPTION, BASE + 32)
+        self.assertEqual(self.stacks(dumps=[user]), {"p;main": 2, "p;main;switch": 3, "p;fresh": 2})
 
 
 class Buffers(CoreSightTest):
