@@ -32,7 +32,17 @@ struct search {
 	size_t part_bytes;
 	VEC(struct piece) pieces;
 	struct etm_bytes *scratch; // for each worker
+
+	// Of the fragment whose cuts are being joined.
+	size_t open[ETM_ID_LIMIT]; // by ID, the index of its latest part plus 1
+	bool takes_turns;
 };
+
+/** One thread's buffer may hold several CPUs in turn, which only their sync points order. */
+static bool takes_turns(const struct piece *piece)
+{
+	return piece->fragment->tid != -1 && piece->id_count > 1;
+}
 
 static const uint8_t *end_of(const struct etm_fragment *fragment)
 {
@@ -99,11 +109,9 @@ static bool search_id(struct search *search, struct piece *piece, uint8_t id, in
 		etm_opencsd_ticks(unit, bytes->data.items, size, &cut->ticks, &cut->last_ticks);
 	if (!unit->is_native || first_id == -1)
 		return true;
-	// One thread's buffer may hold several CPUs in turn, which only their sync points order.
-	bool takes_turns = fragment->tid != -1 && piece->id_count > 1;
 	return add_sync_points(piece, start, bytes->data.items, size,
 			       bytes->data.items + bytes->data.count,
-			       takes_turns ? 0 : search->part_bytes / CUTS_PER_PART);
+			       takes_turns(piece) ? 0 : search->part_bytes / CUTS_PER_PART);
 }
 
 static bool search_frames(struct search *search, struct piece *piece, struct etm_bytes *bytes)
@@ -164,14 +172,13 @@ static struct etm_part split_part(struct etm_part *part, const struct cut *cut)
 	return next;
 }
 
-/** `open` holds, for each ID, 1 more than the index of its latest part in this fragment. */
-static bool add_cut(struct search *search, const struct piece *piece, const struct cut *cut,
-		    size_t *open, bool takes_turns)
+static bool add_cut(struct search *search, const struct piece *piece, const struct cut *cut)
 {
+	size_t *open = search->open;
 	struct etm_layout *layout = search->layout;
 	struct etm_part *part = open[cut->id] ? &layout->parts.items[open[cut->id] - 1] : NULL;
 	if (!part || (cut->position.frame && part->first_sync &&
-		      (takes_turns || part->size >= search->part_bytes))) {
+		      (search->takes_turns || part->size >= search->part_bytes))) {
 		struct etm_part next =
 			part ? split_part(part, cut) : first_part(layout, piece->fragment, cut);
 		if (!vec_push(&layout->parts, next))
@@ -186,28 +193,26 @@ static bool add_cut(struct search *search, const struct piece *piece, const stru
 	return true;
 }
 
-static bool join_cuts(struct search *search)
+static struct unspool_error *join_piece(void *arg, size_t index, UNUSED unsigned worker)
 {
-	size_t open[ETM_ID_LIMIT] = { 0 };
-	bool has_strays = false, takes_turns = false;
-	vec_for_each(piece, &search->pieces) {
-		if (piece->start == piece->fragment->bytes) {
-			memset(open, 0, sizeof(open));
-			takes_turns = false;
-		}
-		takes_turns |= piece->fragment->tid != -1 && piece->id_count > 1;
-		has_strays |= piece->has_strays;
-		vec_for_each(cut, &piece->cuts)
-			if (!add_cut(search, piece, cut, open, takes_turns))
-				return false;
+	struct search *search = arg;
+	struct piece *piece = &search->pieces.items[index];
+	if (piece->start == piece->fragment->bytes) {
+		memset(search->open, 0, sizeof(search->open));
+		search->takes_turns = false;
 	}
-	if (has_strays)
+	search->takes_turns |= takes_turns(piece);
+	vec_for_each(cut, &piece->cuts)
+		if (!add_cut(search, piece, cut))
+			return error_no_memory();
+	vec_free(&piece->cuts);
+	if (piece->has_strays)
 		notices_add(
 			&search->session->notices,
 			"%s: some trace belongs to no CPU that the recording describes, and was "
 			"left out; the trace is damaged, or another source shared its sink",
 			search->session->recording->path);
-	return true;
+	return NULL;
 }
 
 static bool list_pieces(struct search *search)
@@ -232,12 +237,10 @@ struct unspool_error *etm_find_parts(struct session *session, size_t part_bytes,
 				 .layout = layout,
 				 .part_bytes = part_bytes,
 				 .scratch = calloc(jobs, sizeof(*search.scratch)) };
-	struct unspool_error *err =
-		search.scratch && list_pieces(&search)
-			? pool_for_each(jobs, search.pieces.count, search_piece, NULL, &search)
-			: error_no_memory();
-	if (!err && !join_cuts(&search))
-		err = error_no_memory();
+	struct unspool_error *err = search.scratch && list_pieces(&search)
+					    ? pool_for_each(jobs, search.pieces.count, search_piece,
+							    join_piece, &search)
+					    : error_no_memory();
 
 	for (unsigned i = 0; search.scratch && i < jobs; i++)
 		vec_free(&search.scratch[i].data);
