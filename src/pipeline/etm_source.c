@@ -25,8 +25,8 @@ static void decode(struct trace_source *source, const struct trace_chunk *chunk,
 	do {
 		const struct etm_stretch *stretch = &part->stretch;
 		etm_decode(etm->decoders[worker], stretch, tracer);
-		recording_release(etm->recording, stretch->start.frame,
-				  (stretch->stop.frame ?: stretch->end) - stretch->start.frame);
+		etm_release(etm->recording, &etm->layout,
+			    (stretch->stop.frame ?: stretch->end) - stretch->start.frame);
 	} while (part++ < last && !part->starts_chunk);
 }
 
