@@ -1,4 +1,5 @@
 """What every command shares: help, usage errors, exit statuses, output files and signals."""
+import contextlib
 import os
 import pty
 import re
@@ -7,6 +8,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import threading
 import time
 
 from support import FIXTURES, UNSPOOL, ScratchTest, reading, unspool
@@ -159,6 +161,15 @@ class Stopping(ScratchTest):
     def test_progress_shows_on_a_terminal_and_is_erased(self):
         screen, terminal = pty.openpty()
         self.addCleanup(os.close, screen)
+        shown = bytearray()
+
+        def watch():
+            with contextlib.suppress(OSError):  # which is how a terminal says that it was closed
+                while True:
+                    shown.extend(os.read(screen, 4096))
+
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
         with start(*LONG_RUN, "--chunk-size", 1, "--jobs", 1, stdout=subprocess.PIPE,
                    stderr=terminal) as process:
             process.stdout.read(1)
@@ -166,5 +177,6 @@ class Stopping(ScratchTest):
             while process.stdout.read(8 << 20):
                 time.sleep(0.03)
         os.close(terminal)
-        self.assertRegex(os.read(screen, 1 << 16).decode(),
+        watcher.join()
+        self.assertRegex(shown.decode(),
                          r"^(\r\[#*-*\] +\d+% of [\d.]+ MB, [\d.]+ MB/s\x1b\[K)+\r\x1b\[K$")
