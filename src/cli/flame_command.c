@@ -24,7 +24,7 @@ static struct unspool_error *run(struct invocation *invocation, void *untyped)
 	CLEANUP(profile_free)
 	struct profile profile = { .keeps_threads = invocation->inputs.count == 1 };
 	struct output_file *file;
-	struct unspool_error *err = invocation_output(invocation, 0, &file) ?: profile_input_load(invocation, settings->base, &profile) ?:
+	struct unspool_error *err = profile_input_open_output(invocation, settings->base, &file) ?: profile_input_load(invocation, settings->base, &profile) ?:
 		flame_write(&profile, buffer_string(&title), settings->base, file);
 	if (!err && !is_named)
 		print_message("the flame graph is in %s", invocation->output_path);

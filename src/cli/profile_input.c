@@ -56,6 +56,16 @@ struct unspool_error *profile_input_load(struct invocation *invocation, const ch
 	return check_base(profile, base);
 }
 
+struct unspool_error *profile_input_open_output(struct invocation *invocation, const char *base,
+						struct output_file **file)
+{
+	if (base && !vec_push(&invocation->inputs, base))
+		return error_no_memory();
+	struct unspool_error *err = invocation_output(invocation, 0, file);
+	invocation->inputs.count -= !!base;
+	return err;
+}
+
 void profile_input_describe(const struct invocation *invocation, struct buffer *out)
 {
 	const char *first = invocation->inputs.items[0];

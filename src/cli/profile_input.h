@@ -8,5 +8,9 @@
 struct unspool_error *profile_input_load(struct invocation *invocation, const char *base,
 					 struct profile *profile);
 
+/** As invocation_output(), and it refuses to replace the base too. */
+struct unspool_error *profile_input_open_output(struct invocation *invocation, const char *base,
+						struct output_file **file);
+
 /** A heading for the inputs, such as "perf.data" or "a.data and 2 more". */
 void profile_input_describe(const struct invocation *invocation, struct buffer *out);

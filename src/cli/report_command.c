@@ -112,7 +112,7 @@ static struct unspool_error *run(struct invocation *invocation, void *untyped)
 	CLEANUP(profile_free)
 	struct profile profile = { .keeps_threads = report->sort == SORT_THREAD };
 	struct output_file *file;
-	struct unspool_error *err = check_options(report) ?: profile_input_load(invocation, report->base_title, &profile) ?: invocation_output(invocation, 0, &file);
+	struct unspool_error *err = check_options(report) ?: profile_input_load(invocation, report->base_title, &profile) ?: profile_input_open_output(invocation, report->base_title, &file);
 	if (err)
 		return err;
 	CLEANUP(buffer_free) struct buffer title = { 0 };

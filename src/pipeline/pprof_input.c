@@ -12,6 +12,8 @@
 enum {
 	READ_SIZE = 1 << 18,
 	SIZE_LIMIT_MIB = 1024,
+	TYPE_LIMIT = 4096,
+	FRAME_LIMIT = 65536, // of a stack: STACK_DEPTH_LIMIT, with room for inlined frames
 	MAGIC_SIZE = 8,
 };
 
@@ -141,6 +143,8 @@ static bool add_events(struct importer *importer)
 {
 	const Pprof__Profile *in = importer->in;
 	const char *wanted = importer->options->event;
+	if (in->n_sample_type > TYPE_LIMIT)
+		return refuse(importer, "it has more than 4,096 sample types");
 	for (size_t i = 0; i < in->n_sample_type; i++) {
 		enum counting counting = COUNTS_NOTHING;
 		if (i + 1 < in->n_sample_type)
@@ -257,13 +261,16 @@ static uint32_t add_stack(struct importer *importer, const Pprof__Sample *sample
 {
 	uint32_t label = profile_add_root(importer->profile, root);
 	uint32_t node = label ? call_tree_child(&importer->tree, 0, label) : 0;
-	for (size_t i = sample->n_location_id; node && i--;) {
+	for (size_t i = sample->n_location_id, depth = 0; node && i--;) {
 		uint32_t found = table_get(&importer->locations, sample->location_id[i], 0);
 		if (!found)
 			return refuse(importer, "a sample refers to a location that is not there");
 		struct frame_run run = importer->runs.items[found - 1];
 		if (importer->options->inlining == INLINE_OFF)
 			run.count = 1;
+		depth += run.count;
+		if (depth > FRAME_LIMIT)
+			return refuse(importer, "a stack has more than 65,536 frames");
 		for (size_t j = 0; node && j < run.count; j++)
 			node = call_tree_child(&importer->tree, node,
 					       importer->frames.items[run.first + j]);

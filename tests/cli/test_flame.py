@@ -13,6 +13,13 @@ class FlameFileTest(ScratchTest):
                          "-o", "-").stdout for jobs in (1, 2, 5)}
         self.assertEqual(len(pages), 1)
 
+    def test_does_not_replace_its_base(self):
+        base = write_profile(self.scratch / "base.pb.gz", {("c", "f"): 1})
+        now = write_profile(self.scratch / "now.pb.gz", {("c", "f"): 2})
+        for command in "flame", "report":
+            done = unspool(command, "-i", now, "--base", base, "-o", base, status=2)
+            self.assertIn("would replace", done.stderr)
+
     def test_has_a_default_name(self):
         self.assertIn("flame.html", unspool("flame", *reading(DEMO), cwd=self.scratch).stderr)
         self.assertTrue((self.scratch / "flame.html").read_text().startswith("<!DOCTYPE html>"))

@@ -146,6 +146,8 @@ class MergeTest(ScratchTest):
             good + message((2, message((1, 1)))): "one value for each type",
             good + message((4, message((1, 9), (4, message((1, 9)))))): "function that is not",
             good + message((13, 999)): "string is missing",
+            good + message((2, message((1, b"\1" * 65537), (2, 1)))): "65,536 frames",
+            good + message((1, b"")) * 4096: "4,096 sample types",
             encode_profile({("c", "f"): -1}): "negative",
             encode_profile({("c", "f"): 1 << 62, ("c", "g"): 1 << 62}): "63 bits",
         }
