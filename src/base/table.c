@@ -1,11 +1,14 @@
 #include "base/table.h"
 
+#include "base/huge_pages.h"
+
 static bool grow(struct table *table)
 {
 	size_t capacity = table->slots ? (table->mask + 1) * 2 : 64;
 	struct table grown = { calloc(capacity, sizeof(*grown.slots)), table->count, capacity - 1 };
 	if (!grown.slots)
 		return false;
+	prefer_huge_pages(grown.slots, capacity * sizeof(*grown.slots));
 	for (size_t i = 0; table->slots && i <= table->mask; i++) {
 		const struct table_slot *slot = &table->slots[i];
 		if (slot->value)

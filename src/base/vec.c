@@ -1,5 +1,7 @@
 #include "base/vec.h"
 
+#include "base/huge_pages.h"
+
 bool vec_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_size)
 {
 	void *items;
@@ -8,6 +10,7 @@ bool vec_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_
 	items = reallocarray(items, grown, item_size);
 	if (!items)
 		return false;
+	prefer_huge_pages(items, grown * item_size);
 	memcpy(items_pointer, &items, sizeof(items));
 	*capacity = grown;
 	return true;

@@ -5,6 +5,7 @@
 #include <libdeflate.h>
 #include <zstd.h>
 
+#include "base/huge_pages.h"
 #include "image/search.h"
 
 enum {
@@ -39,7 +40,7 @@ static bool replace_contents(struct dwarf_file *file, const struct elf_section *
 	if (packed.size / LARGEST_EXPANSION > cursor_left(&packed.packed) ||
 	    !vec_reserve(&file->buffers, 1) || !(packed.plain = calloc(1, packed.size)))
 		return false;
-	file->buffers.items[file->buffers.count++] = packed.plain;
+	file->buffers.items[file->buffers.count++] = prefer_huge_pages(packed.plain, packed.size);
 	*data = (Elf_Data){ packed.plain, ELF_T_BYTE, EV_CURRENT, packed.size, 0, 1 };
 	if (strcmp(section->name, ".debug_line") != 0)
 		return unpack(&packed);
