@@ -107,6 +107,12 @@ class RealThing(ScratchTest):
         self.assertIn("chose", unspool("record", "--", *SPIN, **self.options).stderr)
         self.check_stacks()
 
+    def test_frame_pointers(self):
+        unspool("record", "--stacks", "fp", "--", *SPIN, **self.options)
+        self.assertIn("Stacks: ", unspool("report", **self.options).stdout)
+        self.assertRegex(subprocess.check_output(["perf", "evlist", "-v"], text=True,
+                                                 **self.options), r"CALLCHAIN(?!.*STACK_USER)")
+
     def test_a_command_that_fails_is_still_recorded(self):
         done = unspool("record", "--", *SPIN[:2], SPIN[2] + "; exit 7", **self.options)
         self.assertIn("exited with status 7", done.stderr)
