@@ -2,15 +2,15 @@
 
 Usage: repeat.py INPUT OUTPUT COPIES
 
-It reads as if the recorded command had exec'ed itself again after each run. A trace must have
-come from the maker, and be of one thread that stays on one CPU.
+Samples read as if the command had been run again and again. A trace reads as one process that goes
+back to its start; it must come from the maker, and be of one thread that stays on one CPU.
 """
 import sys
 from pathlib import Path
 from struct import pack, pack_into, unpack_from
 from typing import BinaryIO
 
-EXIT, FORK, SAMPLE, AUX, FIRST_MADE_UP = 4, 7, 9, 11, 64
+COMM, EXIT, FORK, SAMPLE, MMAP2, AUX, FIRST_MADE_UP = 3, 4, 7, 9, 10, 11, 64
 AUXTRACE, TIME_CONV, FINISHED_INIT = 71, 79, 82
 IP, TID, TIME, ID, CPU, STREAM_ID, IDENTIFIER = 1, 2, 4, 64, 128, 512, 65536
 FEATURE_AUXTRACE, FEATURE_SAMPLE_TIME = 18, 21
@@ -34,7 +34,7 @@ class Recording:
         self.times: list[int] = []
         self.trace_offsets: list[int] = []
         self.traces: list[int] = []
-        self.exits: list[range] = []
+        self.sideband: list[tuple[int, range]] = []
         self.tsc_step_ns = 0
         self.scan()
 
@@ -73,7 +73,7 @@ class Recording:
             elif kind < FIRST_MADE_UP and self.body > self.start:
                 self.note_time(kind, at, size)
                 self.trace_offsets += [at + 8] * (kind == AUX)
-                self.exits += [range(at, at + size)] * (kind == EXIT)
+                self.sideband += [(kind, range(at, at + size))] * (kind in (COMM, EXIT, MMAP2))
             at += size
 
     def advance_tsc(self, at: int) -> None:
@@ -92,10 +92,11 @@ class Recording:
         for at in self.traces if self.tsc_step_ns else []:
             self.advance_tsc(at)
 
-    def write_run(self, out: BinaryIO, is_last: bool) -> list[int]:
-        """Returns where its AUXTRACE records went. Only the last run exits."""
+    def write_run(self, out: BinaryIO, left_out: list[int]) -> list[int]:
+        """Returns where its AUXTRACE records went."""
         traces, start = [], self.body
-        for skipped in ([] if is_last else self.exits) + [range(self.end, self.end)]:
+        gaps = [place for kind, place in self.sideband if kind in left_out]
+        for skipped in [*gaps, range(self.end, self.end)]:
             traces += [out.tell() + at - start for at in self.traces if start <= at < skipped.start]
             out.write(memoryview(self.data)[start:skipped.start])
             start = skipped.stop
@@ -112,8 +113,9 @@ class Recording:
         step_ns = self.tsc_step_ns if self.traces else max(times) - min(times) + 1000000
         out.write(self.data[:self.body])
         traces = []
-        for left in reversed(range(copies)):
-            traces += self.write_run(out, not left)
+        for copy in range(copies):
+            left_out = [EXIT] * (copy < copies - 1) + [COMM, MMAP2] * bool(copy and self.traces)
+            traces += self.write_run(out, left_out)
             self.advance(step_ns)
 
         features = self.features()

@@ -118,11 +118,13 @@ def exactness(bench: Bench, name: str, least: float) -> None:
 def merging(bench: Bench) -> None:
     """A thousand recordings, which are two fixtures in turn."""
     unspool, symfs = bench.build / "unspool", bench.scratch / "symfs"
+    fixtures = [ROOT / "tests" / "fixtures" / name for name in ("pt-percpu", "pt-demo")]
+    for fixture in fixtures:
+        shutil.copytree(fixture / "symfs", symfs, dirs_exist_ok=True)
     inputs: list[Word] = []
     profiles = [bench.scratch / f"{number}.pb.gz" for number in range(1000)]
     for number, profile in enumerate(profiles):
-        fixture = ROOT / "tests" / "fixtures" / ("pt-percpu" if number % 3 else "pt-demo")
-        shutil.copytree(fixture / "symfs", symfs, dirs_exist_ok=True)
+        fixture = fixtures[number % 2]
         inputs += ["-i", fixture / "perf.data"]
         run(unspool, "export", "--format=pprof", *inputs[-2:], "--symfs", symfs, "-o", profile)
     merged = bench.scratch / "merged.pb.gz"
