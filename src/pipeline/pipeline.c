@@ -83,10 +83,11 @@ struct unspool_error *pipeline_stream_stacks(struct session *session, enum sampl
 	return err;
 }
 
-static struct unspool_error *fill_tallies(struct session *session, struct tally *tallies)
+static struct unspool_error *fill_tallies(struct session *session, const struct profile *profile,
+					  struct tally *tallies)
 {
 	for (unsigned i = 0; i < session->options.jobs; i++)
-		if (!tally_init(&tallies[i]))
+		if (!tally_init(&tallies[i], session, profile))
 			return error_no_memory();
 	struct tally_sink sink = { .sink = { .sample = add_to_tally, .wants_stacks = true },
 				   .tallies = tallies };
@@ -104,7 +105,7 @@ struct unspool_error *pipeline_profile(struct session *session, struct profile *
 	if (!tallies)
 		return error_no_memory();
 	start(session);
-	struct unspool_error *err = fill_tallies(session, tallies);
+	struct unspool_error *err = fill_tallies(session, profile, tallies);
 	if (!err)
 		err = tally_merge(tallies, jobs, session, profile);
 	for (unsigned i = 0; i < jobs; i++)

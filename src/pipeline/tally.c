@@ -1,5 +1,7 @@
 #include "pipeline/tally.h"
 
+#include "model/profile.h"
+
 enum {
 	TRAILS = 32,
 	TRAIL_DEPTH = 254,
@@ -15,9 +17,11 @@ struct tally_trail {
 	} steps[TRAIL_DEPTH];
 };
 
-bool tally_init(struct tally *tally)
+bool tally_init(struct tally *tally, const struct session *session, const struct profile *profile)
 {
-	*tally = (struct tally){ 0 };
+	*tally = (struct tally){ .keeps_lines = profile->keeps_lines,
+				 .inlines = session_inlines(session),
+				 .demangles = !session->options.no_demangle };
 	return vec_push(&tally->nodes, (struct tally_node){ .kind = TALLY_LINK });
 }
 
@@ -79,6 +83,32 @@ uint32_t tally_root(struct tally *tally, const struct context *context,
 						    .is_exact = true });
 }
 
+/** The function, if the profile will say no more about the place than that. Else NULL. */
+static const struct function *plain_function(const struct tally *tally, struct tally_place place)
+{
+	const struct source_frame *source;
+	if (!place.image || tally->keeps_lines ||
+	    (tally->inlines &&
+	     image_inlined(place.image, place.offset, tally->demangles, &source) > 1))
+		return NULL;
+	return image_function(place.image, place.offset);
+}
+
+/** Places that will get the same name share a number, which keeps the tree small. */
+static NOINLINE uint32_t add_place(struct tally *tally, struct tally_place place, uint32_t image)
+{
+	const uint32_t by_function = UINT32_MAX; // no image has this number
+	uint64_t function = (uintptr_t)plain_function(tally, place);
+	uint32_t number = table_get(&tally->place_numbers, function, by_function);
+	if (!number) {
+		number = tally->places.count + 1;
+		if (!vec_push(&tally->places, place) ||
+		    (function && !table_set(&tally->place_numbers, function, by_function, number)))
+			return 0;
+	}
+	return table_set(&tally->place_numbers, place.offset, image, number) ? number : 0;
+}
+
 /** `*mapping` is that of the frame before, which most often holds this one too. */
 static ALWAYS_INLINE uint32_t add_frame(struct tally *tally, uint32_t parent,
 					const struct context *context, const struct frame *frame,
@@ -95,12 +125,10 @@ static ALWAYS_INLINE uint32_t add_frame(struct tally *tally, uint32_t parent,
 		place = (struct tally_place){ (*mapping)->image, mapping_offset(*mapping, vaddr) };
 	uint32_t image = place.image ? image_index(place.image) + 1 : 0;
 	uint32_t number = table_get(&tally->place_numbers, place.offset, image);
-	if (unlikely(!number)) {
-		number = tally->places.count + 1;
-		if (!vec_push(&tally->places, place) ||
-		    !table_set(&tally->place_numbers, place.offset, image, number))
-			return fail(tally);
-	}
+	if (unlikely(!number))
+		number = add_place(tally, place, image);
+	if (unlikely(!number))
+		return fail(tally);
 	return tally_child(tally, parent, TALLY_ADDRESS, number - 1,
 			   frame->flags & (FRAME_KERNEL | FRAME_INFERRED));
 }

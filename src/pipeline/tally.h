@@ -46,12 +46,13 @@ struct tally {
 	VEC(struct tally_owner) owners;
 	VEC(struct tally_place) places;
 	struct table owner_numbers, place_numbers;
-	struct tally_trail *trails; // each thread's last stack; NULL until a sample comes
+	struct tally_trail *trails;	      // each thread's last stack; NULL until a sample comes
+	bool keeps_lines, inlines, demangles; // what the profile will make of an address
 	bool failed;
 };
 
 /** Call it before the others. False when out of memory. */
-bool tally_init(struct tally *tally);
+bool tally_init(struct tally *tally, const struct session *session, const struct profile *profile);
 void tally_free(struct tally *tally);
 
 /** Each of these finds or adds a node. A key's top byte is free for the kind and the flags. */
