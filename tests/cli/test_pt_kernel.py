@@ -1,0 +1,87 @@
+"""Intel PT through the kernel: nested interrupts, switches, the idle task and patched code."""
+from struct import pack
+
+from scenarios import KERNEL_BASE, PID, TEXT_POKE, Recording, ScenarioTest, at, encode
+
+USER = """
+fn _start
+    call work
+    call work
+at_last: syscall
+fn work
+    syscall
+at_back: ret
+"""
+KERNEL = """
+fn _text
+    int3
+fn entry
+    call schedule
+at_exit: sysretq
+fn schedule
+at_site: .byte 0x0f, 0x1f, 0x44, 0, 0
+    call switch_asm
+at_switched: ret
+fn switch_asm
+    jmp __switch_to
+fn __switch_to
+    nop
+    ret
+fn irq
+    nop
+at_irq_end: iretq
+fn nmi
+    iretq
+fn idle
+    call schedule
+at_idle_back: jmp idle
+fn probe
+    ret
+"""
+START = "psb; time 0; psbend; exec64"
+
+
+class Kernel(ScenarioTest):
+    def setUp(self):
+        super().setUp()
+        user, self.kernel = self.program(USER), self.program(KERNEL, KERNEL_BASE)
+        self.labels = {**user.labels, **self.kernel.labels}
+        self.recording = Recording([user.section, self.kernel.section], cpus=1)
+
+    def assert_trace(self, packets, expected):
+        self.path = self.recording.write(self.scratch / "perf.data", encode(packets, self.labels))
+        self.assert_stacks(expected, "--vmlinux", self.kernel.path)
+
+    def test_nested_interrupts_sit_on_what_they_interrupted(self):
+        self.assert_trace(
+            f"{START}; pge _start; tip entry; fup schedule; tip irq; fup at_irq_end; tip nmi; "
+            "tip at_irq_end; tip schedule; fup schedule; pgd",
+            {"_start": 1, "_start;work": 1, "_start;work;entry": 1,
+             "_start;work;entry;schedule;irq": 2, "_start;work;entry;schedule;irq;nmi": 1})
+
+    def test_a_thread_keeps_its_stack_while_the_idle_task_runs(self):
+        self.recording.switch(100, PID, 0)
+        self.recording.switch(300, 0, PID)
+        packets = (f"{START}; pge _start; time 200; tip entry; tnt t; tip at_idle_back; time 400; "
+                   "psb; time 400; exec64; fup idle; psbend; tnt t; tip at_exit; tip at_back; "
+                   "tip 0x401005; fup work; pgd")
+        self.path = self.recording.write(self.scratch / "perf.data", encode(packets, self.labels))
+        for options in (["--jobs", 1], ["--jobs", 2, "--chunk-size", 1]):
+            lines = self.script("i1ig", "tid,ip,sym", "--vmlinux", self.kernel.path, *options)
+            chains = [[line.split()[-1] for line in block.split("|") if line]
+                      for block in "|".join(lines).split("||")]
+            self.assertIn(["0", "__switch_to", "schedule", "idle", "[truncated]"], chains)
+            self.assertEqual(chains[-2], [str(PID), "work", "_start"])
+            self.assertEqual([chain[0] for chain in chains if "idle" in chain and chain[0] != "0"], [])
+
+    def test_a_text_poke_changes_the_code_from_its_time_on(self):
+        site = self.labels["at_site"]
+        call = b"\xe8" + pack("<i", self.labels["probe"] - site - 5)
+        self.recording.add(TEXT_POKE, pack("<QHH", site, 5, 5) + b"\x0f\x1f\x44\0\0" + call + b"\0\0",
+                           at(100))
+        self.path = self.recording.write(self.scratch / "perf.data", encode(
+            f"{START}; pge _start; tip entry; tnt tt; time 200; tip at_back; tnt t; tip entry; "
+            "tnt ttt; tip at_back; tnt t; pgd", self.labels))
+        lines = self.script("i1ie", "ip,sym", "--vmlinux", self.kernel.path)
+        self.assertEqual([line.split()[1] for line in lines].count("probe"), 1)
+        self.assertNotIn("error", "".join(lines))

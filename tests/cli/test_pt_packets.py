@@ -1,0 +1,202 @@
+"""Each kind of Intel PT packet, in streams that libipt encodes and, where it can, decodes too."""
+from scenarios import ScenarioTest, instructions
+from support import unspool
+
+LOOP = """
+fn _start
+    call work
+at_back: syscall
+at_end: nop
+fn work
+    nop
+at_store: nop
+at_test: jnz work
+    ret
+"""
+TWICE = {"_start": 2, "_start;work": 7}
+
+INDIRECT = """
+fn _start
+    jz at_call
+at_call: call *%rax
+at_back: jz at_exit
+at_exit: syscall
+fn work
+    jz at_return
+at_return: ret
+"""
+ONCE = {"_start": 4, "_start;work": 2}
+
+
+class Branches(ScenarioTest):
+    def test_short_tnt_and_a_compressed_return(self):
+        self.record(LOOP, "sync; pge _start; tnt tnt; pgd")
+        self.assert_stacks(TWICE)
+
+    def test_long_tnt(self):
+        self.record(LOOP, f"sync; pge _start; tnt64 {'t' * 47}; tnt64 {'t' * 9}nt; pgd")
+        self.assert_stacks({"_start": 2, "_start;work": 57 * 3 + 1})
+
+    def test_returns_without_compression(self):
+        self.record(LOOP, "sync; pge _start; tnt tn; tip at_back; pgd")
+        self.assert_stacks(TWICE)
+
+    def test_deferred_tip(self):
+        self.record(INDIRECT, "sync; pge _start; tnt tttt; tip work; pgd")
+        self.assert_stacks(ONCE)
+
+    def test_psb_in_the_middle_of_a_block(self):
+        self.record(LOOP, "sync; pge _start; tnt t; sync at_store; tnt n; tip at_back; pgd")
+        self.assert_stacks(TWICE)
+
+    def test_fup_in_a_psb_before_tracing_is_on(self):
+        """Erratum BDM70."""
+        self.record(LOOP, "sync _start; pge _start; tnt tnt; pgd", libipt_agrees=False)
+        self.assert_stacks(TWICE)
+
+    def test_timing_packets_before_the_first_psb_are_no_fault(self):
+        self.record(LOOP, "mtc 4; pad; sync; pge _start; tnt tnt; pgd")
+        self.assertEqual(self.script("e", "ip"), [])
+
+    def test_32_bit_code(self):
+        source = """
+        fn _start
+            ljmp *(%rax)
+        .code32
+        fn narrow
+            inc %eax
+            inc %eax
+            mov 0x1234, %eax
+            call leaf
+            int $0x80
+        fn leaf
+            ret
+        """
+        self.record(source, "sync; pge _start; exec32; tip narrow; tnt t; pgd")
+        self.assert_stacks({"_start": 1, "narrow": 5, "narrow;leaf": 1})
+        self.assertEqual(self.script("i1i", "insnlen,insn")[1], "ilen: 1 insn: 40")
+
+
+class Asides(ScenarioTest):
+    def test_packets_that_say_nothing_of_the_flow(self):
+        self.record(LOOP, "sync; pge _start; pad; pip 4096; tnt t; vmcs 4096; mnt 7; tnt nt; pgd; stop")
+        self.assert_stacks(TWICE)
+
+    def test_ptwrite(self):
+        source = LOOP.replace("at_store: nop", "at_store: ptwrite %rax")
+        self.record(source, "sync; pge _start; tnt t; ptw 0x1234 1 1; fup at_store; tnt nt; pgd")
+        self.assert_stacks(TWICE)
+        [line] = self.script("w", "event,synth,ip")
+        self.assertRegex(line, rf"^ptwrite: IP: 1 payload: 0x1234 .*{self.labels['at_store']:x}$")
+
+    def test_power_events(self):
+        self.record(LOOP, "sync; cbr 20; pge _start; tnt t; mwait 0x20 1; pwre 2 0; exstop 1; "
+                    "fup at_store; pwrx 2 2 1; cbr 20; cbr 30; tnt nt; pgd")
+        self.assert_stacks(TWICE)
+        self.assertEqual(self.script("p", "event"),
+                         ["psb:", "cbr:", "mwait:", "pwre:", "exstop:", "pwrx:", "cbr:"])
+
+    def test_pebs_blocks_are_skipped(self):
+        # The items' headers would be TNT packets outside a block.
+        blocks = "raw 02 63 04 0c 0d0d0d0d0d0d0d0d 14 0102030405060708 02 63 81 04 0d0d0d0d 02 b3"
+        self.record(LOOP, f"sync; pge _start; tnt t; {blocks}; fup at_store; tnt nt; pgd",
+                    libipt_agrees=False)
+        self.assert_stacks(TWICE)
+
+    def test_event_trace(self):
+        interrupt = "raw 02 53 00 0010000000000000 02 13 81 0e; fup at_store; pgd; pge at_store"
+        self.record(LOOP, f"sync; pge _start; tnt t; {interrupt}; tnt nt; pgd", libipt_agrees=False)
+        self.assert_stacks(TWICE)
+        self.assertEqual(self.script("I", "event"), ["evt:"])
+
+    def test_cycles_weigh_the_code_that_ran_them(self):
+        self.record(INDIRECT, "psb; time 0; cbr 24; psbend; exec64; pge _start; cyc 5; tnt t; "
+                    "tip work; cyc 7200; tnt t; tnt t; cyc 2395; tnt t; pgd", cpus=1)
+        self.assert_stacks({"_start": 2400, "_start;work": 7200}, "--weight", "cycles")
+        self.assertEqual(self.script("b", "flags,ipc")[3], "jcc IPC: 0.00 (2/7200)")
+
+    def test_time_weighs_the_code_that_took_it(self):
+        self.record(INDIRECT, "psb; time 0; psbend; exec64; pge _start; tnt t; tip work; time 7200; "
+                    "tnt tt; time 9600; tnt t; pgd; time 99000", cpus=1)
+        self.assert_stacks({"_start": 1000, "_start;work": 3000}, "--weight", "time")
+
+
+class Transactions(ScenarioTest):
+    SOURCE = """
+    fn _start
+        call lock
+        call work
+    at_end: xend
+    at_done: syscall
+    fn lock
+    at_begin: xbegin at_fallback
+        ret
+    at_fallback: ret
+    fn work
+        nop
+    at_conflict: ret
+    """
+    START = "sync; pge _start; begin; fup at_begin; tnt t"
+
+    def test_commit(self):
+        self.record(self.SOURCE, f"{self.START}; tnt t; commit; fup at_end; pgd")
+        self.assert_stacks({"_start": 4, "_start;lock": 2, "_start;work": 2})
+        self.assertEqual(len(self.script("x", "ip")), 2)
+
+    def test_abort_brings_back_the_frames_that_returned_inside(self):
+        self.record(self.SOURCE, f"{self.START}; abort; fup at_conflict; tip at_fallback; "
+                    "tip 0x401005; tnt t; pgd")
+        self.assert_stacks({"_start": 5, "_start;lock": 3, "_start;work": 3})
+        self.assertIn("tx abrt", "".join(self.script("b", "flags")))
+
+
+class AddressFilters(ScenarioTest):
+    def test_code_left_out_is_no_gap_and_its_callbacks_are_marked(self):
+        source = """
+        fn _start
+            call sort
+        at_back: syscall
+        fn compare
+            ret
+        fn sort
+            nop
+        """
+        self.record(source, "sync; pge _start; pgd sort; pge compare; pgd sort; pge at_back; pgd",
+                    libipt_agrees=False)
+        self.assert_stacks({"_start": 2, "_start;[lost];compare": 1})
+        self.assertEqual(self.script("e", "ip"), [])
+
+
+class Gaps(ScenarioTest):
+    def test_overflow_resumes_at_its_fup_and_returns_reveal_callers(self):
+        self.record(LOOP, "sync; pge _start; tnt t; ovf; fup at_test; tnt n; tip at_back; pgd",
+                    libipt_agrees=False)
+        self.assert_stacks({"_start": 1, "_start;work": 3, "[truncated];_start;work": 2,
+                            "[truncated];_start": 1})
+        chains = " ".join(self.script("i1ig", "ip,sym"))
+        self.assertIn(f"{self.labels['at_test']:x} work {self.labels['at_back']:x} _start 0 [truncated]",
+                      chains)
+
+    def test_unreadable_code_resumes_at_the_next_address(self):
+        self.record(INDIRECT, "sync; pge _start; tnt t; tip 0x7000; tnt tn; tip 0x7100; tnt n; "
+                    "tip at_back; tnt t; pgd", libipt_agrees=False)
+        self.assert_stacks({"_start": 2, "[truncated];_start": 2})
+        self.assertRegex(unspool("report", "-i", self.path).stderr, "1 gap .* no code.* 0x7000")
+
+    def test_garbage_resumes_at_the_next_psb(self):
+        self.record(LOOP, "sync; pge _start; tnt t; raw 02 ff ff; sync work; tnt n; tip at_back; pgd",
+                    libipt_agrees=False)
+        self.assertEqual(len(instructions(self.path)), 9)
+        self.assertRegex(unspool("report", "-i", self.path).stderr,
+                         r"perf.data: 1 gap from bytes that are not trace packets.* offset 0x")
+
+    def test_trace_that_does_not_fit_the_code(self):
+        self.record(LOOP, "sync; pge _start; tip at_back; pgd", libipt_agrees=False)
+        self.assertIn("does not fit the code", unspool("report", "-i", self.path).stderr)
+
+    def test_endless_loop_without_packets_ends_in_an_error(self):
+        for code in ("jmp _start", "call _start", "jmp other\nfn other\njmp _start"):
+            with self.subTest(code):
+                self.record(f"fn _start\n{code}", "sync; pge _start; tnt tttttt; tnt tttttt; pgd",
+                            libipt_agrees=False)
+                self.assertIn("loops for ever", unspool("report", "-i", self.path).stderr)
