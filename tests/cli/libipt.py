@@ -11,7 +11,7 @@ KINDS = ("invalid unknown pad psb psbend fup tip pge pgd tnt tnt64 mode pip vmcs
 LAYOUTS = dict(pip="Q", vmcs="Q", cbr="B", tsc="Q", tma="HH", mtc="B", cyc="Q", mnt="Q",
                exstop="I", mwait="II", pwre="BB", pwrx="BBB", ptw="QBB", mode="II")
 EVENT_PENDING, END_OF_STREAM = 1, -7
-CPU_OFFSET, ERRATA_OFFSET, CONFIG_SIZE = 40, 60, 124
+CPU_OFFSET, ERRATA_OFFSET, CONFIG_SIZE = 40, 48, 112
 
 
 def configuration(buffer, cpu=(0, 0, 0)):
@@ -47,20 +47,21 @@ class Encoder:
             payload = pack("<" + LAYOUTS.get(kind, ""), *values)
         self.last_ip *= kind != "psb"
         ipt.pt_enc_sync_set(self.handle, ctypes.c_uint64(0))
-        size = ipt.pt_enc_next(self.handle, (pack("<I4x", KINDS.index(kind)) + payload).ljust(64, b"\0"))
+        size = ipt.pt_enc_next(self.handle, pack("<I4x56s", KINDS.index(kind), payload))
         assert size > 0, (kind, values, size)
         self.bytes += self.buffer.raw[:size]
 
 
 def instructions(trace, sections, cpu=(0, 0, 0)):
-    """The addresses that ran, with None at each error. A section is (path, offset, size, address)."""
+    """What ran, with None at each error. A section is (path, offset, size, address)."""
     buffer = ctypes.create_string_buffer(bytes(trace), len(trace))
     decoder = ctypes.c_void_p(ipt.pt_insn_alloc_decoder(configuration(buffer, cpu)))
     image = ctypes.c_void_p(ipt.pt_insn_get_image(decoder))
     for path, offset, size, address in sections:
         assert ipt.pt_image_add_file(image, bytes(path), ctypes.c_uint64(offset),
                                      ctypes.c_uint64(size), None, ctypes.c_uint64(address)) == 0
-    found, item, size = [], ctypes.create_string_buffer(256), ctypes.c_size_t(64)
+    # Only the address is asked for: libipt 2.0 writes out of bounds when given room to spare.
+    found, item, size = [], ctypes.create_string_buffer(256), ctypes.c_size_t(8)
     while (status := ipt.pt_insn_sync_forward(decoder)) != END_OF_STREAM:
         while status >= 0:
             if status & EVENT_PENDING:

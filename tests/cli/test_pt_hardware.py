@@ -51,4 +51,3 @@ class Hardware(ScratchTest):
                     self.assertEqual(ours, theirs)
                 remaining = iter(ours)
                 self.assertTrue(all(address in remaining for address in theirs if address))
-                print(case, len(ours), len(theirs), theirs.count(None))

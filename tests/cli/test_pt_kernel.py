@@ -72,13 +72,12 @@ class Kernel(ScenarioTest):
                       for block in "|".join(lines).split("||")]
             self.assertIn(["0", "__switch_to", "schedule", "idle", "[truncated]"], chains)
             self.assertEqual(chains[-2], [str(PID), "work", "_start"])
-            self.assertEqual([chain[0] for chain in chains if "idle" in chain and chain[0] != "0"], [])
+            self.assertEqual({chain[0] for chain in chains if "idle" in chain}, {"0"})
 
     def test_a_text_poke_changes_the_code_from_its_time_on(self):
         site = self.labels["at_site"]
         call = b"\xe8" + pack("<i", self.labels["probe"] - site - 5)
-        self.recording.add(TEXT_POKE, pack("<QHH", site, 5, 5) + b"\x0f\x1f\x44\0\0" + call + b"\0\0",
-                           at(100))
+        self.recording.add(TEXT_POKE, pack("<QHH5s7s", site, 5, 5, b"\x0f\x1f\x44", call), at(100))
         self.path = self.recording.write(self.scratch / "perf.data", encode(
             f"{START}; pge _start; tip entry; tnt tt; time 200; tip at_back; tnt t; tip entry; "
             "tnt ttt; tip at_back; tnt t; pgd", self.labels))

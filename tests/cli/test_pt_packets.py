@@ -79,7 +79,7 @@ class Branches(ScenarioTest):
 
 class Asides(ScenarioTest):
     def test_packets_that_say_nothing_of_the_flow(self):
-        self.record(LOOP, "sync; pge _start; pad; pip 4096; tnt t; vmcs 4096; mnt 7; tnt nt; pgd; stop")
+        self.record(LOOP, "sync; pip 4096; vmcs 4096; pge _start; pad; tnt t; mnt 7; tnt nt; pgd")
         self.assert_stacks(TWICE)
 
     def test_ptwrite(self):
@@ -116,8 +116,8 @@ class Asides(ScenarioTest):
         self.assertEqual(self.script("b", "flags,ipc")[3], "jcc IPC: 0.00 (2/7200)")
 
     def test_time_weighs_the_code_that_took_it(self):
-        self.record(INDIRECT, "psb; time 0; psbend; exec64; pge _start; tnt t; tip work; time 7200; "
-                    "tnt tt; time 9600; tnt t; pgd; time 99000", cpus=1)
+        self.record(INDIRECT, "psb; time 0; psbend; exec64; pge _start; tnt t; tip work; "
+                    "time 7200; tnt tt; time 9600; tnt t; pgd; time 99000", cpus=1)
         self.assert_stacks({"_start": 1000, "_start;work": 3000}, "--weight", "time")
 
 
@@ -174,7 +174,7 @@ class Gaps(ScenarioTest):
         self.assert_stacks({"_start": 1, "_start;work": 3, "[truncated];_start;work": 2,
                             "[truncated];_start": 1})
         chains = " ".join(self.script("i1ig", "ip,sym"))
-        self.assertIn(f"{self.labels['at_test']:x} work {self.labels['at_back']:x} _start 0 [truncated]",
+        self.assertIn("{at_test:x} work {at_back:x} _start 0 [truncated]".format(**self.labels),
                       chains)
 
     def test_unreadable_code_resumes_at_the_next_address(self):
@@ -184,8 +184,8 @@ class Gaps(ScenarioTest):
         self.assertRegex(unspool("report", "-i", self.path).stderr, "1 gap .* no code.* 0x7000")
 
     def test_garbage_resumes_at_the_next_psb(self):
-        self.record(LOOP, "sync; pge _start; tnt t; raw 02 ff ff; sync work; tnt n; tip at_back; pgd",
-                    libipt_agrees=False)
+        self.record(LOOP, "sync; pge _start; tnt t; raw 02 ff ff; sync work; tnt n; tip at_back; "
+                    "pgd", libipt_agrees=False)
         self.assertEqual(len(instructions(self.path)), 9)
         self.assertRegex(unspool("report", "-i", self.path).stderr,
                          r"perf.data: 1 gap from bytes that are not trace packets.* offset 0x")

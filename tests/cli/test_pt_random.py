@@ -1,6 +1,7 @@
 """Seeded random programs and walks through them, in every way that a processor may encode them."""
 import random
 from collections import Counter
+from itertools import zip_longest
 
 import libipt
 from scenarios import Recording, ScenarioTest, encode, instructions
@@ -98,11 +99,18 @@ def walk(rng, code, processor):
             if "call" in kind:
                 returns.append(index + 1)
                 processor.calls = processor.calls[-63:] + [index + 1]
+        index = following
     processor.flush(f"fup at_{index}", "pgd")
     return ran, dict(stacks)
 
 
 class RandomWalks(ScenarioTest):
+    def assert_same(self, found, expected):
+        """assertEqual takes minutes to show how two long lists differ."""
+        differences = [(index, *pair) for index, pair in enumerate(zip_longest(found, expected))
+                       if pair[0] != pair[1]]
+        self.assertEqual(differences[:1], [])
+
     def test_instructions_and_stacks_are_those_of_the_walk(self):
         for seed in range(16):
             with self.subTest(seed=seed):
@@ -116,6 +124,6 @@ class RandomWalks(ScenarioTest):
                 self.path = Recording([program.section]).write(self.scratch / "perf.data", trace)
                 addresses = [program.labels[f"at_{index}"] for index in ran]
                 if not processor.defers:  # libipt 2.0 takes TNT and TIP packets only in order
-                    self.assertEqual(libipt.instructions(trace, [program.section]), addresses)
-                self.assertEqual(instructions(self.path, "--chunk-size", 1), addresses)
+                    self.assert_same(libipt.instructions(trace, [program.section]), addresses)
+                self.assert_same(instructions(self.path, "--chunk-size", 1), addresses)
                 self.assert_stacks(stacks)

@@ -18,7 +18,9 @@ def script(case, *options):
 
 
 def words(text):
-    return [line.split() for line in text.splitlines()]
+    """Without the recorded samples, which perf places by when its decoder stops."""
+    return [[word for word in line.split() if ":" not in word]
+            for line in text.splitlines() if "cycles" not in line]
 
 
 class Splitting(MadeTest):
@@ -32,7 +34,8 @@ class Splitting(MadeTest):
                             ["script", "--itrace=i2usL", "--ns"]):
                 with self.subTest(case.name, command=command):
                     whole, cut = (unspool(*command, *reading(case), "--jobs", jobs, "--chunk-size",
-                                          size, text=False) for jobs, size in ((1, 1 << 30), (3, 1)))
+                                          size, text=False)
+                                  for jobs, size in ((1, 1 << 30), (3, 1)))
                     self.assertTrue(whole.stdout and whole.stdout == cut.stdout)
                     self.assertEqual(whole.stderr, cut.stderr)
 
@@ -57,7 +60,7 @@ class Options(MadeTest):
         for itrace, fields in (("b", "tid,flags,ip,addr"), ("cr", "tid,flags,ip,addr"),
                                ("i1000i", "tid,period,ip")):
             with self.subTest(itrace):
-                options = [f"--itrace={itrace}", "-F", fields]
+                options = [f"--itrace={itrace}", "-F", f"event,{fields}"]
                 perf = subprocess.run(["perf", "script", "-f", *reading(KERNEL), *options],
                                       capture_output=True, text=True, check=True).stdout
                 self.assertTrue(words(script(KERNEL, *options)) == words(perf))
@@ -94,4 +97,7 @@ class Options(MadeTest):
         for case in (DEMO, FIXTURES / "bts"):
             shutil.copy(case / "perf.data", self.scratch)
             done = unspool("report", "-i", self.scratch / "perf.data", "--symfs", self.scratch)
-            self.assertEqual(done.stderr.count("/opt/") and done.stderr.count("--symfs") > 0, True)
+            for program in (case / "symfs").rglob("*"):
+                if program.is_file() and program.name != "vmlinux":
+                    self.assertEqual(done.stderr.count(f"/{program.name} "), 1, done.stderr)
+            self.assertIn("--symfs", done.stderr)

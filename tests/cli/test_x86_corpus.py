@@ -18,24 +18,25 @@ def true_branches(case):
 @needs_shared
 class Corpus(MadeTest):
     def test_stacks_are_the_true_ones(self):
-        for name in ("pt-small", "pt-timeless", "pt-interrupts", "pt-stacks", "pt-late-user", "bts-small"):
+        for name in ("pt-small", "pt-timeless", "pt-interrupts", "pt-stacks", "pt-late-user",
+                     "bts-small"):
             with self.subTest(name):
                 self.assert_true_stacks(CORPUS / name, exact=100, wrong=0)
         self.assert_true_stacks(CORPUS / "pt-late", exact=99.9, wrong=0)
 
     def test_the_long_trace_is_exact(self):
         case = self.scratch
-        subprocess.run(["zstd", "-qd", CORPUS / "pt-bench" / "perf.data.zst", "-o", case / "perf.data"],
-                       check=True)
-        for name in ("symfs", "truth"):
-            (case / name).symlink_to(CORPUS / "pt-bench" / name)
+        (case / "truth").mkdir()
+        (case / "symfs").symlink_to(CORPUS / "pt-bench" / "symfs")
+        for name in ("perf.data", "truth/folded.txt"):
+            subprocess.run(["zstd", "-qd", CORPUS / "pt-bench" / f"{name}.zst", "-o", case / name],
+                           check=True)
         self.assert_score(*score.load(case, folded(case)), exact=100, wrong=0)
 
     def test_threads_without_a_gap_are_exact_across_cpus(self):
         case = CORPUS / "pt-percpu"
         self.assert_true_stacks(case, exact=85, wrong=0.001)
-        others = ",".join({line.strip() for line in script(case, "--itrace=c", "-F", "tid").splitlines()}
-                          - {"4102"})
+        others = ",".join(set(script(case, "--itrace=c", "-F", "tid").split()) - {"4102"})
         found, truth = score.load(case, folded(case, "--tid", others))
         self.assertGreater(found.total(), 0)
         self.assertEqual(found - truth, Counter())
@@ -55,6 +56,8 @@ class Corpus(MadeTest):
                 self.assertEqual([chain.split() for chain in chains],
                                  [[ip, *filter(None, callers.split(","))]
                                   for _, _, ip, callers, _ in samples])
-                stacks = [[tuple(int(word, 16) for word in entry.split("/")[:2]) for entry in line.split()]
+                stacks = [[tuple(int(word, 16) for word in entry.split("/")[:2])
+                           for entry in line.split()]
                           for line in script(case, "--itrace=L16", "-F", "brstack").splitlines()]
-                self.assertEqual(stacks, [branches[:int(before)][::-1][:16] for _, before, *_ in samples])
+                self.assertEqual(stacks, [branches[:int(before)][::-1][:16]
+                                          for _, before, *_ in samples])

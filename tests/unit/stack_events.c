@@ -8,7 +8,7 @@ void model_init(struct machine_model *model)
 {
 	*model = (struct machine_model){ 0 };
 	for (size_t i = 0; i < ARRAY_SIZE(model->functions); i++)
-		model->functions[i] = (struct function){ .start = i << 8, .is_kernel = isupper(i) };
+		model->functions[i] = (struct function){ .start = i << 8, .symbol = "", .is_kernel = isupper(i) };
 	stack_init(&model->stack, 0);
 }
 
