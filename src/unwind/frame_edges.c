@@ -184,6 +184,16 @@ enum frame_change {
 	CHANGE_REMOVES,
 };
 
+/** Freeing a variable-length array moves r1 too, and then stores the back chain anew. */
+static bool ppc64_relinks(const struct code_window *code, bool big_endian, int after)
+{
+	uint32_t word;
+	for (int i = after + 1; i <= after + 4 && window_word(code, i, big_endian, &word); i++)
+		if ((word & 0xfc1fffff) == 0xf8010000) // std rN,0(r1)
+			return true;
+	return false;
+}
+
 /** The nearest change to r1 in one direction, with no branch in between. */
 static enum frame_change ppc64_find_change(const struct code_window *code, bool big_endian,
 					   int first, int step)
@@ -196,7 +206,7 @@ static enum frame_change ppc64_find_change(const struct code_window *code, bool 
 		if ((word & 0xffff0003) == 0xf8210001 || (word & 0xffff07ff) == 0x7c21016a)
 			return CHANGE_MAKES; // stdu r1 or stdux r1
 		if ((word & 0xffe08000) == 0x38200000 || word == 0xe8210000 ||
-		    (word & 0xfc1f07ff) == 0x7c010378)
+		    ((word & 0xfc1f07ff) == 0x7c010378 && !ppc64_relinks(code, big_endian, i)))
 			return CHANGE_REMOVES; // addi r1, ld r1,0(r1) or mr r1
 	}
 	return CHANGE_NONE;
