@@ -32,6 +32,7 @@ struct reader {
 
 	// Used only while opening.
 	struct notices *notices;
+	unsigned jobs;
 	unsigned damage_count;
 	size_t id_count;
 	uint64_t last_time_ns;

@@ -214,10 +214,17 @@ static struct unspool_error *finish(struct reader *reader)
 struct unspool_error *recording_open(const char *path, struct notices *notices,
 				     struct recording **recording)
 {
+	return recording_open_parallel(path, 1, notices, recording);
+}
+
+struct unspool_error *recording_open_parallel(const char *path, unsigned jobs,
+					      struct notices *notices, struct recording **recording)
+{
 	struct reader *reader = calloc(1, sizeof(*reader));
 	if (!reader)
 		return error_no_memory();
 	reader->notices = notices;
+	reader->jobs = jobs;
 	struct recording *self = &reader->recording;
 	self->path = strcmp(path, "-") ? reader_string(reader, path, PATH_MAX) : "standard input";
 	self->arch_name = self->cpu_id = self->hostname = self->kernel_release = "";

@@ -1,6 +1,7 @@
 // The pass over a run of records that checks each one and files it.
 #include "perfdata/reader.h"
 #include "perfdata/sideband.h"
+#include "perfdata/survey.h"
 
 enum {
 	EVENT_UPDATE_NAME = 2,
@@ -15,33 +16,33 @@ static uint64_t ordering_time(struct reader *reader, bool has_time, uint64_t tim
 	return reader->last_time_ns = time_ns;
 }
 
-static void note_thread(struct reader *reader, const struct perf_sample *sample)
+static void note_thread(struct reader *reader, struct thread_id thread)
 {
-	if (likely(table_get(&reader->sampled_tids, (uint32_t)sample->tid, 0)))
+	if (likely(table_get(&reader->sampled_tids, (uint32_t)thread.tid, 0)))
 		return;
-	reader->out_of_memory |= !table_set(&reader->sampled_tids, (uint32_t)sample->tid, 0, 1) ||
-				 !vec_push(&reader->recording.sampled_threads,
-					   (struct thread_id){ sample->pid, sample->tid });
+	reader->out_of_memory |= !table_set(&reader->sampled_tids, (uint32_t)thread.tid, 0, 1) ||
+				 !vec_push(&reader->recording.sampled_threads, thread);
+}
+
+static void file_sample(struct reader *reader, const struct sample_entry *entry)
+{
+	struct recording *recording = &reader->recording;
+	struct record record = { entry->bytes,
+				 ordering_time(reader, entry->has_time, entry->time_ns) };
+	recording->events.items[entry->event].sample_count++;
+	recording->has_kernel_samples |= entry->in_kernel;
+	note_thread(reader, entry->thread);
+	reader->out_of_memory |= !vec_push(&recording->samples, record);
 }
 
 static bool add_sample(struct reader *reader, const uint8_t *bytes)
 {
-	struct recording *recording = &reader->recording;
-	struct record record = { bytes, 0 };
-	struct perf_sample sample;
-	enum sample_check check = sample_decode(recording, &record, &sample);
-	if (unlikely(check != SAMPLE_WHOLE)) {
-		reader->unowned_samples += check == SAMPLE_UNOWNED;
-		return check == SAMPLE_UNOWNED;
-	}
-	record.time_ns = ordering_time(reader, sample.layout->sample_type & PERF_SAMPLE_TIME,
-				       sample.time_ns);
-	recording->events.items[sample.event->index].sample_count++;
-	recording->has_kernel_samples |=
-		(sample.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
-	note_thread(reader, &sample);
-	reader->out_of_memory |= !vec_push(&recording->samples, record);
-	return true;
+	struct sample_entry entry;
+	enum sample_check check = sample_entry_read(&reader->recording, bytes, &entry);
+	if (likely(check == SAMPLE_WHOLE))
+		file_sample(reader, &entry);
+	reader->unowned_samples += check == SAMPLE_UNOWNED;
+	return check != SAMPLE_MALFORMED;
 }
 
 static bool is_cpu(int32_t cpu)
@@ -266,23 +267,20 @@ static bool starts_compressed(const struct cursor *in)
 	return type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2;
 }
 
-/** Samples with a copy of the stack are far apart, and all of nearly one size. */
-static void prefetch_records(const struct stream *stream, size_t size)
-{
-	if (size < 1024 || cursor_left(&stream->in) < 3 * size)
-		return;
-	for (size_t ahead = 0; ahead <= 2 * size; ahead += size)
-		for (ptrdiff_t at = -64; at <= 192; at += 64)
-			__builtin_prefetch(stream->in.at + ahead + at);
-}
-
 static struct unspool_error *index_records(struct reader *reader, struct stream *stream,
 					   bool stop_at_compressed, bool *is_compressed)
 {
 	const uint8_t *start = stream->in.at, *released = start;
 	struct unspool_error *err = NULL;
+	CLEANUP(survey_free) struct survey survey = { 0 };
 	while (!err && cursor_left(&stream->in)) {
 		const uint8_t *bytes = stream->in.at;
+		const struct sample_entry *found = survey_find(&survey, reader, &stream->in);
+		if (found && !reader->out_of_memory) {
+			file_sample(reader, found);
+			stream->in.at += found->size;
+			continue;
+		}
 		// Each record says where the next one is, so the CPU cannot run ahead by itself.
 		for (size_t line = 0; line < PREFETCH_LINES; line++)
 			__builtin_prefetch(
@@ -292,7 +290,7 @@ static struct unspool_error *index_records(struct reader *reader, struct stream 
 		struct cursor payload;
 		if (*is_compressed || !take_record(reader, stream, &header, &payload))
 			break;
-		prefetch_records(stream, header.size);
+		prefetch_records(&stream->in, header.size);
 		err = add_record(reader, stream, bytes, header, payload);
 		if (unlikely((size_t)(stream->in.at - released) > RELEASE_STEP)) {
 			storage_release(&reader->storage, released, stream->in.at - released);

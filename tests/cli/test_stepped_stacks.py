@@ -55,6 +55,26 @@ class SteppedStacks(ScratchTest):
                 self.check_dwarf(name, "-fomit-frame-pointer", "-g",
                                  "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 
+    def test_dwarf_without_optimisation(self):
+        for name in TARGETS:
+            with self.subTest(name):
+                self.check_dwarf(name, "-O0")
+
+    def test_a_large_file_reads_the_same_on_any_number_of_threads(self):
+        program, states = stepped("x86_64", *FRAME_POINTERS)
+        data = self.scratch / "perf.data"
+        write_recording(data, TARGETS["x86_64"], program, states[:1], dwarf=True)
+        small = data.read_bytes()
+        decoy = small[small.index(b"\x09\0\0\0\x02\0"):][:512]
+        # The stacks hold what look like samples, for a worker that starts inside one.
+        states = [state._replace(stack=state.stack.ljust(2048, b"\0") + decoy * (40 + i % 7))
+                  for i, state in enumerate(states * 4)]
+        write_recording(data, TARGETS["x86_64"], program, states, dwarf=True)
+        self.assertGreater(data.stat().st_size, 12 << 20)
+        one, three = (unspool("script", "-i", data, "--ns", "--jobs", n).stdout for n in (1, 3))
+        self.assertEqual(one.count("\n\n"), len(states))
+        self.assertEqual(one, three)
+
     def test_a_signal_was_among_the_steps(self):
         for name in ("x86_64", "arm64"):
             self.assertTrue(any(state.in_handler for state in stepped(name, *FRAME_POINTERS)[1]))
