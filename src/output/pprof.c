@@ -246,6 +246,20 @@ static void put_samples(struct writer *writer)
 	}
 }
 
+/** pprof takes the first mapping for the program's. */
+static void put_program_first(const struct writer *writer, uint32_t *modules, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		uint32_t module = modules[i];
+		const char *name = profile_module_name(writer->profile, module);
+		if (writer->modules[module].is_kernel || *name == '[' || strstr(name, ".so"))
+			continue;
+		modules[i] = modules[0];
+		modules[0] = module;
+		return;
+	}
+}
+
 static void put_mappings(struct writer *writer)
 {
 	const struct profile *profile = writer->profile;
@@ -261,11 +275,12 @@ static void put_mappings(struct writer *writer)
 		place->has_lines |= !!frame->line;
 		place->last_offset = MAX(place->last_offset, frame->offset);
 	}
+	put_program_first(writer, used.items, used.count);
 	uint64_t next[] = { MAPPING_ALIGNMENT, PPROF_KERNEL_START + MAPPING_ALIGNMENT };
 	vec_for_each(module, &used) {
 		struct laid_out_module *place = &writer->modules[*module];
 		Pprof__Mapping mapping = PPROF__MAPPING__INIT;
-		mapping.id = place->id;
+		mapping.id = place->id = module - used.items + 1;
 		mapping.memory_start = place->start = next[place->is_kernel];
 		next[place->is_kernel] += (place->last_offset | (MAPPING_ALIGNMENT - 1)) + 1;
 		mapping.memory_limit = next[place->is_kernel];
