@@ -50,16 +50,30 @@ static ocsd_err_t add_decoder(dcd_tree_handle_t tree, const struct etm_unit *uni
 				      &id);
 }
 
+// These are NULL unless the program runs under LeakSanitizer.
+void __lsan_disable(void) __attribute__((weak));
+void __lsan_enable(void) __attribute__((weak));
+
+/** OpenCSD 1.3 never frees the 32 bytes in which it wraps the callback, and gives no way to. */
+static ocsd_err_t set_output(dcd_tree_handle_t tree, struct opencsd_client *client)
+{
+	if (__lsan_disable)
+		__lsan_disable();
+	ocsd_err_t status = ocsd_dt_set_gen_elem_outfn(tree, pass_element, client);
+	if (__lsan_enable)
+		__lsan_enable();
+	return status;
+}
+
 static dcd_tree_handle_t create_tree(const struct etm_unit *unit, struct opencsd_client *client)
 {
 	LOCK_SCOPE(&tree_list_mutex);
 	// Its error log is shared and unlocked too, so nothing may be logged.
 	ocsd_def_errlog_init(OCSD_ERR_SEV_NONE, 0);
 	dcd_tree_handle_t tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
-	if (tree &&
-	    (add_decoder(tree, unit) || ocsd_dt_set_gen_elem_outfn(tree, pass_element, client) ||
-	     ocsd_dt_add_callback_mem_acc(tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, pass_read,
-					  client)))
+	if (tree && (add_decoder(tree, unit) || set_output(tree, client) ||
+		     ocsd_dt_add_callback_mem_acc(tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY,
+						  pass_read, client)))
 		ocsd_destroy_dcd_tree(take(tree));
 	return tree;
 }

@@ -13,7 +13,7 @@ enum etm_protocol {
 /** Turns a trace's timestamps into the time of the other records. */
 struct etm_clock {
 	uint64_t origin_ticks, origin_ns; // no timestamp is earlier
-	uint64_t ns_per_tick; // with 32 bits of fraction
+	uint64_t ns_per_tick;		  // with 32 bits of fraction
 };
 
 struct etm_unit {
