@@ -88,6 +88,18 @@ static void decode_natively(struct etm_decoder *decoder, struct etm_path *path, 
 	}
 }
 
+static void decode_by_opencsd(struct etm_path *path, const uint8_t *bytes, size_t size)
+{
+	// The A-sync packets of every protocol end like this.
+	static const uint8_t sync_end[] = { 0, 0, 0, 0, 0, 0x80 };
+	const uint8_t *sync = memmem(bytes, size, sync_end, sizeof(sync_end));
+	if (!path->stretch->may_start_anywhere)
+		path->owes_lost_data |=
+			etm_holds_lost_trace(path->stretch->unit, bytes, sync ?: bytes + size);
+	etm_opencsd_decode(path, bytes, size, 0, 0);
+	etm_path_stop(path, 0);
+}
+
 void etm_decode(struct etm_decoder *decoder, const struct etm_stretch *stretch,
 		struct tracer *tracer)
 {
@@ -117,8 +129,7 @@ void etm_decode(struct etm_decoder *decoder, const struct etm_stretch *stretch,
 	if (stretch->unit->is_native) {
 		decode_natively(decoder, &path, base, bytes->data.items + stop, base + size);
 	} else {
-		etm_opencsd_decode(&path, base, size, 0, 0);
-		etm_path_stop(&path, 0);
+		decode_by_opencsd(&path, base, size);
 	}
 	if (path.owes_lost_data) {
 		etm_path_enter(&path, stretch->tid, 0);

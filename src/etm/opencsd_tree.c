@@ -1,9 +1,11 @@
 #include "etm/opencsd_tree.h"
 
 #include "base/lock.h"
+#include "etm/sync.h"
 
 #define ANY_TRACE_ID 0x10
 #define BLOCK_SIZE (1U << 20)
+#define TRANSACTIONS (0x0a >> 1) // the headers of a start and a commit
 
 // OpenCSD keeps its trees in a list for the whole process, and does not lock it.
 static pthread_mutex_t tree_list_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -44,25 +46,11 @@ static ocsd_err_t add_decoder(dcd_tree_handle_t tree, const struct etm_unit *uni
 		[PROTOCOL_ETE] = { OCSD_BUILTIN_DCD_ETE,
 				   &(ocsd_ete_cfg){ SINCE_ETM4, .reg_devarch = unit->devarch } },
 	};
+	// Left to recover by itself, it goes on using the elements that it has just freed.
+	int flags = OCSD_CREATE_FLG_FULL_DECODER | OCSD_OPFLG_PKTDEC_HALT_BAD_PKTS;
 	uint8_t id;
-	return ocsd_dt_create_decoder(tree, decoders[unit->protocol].name,
-				      OCSD_CREATE_FLG_FULL_DECODER, decoders[unit->protocol].config,
-				      &id);
-}
-
-// These are NULL unless the program runs under LeakSanitizer.
-void __lsan_disable(void) __attribute__((weak));
-void __lsan_enable(void) __attribute__((weak));
-
-/** OpenCSD 1.3 never frees the 32 bytes in which it wraps the callback, and gives no way to. */
-static ocsd_err_t set_output(dcd_tree_handle_t tree, struct opencsd_client *client)
-{
-	if (__lsan_disable)
-		__lsan_disable();
-	ocsd_err_t status = ocsd_dt_set_gen_elem_outfn(tree, pass_element, client);
-	if (__lsan_enable)
-		__lsan_enable();
-	return status;
+	return ocsd_dt_create_decoder(tree, decoders[unit->protocol].name, flags,
+				      decoders[unit->protocol].config, &id);
 }
 
 static dcd_tree_handle_t create_tree(const struct etm_unit *unit, struct opencsd_client *client)
@@ -71,35 +59,105 @@ static dcd_tree_handle_t create_tree(const struct etm_unit *unit, struct opencsd
 	// Its error log is shared and unlocked too, so nothing may be logged.
 	ocsd_def_errlog_init(OCSD_ERR_SEV_NONE, 0);
 	dcd_tree_handle_t tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
-	if (tree && (add_decoder(tree, unit) || set_output(tree, client) ||
-		     ocsd_dt_add_callback_mem_acc(tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY,
-						  pass_read, client)))
+	if (tree &&
+	    (add_decoder(tree, unit) || ocsd_dt_set_gen_elem_outfn(tree, pass_element, client) ||
+	     ocsd_dt_add_callback_mem_acc(tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, pass_read,
+					  client)))
 		ocsd_destroy_dcd_tree(take(tree));
 	return tree;
 }
 
-bool opencsd_run(const struct etm_unit *unit, const uint8_t *bytes, size_t size,
-		 struct opencsd_client *client)
+/**
+ * Where the sound packets from an A-sync on end. OpenCSD crashes on an exception whose address is
+ * missing, or has been taken away by a misprediction, so it must never see one.
+ */
+static const uint8_t *end_of_sound_packets(const struct etm_unit *unit, const uint8_t *from,
+					   const uint8_t *end)
+{
+	struct etm_packets packets = { .in = { from, end }, .unit = unit };
+	bool holds_address[UINT8_MAX + 1] = { 0 }; // for the latest elements that can be cancelled
+	uint8_t top = 0;
+	for (; cursor_left(&packets.in); from = packets.in.at) {
+		enum etm_packet_kind kind = etm_packets_next(&packets);
+		if (kind >= PACKET_CUT_SHORT)
+			break;
+		if (kind == PACKET_ATOMS || kind == PACKET_RESOLUTION) {
+			for (unsigned i = 0; i < packets.atoms.count; i++)
+				holds_address[++top] = false;
+		} else if (etm_packet_is_execution(kind)) {
+			holds_address[++top] = kind != PACKET_SOURCE && *from >> 1 != TRANSACTIONS;
+		}
+		if (kind == PACKET_RESOLUTION) {
+			top -= packets.cancelled;
+			if (packets.mispredicts && holds_address[top])
+				break;
+		}
+	}
+	return from;
+}
+
+static void give_up(dcd_tree_handle_t tree, size_t offset, struct opencsd_client *client)
+{
+	client->element(client, offset,
+			&(ocsd_generic_trace_elem){ .elem_type = OCSD_GEN_TRC_ELEM_NO_SYNC,
+						    .unsync_eot_info = UNSYNC_BAD_PACKET });
+	ocsd_dt_process_data(tree, OCSD_OP_RESET, offset, 0, NULL, NULL);
+}
+
+/** Returns how far it got, which is past the start. */
+static size_t feed(dcd_tree_handle_t tree, const uint8_t *bytes, size_t at, size_t end,
+		   bool *failed)
+{
+	do {
+		uint32_t used = 0;
+		*failed = OCSD_DATA_RESP_IS_FATAL(ocsd_dt_process_data(
+			tree, OCSD_OP_DATA, at, MIN(end - at, BLOCK_SIZE), bytes + at, &used));
+		at += MAX(used, 1);
+	} while (at < end && !*failed);
+	return at;
+}
+
+static bool run(const struct etm_unit *unit, const uint8_t *bytes, size_t size,
+		struct opencsd_client *client)
 {
 	dcd_tree_handle_t tree = size <= UINT32_MAX ? create_tree(unit, client) : NULL;
 	if (!tree)
 		return false;
-	for (size_t at = 0; at < size;) {
-		uint32_t used = 0;
-		ocsd_datapath_resp_t response = ocsd_dt_process_data(
-			tree, OCSD_OP_DATA, at, MIN(size - at, BLOCK_SIZE), bytes + at, &used);
-		at += MAX(used, 1);
-		if (OCSD_DATA_RESP_IS_FATAL(response)) {
-			client->element(
-				client, at - 1,
-				&(ocsd_generic_trace_elem){ .elem_type = OCSD_GEN_TRC_ELEM_NO_SYNC,
-							    .unsync_eot_info = UNSYNC_BAD_PACKET });
-			ocsd_dt_process_data(tree, OCSD_OP_RESET, at, 0, NULL, NULL);
+	for (size_t at = 0, end = 0; at < size;) {
+		if (unit->protocol >= PROTOCOL_ETM4) {
+			const uint8_t *sync = etm_find_alignment(bytes + at, bytes + size);
+			if (!sync)
+				break;
+			at = sync - bytes;
+			if (at >= end)
+				end = end_of_sound_packets(unit, sync, bytes + size) - bytes;
+		} else {
+			end = size;
 		}
+		bool failed;
+		at = feed(tree, bytes, at, end, &failed);
+		if (failed || end < size)
+			give_up(tree, at - failed, client);
 	}
 	ocsd_dt_process_data(tree, OCSD_OP_EOT, size, 0, NULL, NULL);
 
 	LOCK_SCOPE(&tree_list_mutex);
 	ocsd_destroy_dcd_tree(tree);
 	return true;
+}
+
+// These are NULL unless the program runs under LeakSanitizer.
+void __lsan_disable(void) __attribute__((weak));
+void __lsan_enable(void) __attribute__((weak));
+
+// OpenCSD 1.3 leaks a few bytes for each tree and each misprediction, which no caller can free.
+bool opencsd_run(const struct etm_unit *unit, const uint8_t *bytes, size_t size,
+		 struct opencsd_client *client)
+{
+	if (__lsan_disable)
+		__lsan_disable();
+	bool ran = run(unit, bytes, size, client);
+	if (__lsan_enable)
+		__lsan_enable();
+	return ran;
 }

@@ -1,6 +1,7 @@
 #include "etm/packet.h"
 
 #define PADDING_LIMIT 15 // zeros that a recorder adds to round a buffer's size up
+#define CONFIG_Q_ELEMENTS (3U << 13)
 #define EXCEPTION_RESET 0x00
 #define EXCEPTION_TRANSACTION_FAILED 0x18
 
@@ -175,6 +176,18 @@ static enum etm_packet_kind read_cycles(struct etm_packets *packets, uint8_t hea
 	return packets->cycle_threshold || packets->unit->has_cycles ? PACKET_CYCLES : PACKET_BAD;
 }
 
+/** Reads the packets that give the address for the one before them. */
+static bool read_following_address(struct etm_packets *packets)
+{
+	uint8_t header = cursor_u8(&packets->in);
+	if (header == 0x80 || header == 0x81) {
+		if (header == 0x81)
+			read_context(packets);
+		header = cursor_u8(&packets->in);
+	}
+	return read_address(packets, header);
+}
+
 static enum etm_packet_kind read_exception(struct etm_packets *packets)
 {
 	uint8_t info = cursor_u8(&packets->in);
@@ -191,13 +204,33 @@ static enum etm_packet_kind read_exception(struct etm_packets *packets)
 	if ((info & 0x41) != 0x01 && !packets->exception_is_at_target)
 		return PACKET_BAD;
 
-	uint8_t header = cursor_u8(&packets->in);
-	if (header == 0x80 || header == 0x81) {
-		if (header == 0x81)
-			read_context(packets);
-		header = cursor_u8(&packets->in);
-	}
-	return read_address(packets, header) ? PACKET_EXCEPTION : PACKET_BAD;
+	return read_following_address(packets) ? PACKET_EXCEPTION : PACKET_BAD;
+}
+
+/** A count of instructions whose path is not given, and the address after them. */
+static enum etm_packet_kind read_q(struct etm_packets *packets, uint8_t header)
+{
+	bool has_address = header < 0xac;
+	if (!(packets->unit->config & CONFIG_Q_ELEMENTS) || header == 0xad || header == 0xae ||
+	    (has_address && !read_address(packets, header - 0x10)))
+		return PACKET_BAD;
+	if (header != 0xaf)
+		read_number(&packets->in);
+	return has_address || read_following_address(packets) ? PACKET_FOREIGN : PACKET_BAD;
+}
+
+static enum etm_packet_kind read_resolution(struct etm_packets *packets, uint8_t header)
+{
+	static const uint8_t atom_counts[] = { 0, 1, 2, 1 };
+	packets->mispredicts = header >= 0x2f;
+	packets->atoms.count = header < 0x30   ? 0
+			       : header < 0x38 ? atom_counts[header & 3]
+					       : header & 1;
+	uint32_t count = header < 0x30	 ? read_number(&packets->in)
+			 : header < 0x38 ? header >= 0x34
+					 : (header >> 1 & 3) + 2U;
+	packets->cancelled = header == 0x2d ? 0 : count; // that one commits
+	return packets->unit->is_native ? PACKET_BAD : PACKET_RESOLUTION;
 }
 
 struct etm_atoms etm_atoms_of(uint8_t header)
@@ -250,11 +283,13 @@ static enum etm_packet_kind read_packet(struct etm_packets *packets, uint8_t hea
 		return is_ete ? PACKET_FOREIGN : PACKET_BAD;
 	case 0x0c ... 0x1f:
 		return read_cycles(packets, header);
+	case 0x2d ... 0x3f:
+		return read_resolution(packets, header);
 	case 0x81:
 		read_context(packets);
 		return PACKET_CONTEXT;
-	case 0xa0 ... 0xaf: // Q elements
-		return packets->unit->config & 3 << 13 ? PACKET_FOREIGN : PACKET_BAD;
+	case 0xa0 ... 0xaf:
+		return read_q(packets, header);
 	case 0xb0 ... 0xbf:
 		return read_source_address(packets, header);
 	case ETM_FIRST_ATOM_HEADER ... 0xff:

@@ -17,6 +17,7 @@ enum etm_packet_kind {
 
 	PACKET_ADDRESS, // perhaps with a context
 	PACKET_CONTEXT,
+	PACKET_RESOLUTION, // of speculation: `atoms`, then `cancelled`, then `mispredicts`
 	PACKET_TIMESTAMP,
 	PACKET_CYCLES,
 	PACKET_SYNC,
@@ -50,6 +51,8 @@ struct etm_packets {
 	uint64_t ticks;
 	uint32_t cycles, cycle_threshold;
 	struct etm_atoms atoms;
+	uint32_t cancelled;
+	bool mispredicts;
 	bool exception_is_at_target; // the exception's address is also the last branch's target
 };
 

@@ -158,6 +158,8 @@ void etm_path_fault(struct etm_path *path, enum trace_fault fault, uint64_t vadd
 
 void etm_path_timestamp(struct etm_path *path, uint64_t ticks)
 {
+	if (!path->stretch->unit->has_timestamps)
+		return;
 	path->time_ns = etm_clock_ns(path->stretch->clock, ticks);
 	if (path->is_running && !(path->has_pending && path->is_time_held))
 		mark(path, 0);

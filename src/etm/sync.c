@@ -2,7 +2,7 @@
 
 #define TIMESTAMP_REACH 1024 // in bytes
 
-static const uint8_t *find_alignment(const uint8_t *from, const uint8_t *end)
+const uint8_t *etm_find_alignment(const uint8_t *from, const uint8_t *end)
 {
 	static const uint8_t zeros[ETM_SYNC_SIZE - 1];
 	while (end - from >= ETM_SYNC_SIZE) {
@@ -51,7 +51,7 @@ static bool read_preamble(struct etm_sync *sync)
 bool etm_sync_find(const struct etm_unit *unit, const uint8_t *from, const uint8_t *end,
 		   struct etm_sync *sync)
 {
-	for (; (from = find_alignment(from, end)); from += ETM_SYNC_SIZE) {
+	for (; (from = etm_find_alignment(from, end)); from += ETM_SYNC_SIZE) {
 		*sync = (struct etm_sync){
 			.start = from,
 			.packets = { .in = { from + ETM_SYNC_SIZE, end }, .unit = unit },

@@ -14,6 +14,9 @@ struct etm_sync {
 	bool has_fresh_ticks;	    // a timestamp came after tracing was last turned on
 };
 
+/** The first A-sync packet, or NULL. */
+const uint8_t *etm_find_alignment(const uint8_t *from, const uint8_t *end);
+
 /** The first that starts at `from` or later. False if there is none. */
 bool etm_sync_find(const struct etm_unit *unit, const uint8_t *from, const uint8_t *end,
 		   struct etm_sync *sync);

@@ -357,7 +357,35 @@ class BadInput(CoreSightTest):
         for protocol in (Features(), Features(speculation=True)):
             noise = b"".join(A_SYNC + b"\1\0\x85" + self.random.randbytes(200) for _ in range(50))
             self.assertTrue(self.decode(self.record_bytes(noise, protocol))[1])
-        self.assertEqual(self.decode(self.record_bytes(b"\xf7" * 999)), ([], [LOST_DATA]))
+            self.assertEqual(self.decode(self.record_bytes(b"\xf7" * 999, protocol)),
+                             ([], [LOST_DATA]))
+
+    def test_an_exception_without_an_address_does_not_reach_opencsd(self):
+        features = Features(speculation=True)
+        for packets in "06 1d 2d 01", "f7 06 1d 90 30 2d 02":  # a commit, and a misprediction
+            run = self.run_program(features=features)
+            run.unit.put(*bytes.fromhex(packets))
+            run.trace(100)
+            self.assert_decodes(self.record_bytes(run.unit.trace, features), run,
+                                errors=[BAD_PACKET])
+
+    def test_a_return_with_an_empty_return_stack_is_a_gap(self):
+        for speculation in False, True:
+            unit = Unit(self.random, Features(return_stack=True, speculation=speculation))
+            unit.synchronise()
+            unit.begin(BASE)
+            unit.atom(True)
+            unit.atom(True)
+            unit.exception(IRQ_EXCEPTION, BASE)
+            case = self.record_bytes(unit.trace, unit.features, dumps=[link(BASE, main=RETURNS)])
+            self.assertEqual(len(self.decode(case)[1]), 1)
+
+    def test_a_timestamp_that_was_not_asked_for_is_ignored(self):
+        features = Features(speculation=True)
+        run = self.run_program(features=features)
+        run.unit.put(0x02, 0x01)
+        run.trace(100)
+        self.assert_decodes(self.record_bytes(run.unit.trace, features), run)
 
     def test_other_code_than_ran_does_not_fit(self):
         other = Program(Random(2), 40)
