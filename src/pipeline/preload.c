@@ -28,7 +28,8 @@ void preload_plan(const struct session *session, struct preload *preload)
 	bool is_worth_it = session->options.jobs > 1 && stride > 1 && !session->options.event;
 	for (size_t i = 0; is_worth_it && i < PRELOAD_PROBES; i++) {
 		add_probe(session, i * stride, preload);
-		recorded_release(session->recording, i * stride, 1);
+		if (i % 8 == 7)
+			recorded_release(session->recording, (i - 7) * stride, 7 * stride + 1);
 	}
 	preload->task_count = preload->image_count * (session_inlines(session) ? 2 : 1);
 }

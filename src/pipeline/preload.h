@@ -4,7 +4,7 @@
 
 #include "pipeline/session.h"
 
-#define PRELOAD_PROBES 512
+#define PRELOAD_PROBES 256
 
 struct preload {
 	struct probe {

@@ -1,9 +1,9 @@
 #include "pipeline/recorded.h"
 
-#include "base/cursor.h"
 #include "unwind/unwind.h"
 
 #define CACHED_CONTEXTS 64
+#define RELEASE_BYTES (16 << 20)
 
 struct recorded_worker {
 	struct unwinder *unwinder;
@@ -20,6 +20,8 @@ struct recorded {
 	bool *keeps_event; // by index
 	struct unwind_history *history;
 	struct recorded_worker *workers;
+	_Atomic uint64_t finished_bytes; // an estimate
+	_Atomic size_t released_until;
 };
 
 // A record's size has 16 bits, and an entry takes 24 bytes.
@@ -68,33 +70,32 @@ static const struct context *find_context(const struct machine *machine,
 	return context;
 }
 
-static size_t record_size(const struct recording *recording, const struct record *record)
-{
-	return load_u16(record->bytes + offsetof(struct perf_event_header, size),
-			recording->big_endian);
-}
-
-static int compare_places(const void *a, const void *b)
-{
-	return COMPARE((uintptr_t)((const struct record *)a)->bytes,
-		       (uintptr_t)((const struct record *)b)->bytes);
-}
-
-// The samples of a batch lie in a few runs, one for each CPU's buffer.
 void recorded_release(const struct recording *recording, size_t first, size_t count)
 {
-	struct record records[RECORDED_BATCH];
-	memcpy(records, &recording->samples.items[first], count * sizeof(*records));
-	qsort(records, count, sizeof(*records), compare_places);
-	for (size_t start = 0, i = 1; i <= count; i++) {
-		const struct record *last = &records[i - 1];
-		if (i < count && (uintptr_t)records[i].bytes - (uintptr_t)last->bytes <= UINT16_MAX)
-			continue;
-		recording_release(recording, records[start].bytes,
-				  last->bytes - records[start].bytes +
-					  record_size(recording, last));
-		start = i;
+	// A fault maps up to a huge page around its address.
+	const uintptr_t margin = 2 << 20;
+	uintptr_t low = UINTPTR_MAX, high = 0;
+	for (size_t i = first; i < first + count; i++) {
+		low = MIN(low, (uintptr_t)recording->samples.items[i].bytes);
+		high = MAX(high, (uintptr_t)recording->samples.items[i].bytes);
 	}
+	low -= MIN(low, margin);
+	recording_release(recording, (const uint8_t *)low, high + margin - low);
+}
+
+void recorded_finish_batch(struct recorded *recorded, size_t first, size_t count)
+{
+	const struct recording *recording = recorded->session->recording;
+	size_t size =
+		record_header_at(recording->samples.items[first].bytes, recording->big_endian).size;
+	uint64_t before = atomic_fetch_add(&recorded->finished_bytes, size * count);
+	if (before / RELEASE_BYTES == (before + size * count) / RELEASE_BYTES)
+		return;
+	// From well before the last release, since slower workers fault pages back in.
+	size_t since = atomic_exchange(&recorded->released_until, first);
+	since = MIN(since, first);
+	since -= MIN(since, first - since);
+	recorded_release(recording, since, first + count - since);
 }
 
 /** All samples count, whatever the filters keep, so that a filter changes no stack. */
@@ -114,7 +115,7 @@ static struct unspool_error *study_samples(struct recorded *recorded)
 					    &worker->parsed))
 				return error_no_memory();
 		}
-		recorded_release(recording, first, count);
+		recorded_finish_batch(recorded, first, count);
 	}
 	return NULL;
 }

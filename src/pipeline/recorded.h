@@ -24,5 +24,8 @@ bool recorded_sample(struct recorded *recorded, unsigned worker, size_t index,
 
 #define RECORDED_BATCH 512
 
-/** Lets up to RECORDED_BATCH samples that have been dealt with leave memory. */
+/** Says that one or more samples have been dealt with. Now and then that frees their memory. */
+void recorded_finish_batch(struct recorded *recorded, size_t first, size_t count);
+
+/** Lets one or more samples, and what lies near them in the file, leave memory at once. */
 void recorded_release(const struct recording *recording, size_t first, size_t count);

@@ -43,7 +43,7 @@ static struct unspool_error *encode_batch(struct run *run, size_t batch, unsigne
 	}
 	run->outputs[worker] = out;
 	if (end > first)
-		recorded_release(recording, first, end - first);
+		recorded_finish_batch(run->recorded, first, end - first);
 	run->session->bytes_done += end - first;
 	return out.failed ? error_no_memory() : NULL;
 }
