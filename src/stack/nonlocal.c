@@ -104,10 +104,11 @@ void nonlocal_transfer(struct stack *stack, const struct branch *branch,
 	enum parking_result result =
 		parking_take(&stack->parking, waiting_address(stack, branch), &parked);
 	stack->failed |= result == PARKING_NO_MEMORY;
-	if (result == PARKING_FOUND) {
+	// A stack that we never saw may wait at the same address, and coroutines usually do.
+	if (result == PARKING_FOUND && !stack->parking.is_incomplete) {
 		park_current(stack);
 		stack_replace(stack, &parked);
-		// Another thread, or a stack that we never saw, could have waited there too.
+		// Another thread's could have waited there too.
 		stack_doubt_top(stack);
 		return;
 	}

@@ -3,7 +3,7 @@ import bisect
 import re
 import subprocess
 
-from made import MadeTest, compiled, folded, summary, table
+from made import MadeTest, compiled, folded, score, summary, table
 
 import elf  # found through the path that `made` sets
 
@@ -66,6 +66,12 @@ class Rules:
 
     def test_coroutines_switched_in_assembly(self):
         self.assert_stack_per_context(self.record("contexts.c", "assembly"))
+
+    def test_coroutines_after_a_gap_are_not_mixed_up(self):
+        while_three_wait = summary(self.record("contexts.c", "ucontext"))["instructions"] - 130000
+        case = self.record("contexts.c", "ucontext", options=f"--overflow {while_three_wait}")
+        self.assertEqual(len(table(case / "truth" / "gaps.tsv")), 1)
+        self.assert_score(*score.load(case, folded(case)), exact=0)
 
     def test_threads_fork_vfork_spawn_and_exec(self):
         case = self.record("processes.c", options="--cpus 2 --quantum 10000")
