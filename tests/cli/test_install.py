@@ -51,7 +51,8 @@ class Installed(BuildTest):
         program = self.scratch / "fold"
         for option, library, search in [([], "-lunspool", {"LD_LIBRARY_PATH": self.libraries}),
                                         (["--static"], "-l:libunspool.a", {})]:
-            flags = run("pkg-config", "--cflags", "--libs", *option, "unspool", env=self.environment)
+            flags = run("pkg-config", "--cflags", "--libs", *option, "unspool",
+                        env=self.environment)
             run("gcc", ROOT / "examples" / "fold.c", "-o", program,
                 *shlex.split(flags.replace("-lunspool", library)))
             self.assert_folds(program, env=search)
@@ -84,7 +85,8 @@ class Installed(BuildTest):
     def complete_in_zsh(self, *words):
         """Runs the function with what it offers printed, since its own helpers need a terminal."""
         script = '''_describe() { print -l -- ${${(P)2}%%:*} }; _files() { }; compset() { false }
-                    words=("$@") CURRENT=$# PREFIX=$@[-1]; fpath=($0); autoload _unspool; _unspool'''
+                    words=("$@") CURRENT=$# PREFIX=$@[-1]
+                    fpath=($0); autoload _unspool; _unspool'''
         return run("zsh", "-fc", script, self.prefix / "share/zsh/site-functions",
                    "unspool", *words, env=self.environment).split()
 

@@ -36,7 +36,8 @@ def shown_commands(page):
 class Manual(ScratchTest):
     def setUp(self):
         super().setUp()
-        for binary in (path for case in CASES for path in case.glob("symfs/**/*") if path.is_file()):
+        paths = [path for case in CASES for path in case.glob("symfs/**/*")]
+        for binary in filter(os.path.isfile, paths):
             notes = subprocess.check_output(["readelf", "--notes", binary], text=True)
             build_id = re.search(r"Build ID: (\w+)", notes)[1]
             cached = self.scratch / ".debug/.build-id" / build_id[:2] / build_id[2:] / "elf"

@@ -1,4 +1,4 @@
-"""Files that earlier versions wrote, and that users keep. Add to fixtures/stored; never remake it."""
+"""Files as earlier versions wrote them and users keep them. Never remake fixtures/stored."""
 import re
 
 from support import FIXTURES, ROOT, ScratchTest, reading, unspool

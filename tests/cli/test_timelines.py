@@ -91,7 +91,8 @@ class Content(TimelineTest):
 
     def test_min_duration_keeps_just_the_long_calls(self):
         calls = "SELECT start, duration, instructions FROM calls {} ORDER BY 1, 2, 3"
-        wanted = query(self.export("sqlite", *reading(DEMO)), calls.format("WHERE duration >= 2000"))
+        whole = self.export("sqlite", *reading(DEMO))
+        wanted = query(whole, calls.format("WHERE duration >= 2000"))
         self.assertGreater(len(wanted), 5)
         options = *reading(DEMO), "--min-duration=2us"
         self.assertEqual(query(self.export("sqlite", *options), calls.format("")), wanted)
@@ -136,11 +137,33 @@ class Content(TimelineTest):
                           for function, category in frames
                           if categories[category]["name"] == "Inferred"}, wanted)
 
+    def test_firefox_merges_too_many_samples_and_keeps_their_total(self):
+        case = self.record_again(DEMO, "--timeless")
+        done = unspool("export", "--format=firefox", *reading(case), "--itrace=i2i")
+        self.assertIn("merged within", done.stderr)
+        profile = json.loads(done.stdout)
+        wanted = unspool("export", "--format=folded", *reading(case), "--itrace=i2i").stdout
+        self.assertEqual(firefox_stacks(profile), folded(wanted))
+        self.assertLess(profile["threads"][0]["samples"]["length"], 550000)
+
+    def test_perfetto_leaves_out_what_is_too_deep_for_it_and_says_so(self):
+        program = self.scratch / "deep"
+        source = "void down(int n) { if (n) down(n - 1); } int main() { down(600); }"
+        subprocess.run(["gcc", "-static", "-xc", "-", "-o", program], input=source.encode(),
+                       check=True)
+        options = reading(self.make("--per-thread", program))
+        deep = query(self.export("sqlite", *options),
+                     "SELECT id FROM named_calls WHERE depth > 510")
+        path = self.scratch / "deep.pftrace"
+        done = unspool("export", "--format=perfetto", *options, "-o", path)
+        self.assertIn(f" {len(deep)} calls are left out", done.stderr)
+        self.assertEqual(max(len(one.stack) for one in PerfettoTrace(path).slices), 511)
+
     def test_names_stay_text(self):
         odd = b"'\");--\n\x1b</script>\xff"
         case = shutil.copytree(LBR, self.scratch / "odd")
-        subprocess.run(["objcopy", b"--redefine-sym=main=" + odd, case / "symfs/opt/demo/bin/calls"],
-                       check=True)
+        program = case / "symfs/opt/demo/bin/calls"
+        subprocess.run(["objcopy", b"--redefine-sym=main=" + odd, program], check=True)
         for stacks in (sqlite_stacks(self.export("sqlite", *reading(case))),
                        firefox_stacks(self.firefox(*reading(case))),
                        PerfettoTrace(self.export("perfetto", *reading(case))).stacks()):
