@@ -55,12 +55,10 @@ void etm_path_enter(struct etm_path *path, int32_t tid, uint64_t vaddr)
 		path->is_running = false;
 	}
 	path->tid = tid;
-	if (!path->is_running) {
+	bool returns_to_user = path->has_pending && path->pending.kind == BRANCH_INTERRUPT_RETURN &&
+			       !machine_is_kernel(path->tracer->machine, vaddr);
+	if (!path->is_running || returns_to_user)
 		locate(path);
-	} else if (path->has_pending && path->pending.kind == BRANCH_INTERRUPT_RETURN &&
-		   !machine_is_kernel(path->tracer->machine, vaddr)) {
-		locate(path);
-	}
 }
 
 void etm_path_arrive(struct etm_path *path, uint64_t vaddr)

@@ -53,18 +53,17 @@ static struct bounds traced_time(const struct recording *recording, const struct
 	return time;
 }
 
-/** Whether most parts were stamped between the start of tracing and their own collection. */
+/** Whether most streams were stamped between the start of tracing and their own collection. */
 static bool ticks_are_nanoseconds(const struct etm_layout *layout, struct bounds time)
 {
 	uint64_t earliest = time.first - MIN(time.first, time.last - time.first + SLACK_NS);
 	int64_t votes = 0;
-	vec_for_each(part, &layout->parts)
-		if (part->first_ticks)
-			votes += part->first_ticks >= earliest &&
-						 part->first_ticks <=
-							 part->fragment->time_ns + SLACK_NS
-					 ? 1
-					 : -1;
+	vec_for_each(part, &layout->parts) {
+		bool agrees = part->first_ticks >= earliest &&
+			      part->first_ticks <= part->fragment->time_ns + SLACK_NS;
+		if (part->first_ticks && part->stretch.starts_stream)
+			votes += agrees ? 1 : -1;
+	}
 	return votes > 0;
 }
 
@@ -72,11 +71,12 @@ bool etm_find_clock(struct session *session, struct etm_layout *layout)
 {
 	const struct recording *recording = session->recording;
 	struct bounds ticks = { UINT64_MAX, 0 };
+	// Only the ends of streams count, since where else they are cut must change nothing.
 	vec_for_each(part, &layout->parts) {
-		if (part->first_ticks) {
+		if (part->first_ticks && part->stretch.starts_stream)
 			widen(&ticks, part->first_ticks);
+		if (part->last_ticks && !part->stretch.stop.frame)
 			widen(&ticks, part->last_ticks);
-		}
 	}
 	layout->clock = (struct etm_clock){ .ns_per_tick = ONE_NS_PER_TICK };
 	if (!ticks.last)

@@ -1,4 +1,4 @@
-"""CoreSight recordings of real programs: the shared emulated ones, and public hardware traces."""
+"""CoreSight recordings of real programs: the emulated ones, and public hardware traces."""
 import os
 import re
 import subprocess
@@ -9,6 +9,7 @@ from pathlib import Path
 
 from coresight_files import (ETM3, UNFORMATTED, Buffer, opencsd_ranges, unit_words,
                              write_recording)
+from made import MadeTest, compiled, table
 from support import CORPUS, SHARED, ScratchTest, needs_shared, reading, unspool
 
 PUBLIC = Path(os.environ.get("UNSPOOL_PUBLIC", ""))
@@ -60,6 +61,27 @@ class Corpus(unittest.TestCase):
                 for index, (expected, actual) in enumerate(zip(truth, found)):
                     self.assertEqual(actual, expected, f"branch {index}")
                 self.assertEqual(len(found), len(truth))
+
+
+class SamplesBesideTheTrace(MadeTest):
+    def test_they_get_its_stacks_and_last_branches(self):
+        for unit in "--unit etm --cpus 2", "--unit ete --kernel":
+            with self.subTest(unit):
+                case = self.make(f"{unit} --period 3000 --interrupt 5000",
+                                 compiled("processes.c", "aarch64"), "copy")
+                truth = table(case / "truth" / "samples.tsv")
+                self.assertGreater(len(truth), 10)
+                text = unspool("script", *reading(case), "--itrace=G", "-F", "ip").stdout
+                self.assertEqual([sample.split() for sample in text.strip().split("\n\n")],
+                                 [[row[2], *filter(None, row[3].split(","))] for row in truth])
+
+                taken = [(source, target) for _, _, source, target in branches(case)]
+                text = unspool("script", *reading(case), "--itrace=L4", "-F", "brstack").stdout
+                self.assertEqual(len(text.splitlines()), len(truth))
+                for line, row in zip(text.splitlines(), truth):
+                    last = [tuple(int(address, 16) for address in entry.split("/")[:2])
+                            for entry in reversed(line.split())]
+                    self.assertEqual(last, taken[:int(row[1])][-4:])
 
 
 def straight_runs(ranges):
