@@ -155,11 +155,16 @@ static bool loads_sp_earlier(struct code_cache *cache, const struct function *fu
 }
 
 /** A block that starts where an interrupt returned may have lost the load of SP that began it. */
-static bool loads_sp_just_before(const struct function *function, uint64_t offset)
+static bool loads_sp_just_before(struct code_cache *cache, const struct function *function,
+				 uint64_t offset)
 {
 	size_t size;
 	const uint8_t *code = image_code(function->image, function->start, &size);
 	size_t at = offset - function->start, stop = at - MIN(at, BLOCK_SIZE_LIMIT);
+	if (cache->isa != ISA_A64)
+		return code && at <= size &&
+		       x86_may_load_sp(code + at - MIN(at, 32), MIN(at, 32)) &&
+		       loads_sp_earlier(cache, function, offset);
 	struct instruction before;
 	for (; code && at <= size && at >= stop + 4 && a64_decode(code + at - 4, 4, &before) &&
 	       !before.ends_block;
@@ -206,7 +211,7 @@ static bool decode_block(struct code_cache *cache, uint64_t vaddr, struct block 
 		block->exit_flags &= ~BRANCH_LOADS_SP;
 	else if (((block->kind == BRANCH_JUMP || pushes) &&
 		  loads_sp_earlier(cache, function, offset)) ||
-		 (cache->isa == ISA_A64 && loads_sp_just_before(function, offset)))
+		 loads_sp_just_before(cache, function, offset))
 		block->exit_flags |= BRANCH_LOADS_SP;
 	return block->instructions;
 }

@@ -235,3 +235,13 @@ uint16_t x86_recognise(const uint8_t *code, size_t size)
 		return BRANCH_TO_SIGRETURN;
 	return is_setjmp(code, size) ? BRANCH_TO_SETJMP : 0;
 }
+
+bool x86_may_load_sp(const uint8_t *code, size_t size)
+{
+	for (size_t i = 0; i + 3 <= size; i++)
+		if ((code[i] & 0xfa) == 0x48 &&
+		    ((code[i + 1] == 0x8b && (code[i + 2] & 0x38) == RSP << 3) ||
+		     (code[i + 1] == 0x89 && (code[i + 2] & 0xc7) == (0xc0 | RSP))))
+			return true;
+	return false;
+}

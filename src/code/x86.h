@@ -17,3 +17,6 @@ bool x86_decode(struct x86_decoder *decoder, enum isa isa, const uint8_t *code, 
 /** BRANCH_TO_SETJMP, BRANCH_TO_SIGRETURN and BRANCH_TO_THUNK, from the code at a branch's target.
  */
 uint16_t x86_recognise(const uint8_t *code, size_t size);
+
+/** A quick look at bytes whose instruction boundaries are not known. It may say yes wrongly. */
+bool x86_may_load_sp(const uint8_t *code, size_t size);

@@ -92,6 +92,21 @@ int32_t machine_running(const struct machine *machine, int32_t cpu, uint64_t tim
 	return count ? history->states.items[count - 1].tid : -1;
 }
 
+bool machine_switched_to(const struct machine *machine, int32_t cpu, int32_t tid, uint64_t after_ns,
+			 uint64_t before_ns)
+{
+	uint32_t number = table_get(&machine->cpu_numbers, (uint32_t)cpu, 0);
+	if (!number)
+		return false;
+	const struct cpu_history *history = &machine->cpus.items[number - 1];
+	size_t count = history->states.count;
+	for (size_t i = count_up_to(history->states.items, count, time_ns, after_ns);
+	     i < count && history->states.items[i].time_ns < before_ns; i++)
+		if (history->states.items[i].tid == tid)
+			return true;
+	return false;
+}
+
 bool machine_look_ahead(const struct machine *machine, struct context *context, uint64_t vaddr)
 {
 	struct context later = *context;

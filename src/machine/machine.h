@@ -51,6 +51,10 @@ struct context machine_context(const struct machine *machine, int32_t tid, uint6
  */
 int32_t machine_running(const struct machine *machine, int32_t cpu, uint64_t time_ns);
 
+/** Whether the CPU switched to the thread between the two times. */
+bool machine_switched_to(const struct machine *machine, int32_t cpu, int32_t tid, uint64_t after_ns,
+			 uint64_t before_ns);
+
 /**
  * For code that `context` does not map, because the trace's clock lags the sideband's: moves it on
  * to the thread's first later state that maps `vaddr`. False, with no change, if there is none.

@@ -37,6 +37,7 @@ enum branch_flag {
 	BRANCH_TO_KERNEL = 1 << 10,
 	BRANCH_TO_SWITCH = 1 << 11, // `to` is the kernel's __switch_to
 	BRANCH_IMPLIED = 1 << 12,   // the trace does not hold it, but it must have happened
+	BRANCH_AFTER_GAP = 1 << 13, // its thread has run unseen, on a CPU whose trace was lost
 };
 
 struct branch {

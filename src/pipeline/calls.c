@@ -106,6 +106,11 @@ void calls_follow(struct replay *replay, const struct branch *event)
 {
 	const struct thread_progress *thread = replay->thread;
 	bool was_shown = replay->open_calls.count;
+	if (event->flags & BRANCH_AFTER_GAP) {
+		leave_calls(replay, 0, false);
+		emit(replay, CALL_GAP, 0, false);
+		was_shown = false;
+	}
 	size_t unchanged = was_shown ? thread->stack.unchanged : 0;
 	size_t kept = unchanged ? replay->unknown_calls + unchanged : 0;
 	replay->next_calls.count = 0;

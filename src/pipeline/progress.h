@@ -14,6 +14,7 @@ struct thread_progress {
 	struct context context;
 	int32_t cpu;
 	uint64_t time_ns;
+	uint64_t stitched_ns; // when its last slice began; the stitcher's alone
 };
 
 /** Where instruction samples fall. Instructions are numbered from 1 within their queue. */

@@ -125,6 +125,8 @@ static bool give_buffer(struct schedule *self, struct piece *piece)
 static bool stitch(struct schedule *self, unsigned worker, struct piece *piece)
 {
 	struct thread_progress *thread = stitcher_enter(&self->stitcher, piece);
+	if (self->stitcher.failed)
+		return false;
 	if (self->plan->replays_in_order)
 		return replay(self, worker, piece, thread, &piece->job->lane->progress);
 	return stitcher_pass(&self->stitcher, piece, thread);

@@ -18,6 +18,7 @@ void stitcher_free(struct stitcher *stitcher)
 	for (size_t i = 0; i < stitcher->thread_count; i++)
 		thread_progress_free(&stitcher->threads[i]);
 	free(stitcher->threads);
+	blackouts_free(&stitcher->blackouts);
 }
 
 /** A fork ends its parent's slice, so the parent's state is that of the system call. */
@@ -79,6 +80,39 @@ static struct thread_progress *find_thread(struct stitcher *stitcher, struct pie
 	return &stitcher->threads[machine_thread_count(machine) + lane->index];
 }
 
+/** Whether the piece's last event lost the trace itself, and not only the way through some code. */
+static bool ends_in_loss(const struct piece *piece, uint64_t *time_ns)
+{
+	const struct flow *flow = &piece->job->flow;
+	const struct trace_note *note = piece->notes.end > piece->notes.first
+						? &flow->notes.items[piece->notes.end - 1]
+						: NULL;
+	bool has_fault =
+		note && note->kind == NOTE_FAULT && note->branch == piece->branches.end - 1;
+	*time_ns = has_fault ? note->time_ns : piece->slice.time_ns;
+	return flow->branches.items[piece->branches.end - 1].kind == BRANCH_GAP &&
+	       !(has_fault && (note->code == FAULT_NO_CODE || note->code == FAULT_MISMATCH));
+}
+
+static void mind_blackouts(struct stitcher *stitcher, struct piece *piece,
+			   struct thread_progress *thread)
+{
+	struct job *job = piece->job;
+	struct branch *first = &job->flow.branches.items[piece->branches.first];
+	stitcher->failed |= !blackouts_end(&stitcher->blackouts, job->lane->cpu, piece->order_ns);
+	if ((first->kind == BRANCH_TRACE_BEGIN || first->kind == BRANCH_FALL_THROUGH) &&
+	    blackouts_hide(&stitcher->blackouts, stitcher->plan->session->machine,
+			   piece->slice.context.thread, thread->stitched_ns, piece->order_ns)) {
+		first->flags |= BRANCH_AFTER_GAP;
+		if (piece->residue.end > piece->residue.first)
+			job->residue.events.items[piece->residue.first].flags |= BRANCH_AFTER_GAP;
+	}
+	thread->stitched_ns = piece->order_ns;
+	uint64_t lost_ns;
+	if (ends_in_loss(piece, &lost_ns))
+		stitcher->failed |= !blackouts_begin(&stitcher->blackouts, job->lane->cpu, lost_ns);
+}
+
 struct thread_progress *stitcher_enter(struct stitcher *stitcher, struct piece *piece)
 {
 	struct job *job = piece->job;
@@ -97,6 +131,13 @@ struct thread_progress *stitcher_enter(struct stitcher *stitcher, struct piece *
 			fault_log_add(&stitcher->faults, &job->flow.notes.items[i],
 				      &piece->slice.context);
 	stitcher->instructions += piece->instructions;
+	if (piece->branches.end == piece->branches.first)
+		return thread;
+	if (lane->cpu != -1 && stitcher->plan->keeps_stacks && !stitcher->plan->source->timeless)
+		mind_blackouts(stitcher, piece, thread);
+	// Where the trace stops, the next thread can only be told by the time.
+	if (job->flow.branches.items[piece->branches.end - 1].to == 0)
+		lane->thread = NULL;
 	return thread;
 }
 

@@ -1,11 +1,13 @@
 // The serial part of a run: it takes the pieces in order, and gives each the state it starts from.
 #pragma once
 
+#include "pipeline/blackouts.h"
 #include "pipeline/faults.h"
 #include "pipeline/job.h"
 #include "pipeline/lane.h"
 
 struct stitcher {
+	struct blackouts blackouts;
 	const struct trace_plan *plan;
 	struct reveals *reveals; // NULL if this run does not gather them
 	// One for each thread of the machine, then one for each lane, for when the thread is not
@@ -15,6 +17,7 @@ struct stitcher {
 	size_t forks_done;
 	uint64_t instructions;
 	struct fault_log faults;
+	bool failed; // memory ran out
 };
 
 /** False when out of memory. */

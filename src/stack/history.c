@@ -23,6 +23,8 @@ void history_add(struct history *history, const struct branch *events, size_t co
 		return;
 	}
 	for (const struct branch *event = events + first; event < events + count; event++) {
+		if (event->flags & BRANCH_AFTER_GAP)
+			history->branches.count = 0;
 		if (!branch_is_real(event))
 			continue;
 		history->branches.items[history->branches.count++] = (struct last_branch){

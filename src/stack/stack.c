@@ -316,6 +316,10 @@ static void on_gap(struct stack *stack)
 void stack_apply(struct stack *stack, const struct branch *branch,
 		 const struct stack_surroundings *surroundings)
 {
+	if (branch->flags & BRANCH_AFTER_GAP) {
+		on_gap(stack);
+		stack->leaf = NULL;
+	}
 	switch ((enum branch_kind)branch->kind) {
 	case BRANCH_FALL_THROUGH:
 	case BRANCH_CONDITIONAL:

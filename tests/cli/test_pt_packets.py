@@ -1,5 +1,8 @@
 """Each kind of Intel PT packet, in streams that libipt encodes and, where it can, decodes too."""
-from scenarios import ScenarioTest, instructions
+from collections import Counter
+from struct import pack
+
+from scenarios import PID, Kind, Recording, ScenarioTest, at, encode, instructions
 from support import unspool
 
 LOOP = """
@@ -200,3 +203,27 @@ class Gaps(ScenarioTest):
                 self.record(f"fn _start\n{code}", "sync; pge _start; tnt tttttt; tnt tttttt; pgd",
                             libipt_agrees=False)
                 self.assertIn("loops for ever", unspool("report", "-i", self.path).stderr)
+
+
+class Threads(ScenarioTest):
+    def test_a_thread_that_ran_while_trace_was_lost_restarts(self):
+        """It waits in the same system call before and after, but under another caller."""
+        program = self.program("fn _start\ncall wait\nfn other\ncall wait\n"
+                               "fn wait\nsyscall\nat_woken: nop\nat_end: syscall")
+        recording = Recording([program.section], cpus=1)
+        recording.add(Kind.FORK, pack("<iiiiQ", PID, PID, 7, PID, 0), at(-10))
+        for ticks, old, new in ((-5, 0, PID), (100, PID, 7), (300, 7, PID), (400, PID, 7),
+                                (600, 7, PID)):
+            recording.switch(ticks, old, new)
+        for lost, expected in (("ovf", "[truncated];wait"), ("pgd", "_start;wait")):
+            self.path = recording.write(self.scratch / "perf.data", encode(
+                f"psb; time 0; psbend; exec64; pge _start; pgd; time 200; pge at_end; {lost}; "
+                "time 500; pge at_end; pgd; time 700; pge at_woken; pgd", program.labels))
+            self.assert_stacks(Counter({"_start": 1, "_start;wait": 1}) + Counter({expected: 2}),
+                               "--tid", PID)
+
+    def test_a_stack_switch_that_an_interrupt_splits(self):
+        self.record("fn _start\ncall switch\nfn switch\nmov %rsi, %rsp\nat_pop: pop %rbx\nret\n"
+                    "fn coroutine\nsyscall",
+                    "sync; pge _start; fup at_pop; pgd; pge at_pop; tip coroutine; pgd")
+        self.assert_stacks({"_start": 1, "_start;switch": 3, "coroutine": 1})
