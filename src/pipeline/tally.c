@@ -1,5 +1,7 @@
 #include "pipeline/tally.h"
 
+#include <xxhash.h>
+
 #include "model/profile.h"
 
 enum {
@@ -19,7 +21,8 @@ struct tally_trail {
 
 bool tally_init(struct tally *tally, const struct session *session, const struct profile *profile)
 {
-	*tally = (struct tally){ .keeps_lines = profile->keeps_lines,
+	*tally = (struct tally){ .keeps_threads = profile->keeps_threads,
+				 .keeps_lines = profile->keeps_lines,
 				 .inlines = session_inlines(session),
 				 .demangles = !session->options.no_demangle };
 	return vec_push(&tally->nodes, (struct tally_node){ .kind = TALLY_LINK });
@@ -55,15 +58,16 @@ uint32_t tally_add_child(struct tally *tally, uint32_t parent, enum tally_kind k
 
 static bool same_owner(const struct tally_owner *a, const struct tally_owner *b)
 {
-	return a->thread == b->thread && a->event == b->event && a->is_exact == b->is_exact &&
+	return !strcmp(a->comm, b->comm) && a->event == b->event && a->is_exact == b->is_exact &&
 	       a->sample_kind == b->sample_kind;
 }
 
 static uint32_t root_of(struct tally *tally, struct tally_owner owner)
 {
 	// The few owners that share a thread and a name are told apart by looking at them.
-	uint64_t key = (uintptr_t)owner.comm;
-	uint32_t thread = owner.thread->index, number;
+	uint64_t key = XXH3_64bits(owner.comm, strlen(owner.comm));
+	// Samples of threads that the profile will not tell apart share one tree.
+	uint32_t thread = owner.is_exact || tally->keeps_threads ? owner.thread->index : 0, number;
 	while ((number = table_get(&tally->owner_numbers, key, thread)) &&
 	       !same_owner(&tally->owners.items[number - 1], &owner))
 		key += (uint64_t)1 << 48;

@@ -46,7 +46,8 @@ struct tally {
 	VEC(struct tally_owner) owners;
 	VEC(struct tally_place) places;
 	struct table owner_numbers, place_numbers;
-	struct tally_trail *trails;	      // each thread's last stack; NULL until a sample comes
+	struct tally_trail *trails; // each thread's last stack; NULL until a sample comes
+	bool keeps_threads;
 	bool keeps_lines, inlines, demangles; // what the profile will make of an address
 	bool failed;
 };
