@@ -98,15 +98,18 @@ static void add_switch_samples(struct builder *builder, struct switch_samples *s
 	}
 }
 
+// What the recording has counted refuses most excesses before anything is built.
 static struct unspool_error *check(const struct builder *builder)
 {
-	const char *path = builder->recording->path;
+	const struct recording *recording = builder->recording;
+	const char *path = recording->path;
+	size_t named_threads = MAX(recording->fork_count, recording->sampled_threads.count);
 	if (builder->out_of_memory || builder->machine->spaces.out_of_memory)
 		return error_no_memory();
-	if (builder->machine->threads.count > THREAD_LIMIT)
+	if (MAX(builder->machine->threads.count, named_threads) > THREAD_LIMIT)
 		return error_format("%s: it has more than %d threads, the limit", path,
 				    THREAD_LIMIT);
-	if (builder->mapping_count > MAPPING_LIMIT)
+	if (MAX(builder->mapping_count, recording->code_mmap_count) > MAPPING_LIMIT)
 		return error_format("%s: it has more than %d mappings of code, the limit", path,
 				    MAPPING_LIMIT);
 	return NULL;

@@ -104,6 +104,7 @@ struct recording {
 
 	VEC(struct thread_id) sampled_threads; // each thread ID of a sample, once
 	bool has_kernel_samples;
+	size_t fork_count, code_mmap_count; // among the sideband
 
 	bool has_final_stacks; // unspool inject wrote it, so its call chains need no repair
 	bool is_pipe, is_compressed, is_simpleperf;

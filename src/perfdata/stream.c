@@ -64,6 +64,13 @@ static bool add_sideband(struct reader *reader, const uint8_t *bytes)
 	case RECORD_CALLCHAIN_DEFERRED:
 		reader->out_of_memory |= !vec_push(&reader->deferred_chains, record);
 		return true;
+	case PERF_RECORD_FORK:
+		recording->fork_count++;
+		break;
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		recording->code_mmap_count += it.mmap.is_code;
+		break;
 	case PERF_RECORD_LOST:
 		recording->lost_records += it.lost.count;
 		break;

@@ -182,7 +182,11 @@ class MadeByHand(ScratchTest):
         made = Crafted(configs=range(16385))
         self.assertIn("16384 events, the limit",
                       unspool("info", "-i", self.save(made.file([])), status=1).stderr)
-        made = Crafted()
+        made = Crafted(flags=())
+        for one, limit in (made.fork(2, 1, 1), "threads"), (made.mmap(1, 1, 1, ""), "mappings"):
+            many = self.save(made.file([one * (2**22 + 1)]))
+            self.assertIn(f"more than 4194304 {limit}",
+                          unspool("info", "-i", many, status=1).stderr)
         frame = subprocess.run(["zstd", "-c"], input=made.record(c.ROUND) * (1 << 22),
                                capture_output=True, check=True).stdout
         bomb = self.save(made.file([made.record(c.COMPRESSED, frame)] * 1000))

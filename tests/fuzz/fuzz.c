@@ -8,12 +8,6 @@
 #include "output/script.h"
 #include "pipeline/pipeline.h"
 
-// OpenCSD, the only C++ here, never frees the 32 bytes that hold a decoder's output callback.
-__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void)
-{
-	return "leak:libstdc++.so\n";
-}
-
 static void require(struct unspool_error *err)
 {
 	if (err) {
