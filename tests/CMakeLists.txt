@@ -1,3 +1,11 @@
+# The tests that choose how many threads run are those that the tsan preset repeats.
+function(label_if_threaded name source)
+	file(STRINGS ${source} mentions REGEX "--jobs|[.>]jobs|pthread_create|pool_")
+	if(mentions)
+		set_tests_properties(${name} PROPERTIES LABELS threads)
+	endif()
+endfunction()
+
 # Each tests/unit/NAME_test.c is a cmocka program; the other C files there are their helpers.
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.c)
 file(GLOB unit_helpers CONFIGURE_DEPENDS unit/*.c)
@@ -10,6 +18,7 @@ foreach(source IN LISTS unit_tests)
 	add_executable(${name} ${source})
 	target_link_libraries(${name} PRIVATE unit_helpers)
 	add_test(NAME ${name} COMMAND ${name})
+	label_if_threaded(${name} ${source})
 endforeach()
 target_link_libraries(library_test PRIVATE unspool::shared)
 
@@ -21,6 +30,7 @@ foreach(source IN LISTS cli_tests)
 	add_test(NAME ${name} COMMAND ${PYTHON} -B -m unittest -v ${name}
 		WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/cli)
 	set_tests_properties(${name} PROPERTIES ENVIRONMENT UNSPOOL_BUILD=${PROJECT_BINARY_DIR})
+	label_if_threaded(${name} ${source})
 endforeach()
 add_subdirectory(maker)
 add_subdirectory(fuzz)

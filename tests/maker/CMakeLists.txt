@@ -16,3 +16,6 @@ add_executable(count_libipt peers/count_libipt.c model/support.c)
 target_link_libraries(count_libipt PRIVATE ipt)
 add_executable(count_opencsd peers/count_opencsd.c model/support.c)
 target_link_libraries(count_opencsd PRIVATE opencsd_c_api)
+# OpenCSD leaks a few bytes for each decoder.
+target_compile_options(count_opencsd PRIVATE -fno-sanitize=all)
+target_link_options(count_opencsd PRIVATE -fno-sanitize=all)
