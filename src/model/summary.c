@@ -25,7 +25,7 @@ static const struct {
 	[UNWIND_RING_OVERFLOWED] = { "the LBR ring no longer held the outer callers",
 				     "pass --stitch-lbr, or record with --call-graph dwarf" },
 	[UNWIND_NO_USER_PART] = { "the sample holds nothing of the user stack",
-				  "it is normal while a process starts or exits" },
+				  "it is normal in exec and exit, and with --kernel-callchains" },
 	[UNWIND_UNKNOWN_ARCH] = { "DWARF unwinding does not know this architecture",
 				  "record with --call-graph fp" },
 	[UNWIND_INJECTED] = { "the stack was already cut short when inject wrote it",

@@ -136,6 +136,12 @@ static struct unspool_error *prepare(struct recorded *recorded)
 		if (!worker->unwinder || !worker->branches)
 			return error_no_memory();
 	}
+	if (session->options.stitch_lbr && !unwind_history_stitches(recorded->history))
+		notices_add(
+			&recorded->session->notices,
+			"%s: --stitch-lbr does nothing, since there are no LBR call stacks with a "
+			"hardware index; record with --call-graph lbr on Linux 5.7 or later",
+			session->recording->path);
 	struct unspool_error *err = choose_events(recorded);
 	if (!err && recorded->wants_stacks && unwind_history_is_needed(recorded->history))
 		err = study_samples(recorded);

@@ -47,3 +47,8 @@ bool unwind_history_is_needed(const struct unwind_history *history)
 {
 	return history->learns_callers || history->outer_calls;
 }
+
+bool unwind_history_stitches(const struct unwind_history *history)
+{
+	return history->outer_calls;
+}

@@ -30,6 +30,8 @@ void unwinder_destroy(struct unwinder *unwinder);
 /** Whether unwinder_study() has to see the samples before any is unwound. */
 bool unwind_history_is_needed(const struct unwind_history *history);
 
+bool unwind_history_stitches(const struct unwind_history *history);
+
 /** Adds a sample to the history. One thread gives them all, in order. False when out of memory. */
 bool unwinder_study(struct unwinder *unwinder, const struct context *context,
 		    const struct perf_sample *sample);

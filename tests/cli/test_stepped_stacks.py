@@ -75,6 +75,11 @@ class SteppedStacks(ScratchTest):
         self.assertEqual(one.count("\n\n"), len(states))
         self.assertEqual(one, three)
 
+    def test_stitching_without_an_lbr_is_a_warning(self):
+        data = self.scratch / "perf.data"
+        write_recording(data, TARGETS["x86_64"], *stepped("x86_64", *FRAME_POINTERS), dwarf=False)
+        self.assertIn("does nothing", unspool("script", "-i", data, "--stitch-lbr").stderr)
+
     def test_a_signal_was_among_the_steps(self):
         for name in ("x86_64", "arm64"):
             self.assertTrue(any(state.in_handler for state in stepped(name, *FRAME_POINTERS)[1]))
