@@ -24,6 +24,7 @@ struct follower {
 	size_t first_offset, known, offset; // as etm_opencsd_decode() has them, and of the element
 	int32_t tid;
 	bool is_located;
+	bool owes_commit; // a transaction ended at the target of the pending branch
 	bool ends_in_svc; // the last range did, as far as its code shows
 };
 
@@ -118,6 +119,12 @@ static void arrive(struct follower *follower, uint64_t vaddr)
 	if (path->is_running)
 		etm_path_enter(path, follower->tid, vaddr);
 	etm_path_arrive(path, vaddr);
+	if (follower->owes_commit) {
+		follower->owes_commit = false;
+		etm_path_leave(path, (struct branch){ .from = vaddr, .kind = BRANCH_TX_COMMIT },
+			       NULL);
+		etm_path_arrive(path, vaddr);
+	}
 }
 
 /** The function at `vaddr`, and where it ends. */
@@ -240,8 +247,9 @@ static void follow_transaction(struct follower *follower, trace_memtrans_t step)
 	if (!path->has_pending || step == OCSD_MEM_TRANS_TRACE_INIT)
 		return;
 	uint64_t vaddr = end_of_pending(path);
-	if (path->pending.kind != BRANCH_FALL_THROUGH) {
-		// The last branch's target is not known, and so neither is where this happened.
+	if (branch_is_real(&path->pending)) {
+		follower->owes_commit = step == OCSD_MEM_TRANS_COMMIT;
+		// The last branch's target is not known, and so neither is where it failed.
 		if (step == OCSD_MEM_TRANS_FAIL)
 			fail(follower, FAULT_UNSUPPORTED, path->pending.from);
 		return;

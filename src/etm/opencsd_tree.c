@@ -74,7 +74,7 @@ static dcd_tree_handle_t create_tree(const struct etm_unit *unit, struct opencsd
 static const uint8_t *end_of_sound_packets(const struct etm_unit *unit, const uint8_t *from,
 					   const uint8_t *end)
 {
-	struct etm_packets packets = { .in = { from, end }, .unit = unit };
+	struct etm_packets packets = { .in = { .at = from, .end = end }, .unit = unit };
 	bool holds_address[UINT8_MAX + 1] = { 0 }; // for the latest elements that can be cancelled
 	uint8_t top = 0;
 	for (; cursor_left(&packets.in); from = packets.in.at) {

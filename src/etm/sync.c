@@ -54,7 +54,8 @@ bool etm_sync_find(const struct etm_unit *unit, const uint8_t *from, const uint8
 	for (; (from = etm_find_alignment(from, end)); from += ETM_SYNC_SIZE) {
 		*sync = (struct etm_sync){
 			.start = from,
-			.packets = { .in = { from + ETM_SYNC_SIZE, end }, .unit = unit },
+			.packets = { .in = { .at = from + ETM_SYNC_SIZE, .end = end },
+				     .unit = unit },
 		};
 		if (read_preamble(sync))
 			return true;
@@ -87,7 +88,7 @@ bool etm_sync_ticks(const struct etm_sync *sync, uint64_t *ticks)
 
 bool etm_holds_lost_trace(const struct etm_unit *unit, const uint8_t *from, const uint8_t *end)
 {
-	struct etm_packets packets = { .in = { from, end }, .unit = unit };
+	struct etm_packets packets = { .in = { .at = from, .end = end }, .unit = unit };
 	while (cursor_left(&packets.in)) {
 		if (cursor_left(&packets.in) > 1 && !packets.in.at[0] && !packets.in.at[1]) {
 			// A buffer that was not filled holds zeros, however many.

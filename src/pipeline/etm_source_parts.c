@@ -93,7 +93,9 @@ static bool search_id(struct search *search, struct piece *piece, uint8_t id, in
 		piece->has_strays = true;
 		return true;
 	}
-	struct etm_frames start = { piece->start, piece->end, 0, id, first_id == id };
+	struct etm_frames start = {
+		.at = piece->start, .end = piece->end, .id = id, .is_selected = first_id == id
+	};
 	struct etm_frames frames = start;
 	bytes->data.count = 0;
 	if (!etm_frames_append(&frames, SIZE_MAX, bytes))

@@ -230,6 +230,24 @@ class Switches(CoreSightTest):
         self.assertEqual(self.stacks(dumps=[user]), {"p;main": 2, "p;main;switch": 3, "p;fresh": 2})
 
 
+class Transactions(CoreSightTest):
+    def test_one_commits_and_one_fails(self):
+        tstart, tcommit, features = 0xD5233060, 0xD503307F, Features(ete=True)
+        code = link(BASE, main=[tstart, 0x14000001, tcommit, tstart, "inner", SVC], inner=[ISB, NOP])
+        unit = Unit(self.random, features)
+        unit.synchronise()
+        unit.begin(BASE)
+        # TSTART, a start, a jump, a commit, TSTART, a start, the call, ISB and a failure.
+        unit.put(*bytes.fromhex("f7 0a f7 0b f7 0a f7 f7 06 31 70"))
+        unit.history = [0, 0, 0]
+        unit.address_with_context(BASE + 20)
+        unit.exception(CALL_EXCEPTION, BASE + 24)
+        case = self.record_bytes(unit.trace, features, dumps=[code])
+        self.assertEqual(self.folded(case), {"p;main": 6, "p;main;inner": 1})
+        lines = self.script(case, "--itrace=x", "-F", "flags")
+        self.assertEqual(["abrt" in line for line in lines], [False, False, False, True])
+
+
 class Buffers(CoreSightTest):
     def interleave(self, streams):
         streams, pieces = {key: bytes(value) for key, value in streams.items()}, []
