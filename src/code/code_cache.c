@@ -206,6 +206,10 @@ static bool decode_block(struct code_cache *cache, uint64_t vaddr, struct block 
 		pushes |= last.pushes;
 	}
 	bool is_indirect = block->exit_flags & BRANCH_INDIRECT;
+	if (mapping->is_kernel && block->kind == BRANCH_CALL && cache->isa == ISA_X86_64 &&
+	    x86_is_decoy(text.bytes + block->size, text.size - block->size,
+			 block->displacement - block->size))
+		block->exit_flags |= BRANCH_DECOY;
 	bool may_switch = block->kind == BRANCH_JUMP || block->kind == BRANCH_RETURN;
 	if (mapping->is_kernel || !is_indirect || !may_switch)
 		block->exit_flags &= ~BRANCH_LOADS_SP;

@@ -64,6 +64,12 @@ void tracer_locate(struct tracer *tracer, int32_t tid, uint64_t time_ns)
 	start_slice(tracer, false);
 }
 
+void tracer_locate_in_scheduler(struct tracer *tracer)
+{
+	tracer_locate(tracer, machine_arriving(tracer->machine, tracer->cpu, tracer->time_ns),
+		      tracer->time_ns);
+}
+
 void tracer_set_isa(struct tracer *tracer, enum isa isa)
 {
 	if (isa == tracer->isa)
@@ -75,8 +81,7 @@ void tracer_set_isa(struct tracer *tracer, enum isa isa)
 struct block *tracer_find_block(struct tracer *tracer, uint64_t vaddr)
 {
 	struct block *block = code_cache_block(tracer->code, vaddr);
-	if (block || context_find(&tracer->context, vaddr) ||
-	    !machine_look_ahead(tracer->machine, &tracer->context, vaddr))
+	if (block || !machine_look_ahead(tracer->machine, &tracer->context, vaddr))
 		return block;
 	start_slice(tracer, is_inheriting(tracer));
 	return code_cache_block(tracer->code, vaddr);

@@ -46,6 +46,9 @@ void tracer_start(struct tracer *tracer, struct flow *flow, enum isa isa, uint64
  */
 void tracer_locate(struct tracer *tracer, int32_t tid, uint64_t time_ns);
 
+/** As tracer_locate(), for where the kernel starts to trace a thread or switches to one. */
+void tracer_locate_in_scheduler(struct tracer *tracer);
+
 /**
  * As tracer_locate(), for places in the kernel: there the sideband's times cannot tell which thread
  * runs, so it stays the same.

@@ -236,6 +236,15 @@ uint16_t x86_recognise(const uint8_t *code, size_t size)
 	return is_setjmp(code, size) ? BRANCH_TO_SETJMP : 0;
 }
 
+bool x86_is_decoy(const uint8_t *after, size_t size, int64_t distance)
+{
+	// int3, or: pause; lfence; jmp back
+	bool skips_trap =
+		(distance == 1 && STARTS_WITH(after, size, "\xcc")) ||
+		(distance == 7 && STARTS_WITH(after, size, "\xf3\x90\x0f\xae\xe8\xeb\xf9"));
+	return skips_trap && x86_recognise(after + distance, size - distance) != BRANCH_TO_THUNK;
+}
+
 bool x86_may_load_sp(const uint8_t *code, size_t size)
 {
 	for (size_t i = 0; i + 3 <= size; i++)

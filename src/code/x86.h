@@ -20,3 +20,7 @@ uint16_t x86_recognise(const uint8_t *code, size_t size);
 
 /** A quick look at bytes whose instruction boundaries are not known. It may say yes wrongly. */
 bool x86_may_load_sp(const uint8_t *code, size_t size);
+
+/** Whether a call that goes `distance` past the code `after` it never returns, and is no retpoline.
+ */
+bool x86_is_decoy(const uint8_t *after, size_t size, int64_t distance);

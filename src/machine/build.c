@@ -13,8 +13,11 @@ static void add_switch(struct builder *builder, const struct sideband *record)
 {
 	int32_t other = record->context_switch.other_tid;
 	builder_thread(builder, record->context_switch.other_pid, other);
-	builder_set_running(builder, record->cpu,
-			    record->context_switch.is_out ? other : record->tid);
+	if (record->context_switch.is_out && record->type == PERF_RECORD_SWITCH)
+		builder_set_left(builder, record->cpu);
+	else
+		builder_set_running(builder, record->cpu,
+				    record->context_switch.is_out ? other : record->tid);
 }
 
 static void add_sideband(struct builder *builder, const struct record *source)

@@ -39,10 +39,12 @@ struct tid_history {
 
 struct cpu_state {
 	uint64_t time_ns;
+	uint64_t left_ns; // by a switch out that names no other thread; else UINT64_MAX
 	int32_t tid;
 };
 
 struct cpu_history {
+	int32_t cpu;
 	VEC(struct cpu_state) states;
 };
 
@@ -111,6 +113,7 @@ const struct thread_state *builder_thread(struct builder *builder, int32_t pid, 
 void builder_add_comm(struct builder *builder, const struct sideband *record);
 void builder_add_fork(struct builder *builder, const struct sideband *record);
 void builder_set_running(struct builder *builder, int32_t cpu, int32_t tid);
+void builder_set_left(struct builder *builder, int32_t cpu);
 
 void builder_list_binaries(struct builder *builder);
 void builder_add_mmap(struct builder *builder, const struct sideband *record);

@@ -82,6 +82,16 @@ struct context machine_context(const struct machine *machine, int32_t tid, uint6
 	return context;
 }
 
+size_t machine_cpu_count(const struct machine *machine)
+{
+	return machine->cpus.count;
+}
+
+int32_t machine_cpu(const struct machine *machine, size_t index)
+{
+	return machine->cpus.items[index].cpu;
+}
+
 int32_t machine_running(const struct machine *machine, int32_t cpu, uint64_t time_ns)
 {
 	uint32_t number = table_get(&machine->cpu_numbers, (uint32_t)cpu, 0);
@@ -90,6 +100,17 @@ int32_t machine_running(const struct machine *machine, int32_t cpu, uint64_t tim
 	const struct cpu_history *history = &machine->cpus.items[number - 1];
 	size_t count = count_up_to(history->states.items, history->states.count, time_ns, time_ns);
 	return count ? history->states.items[count - 1].tid : -1;
+}
+
+int32_t machine_arriving(const struct machine *machine, int32_t cpu, uint64_t time_ns)
+{
+	uint32_t number = table_get(&machine->cpu_numbers, (uint32_t)cpu, 0);
+	if (!number)
+		return -1;
+	const struct cpu_history *history = &machine->cpus.items[number - 1];
+	size_t count = count_up_to(history->states.items, history->states.count, time_ns, time_ns);
+	bool has_left = count && history->states.items[count - 1].left_ns <= time_ns;
+	return has_left && count < history->states.count ? history->states.items[count].tid : -1;
 }
 
 bool machine_switched_to(const struct machine *machine, int32_t cpu, int32_t tid, uint64_t after_ns,
@@ -107,14 +128,28 @@ bool machine_switched_to(const struct machine *machine, int32_t cpu, int32_t tid
 	return false;
 }
 
+static bool maps_anew(const struct context *context, uint64_t vaddr, const struct mapping *present)
+{
+	const struct mapping *mapping = context_find(context, vaddr);
+	return mapping &&
+	       (!present || (mapping->image != present->image && image_is_jit(mapping->image)));
+}
+
 bool machine_look_ahead(const struct machine *machine, struct context *context, uint64_t vaddr)
 {
-	struct context later = *context;
+	const struct mapping *present = context_find(context, vaddr);
+	if (present && !image_is_jit(present->image))
+		return false;
+	// Most generated code is never dumped, which the last state tells without a search.
+	struct context later = machine_context(machine, context->thread->tid, UINT64_MAX);
+	if (present && !maps_anew(&later, vaddr, present))
+		return false;
+	later = *context;
 	for (unsigned i = 0; i < LOOK_AHEAD_LIMIT && later.valid_until_ns != UINT64_MAX; i++) {
 		later = machine_context(machine, context->thread->tid, later.valid_until_ns);
 		if (later.thread != context->thread)
 			break;
-		if (context_find(&later, vaddr)) {
+		if (maps_anew(&later, vaddr, present)) {
 			*context = later;
 			return true;
 		}

@@ -44,6 +44,10 @@ const struct thread *machine_thread(const struct machine *machine, size_t index)
  */
 struct context machine_context(const struct machine *machine, int32_t tid, uint64_t time_ns);
 
+/** The CPUs that are known to have run a thread. */
+size_t machine_cpu_count(const struct machine *machine);
+int32_t machine_cpu(const struct machine *machine, size_t index);
+
 /**
  * The thread that a CPU last switched to, or started to trace: 0 is the idle task and -1 unknown.
  * A switch out that names the next thread counts from its own time. One that does not changes
@@ -51,13 +55,20 @@ struct context machine_context(const struct machine *machine, int32_t tid, uint6
  */
 int32_t machine_running(const struct machine *machine, int32_t cpu, uint64_t time_ns);
 
+/**
+ * Where switch records do not name the next thread: the one that the CPU switches to next, if the
+ * last has switched out by then. Else -1. Tracing starts before the switch in is recorded.
+ */
+int32_t machine_arriving(const struct machine *machine, int32_t cpu, uint64_t time_ns);
+
 /** Whether the CPU switched to the thread between the two times. */
 bool machine_switched_to(const struct machine *machine, int32_t cpu, int32_t tid, uint64_t after_ns,
 			 uint64_t before_ns);
 
 /**
  * For code that `context` does not map, because the trace's clock lags the sideband's: moves it on
- * to the thread's first later state that maps `vaddr`. False, with no change, if there is none.
+ * to the thread's first later state that maps `vaddr`. So too where it maps only the anonymous
+ * memory that JIT code is about to be loaded into. False, with no change, if there is none.
  */
 bool machine_look_ahead(const struct machine *machine, struct context *context, uint64_t vaddr);
 

@@ -149,14 +149,23 @@ void builder_set_running(struct builder *builder, int32_t cpu, int32_t tid)
 	uint32_t number = table_get(&machine->cpu_numbers, cpu, 0);
 	if (!number) {
 		number = machine->cpus.count + 1;
-		if (!vec_push(&machine->cpus, (struct cpu_history){ 0 }) ||
+		if (!vec_push(&machine->cpus, (struct cpu_history){ .cpu = cpu }) ||
 		    !table_set(&machine->cpu_numbers, cpu, 0, number)) {
 			builder->out_of_memory = true;
 			return;
 		}
 	}
 	struct cpu_history *history = &machine->cpus.items[number - 1];
-	if (!history->states.count || vec_last(&history->states)->tid != tid)
-		builder->out_of_memory |=
-			!vec_push(&history->states, (struct cpu_state){ builder->time_ns, tid });
+	const struct cpu_state *last = history->states.count ? vec_last(&history->states) : NULL;
+	if (!last || last->tid != tid || last->left_ns != UINT64_MAX)
+		builder->out_of_memory |= !vec_push(
+			&history->states, (struct cpu_state){ builder->time_ns, UINT64_MAX, tid });
+}
+
+void builder_set_left(struct builder *builder, int32_t cpu)
+{
+	uint32_t number = table_get(&builder->machine->cpu_numbers, cpu, 0);
+	struct cpu_history *history = number ? &builder->machine->cpus.items[number - 1] : NULL;
+	if (history && history->states.count)
+		vec_last(&history->states)->left_ns = builder->time_ns;
 }

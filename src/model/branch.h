@@ -38,6 +38,7 @@ enum branch_flag {
 	BRANCH_TO_SWITCH = 1 << 11, // `to` is the kernel's __switch_to
 	BRANCH_IMPLIED = 1 << 12,   // the trace does not hold it, but it must have happened
 	BRANCH_AFTER_GAP = 1 << 13, // its thread has run unseen, on a CPU whose trace was lost
+	BRANCH_DECOY = 1 << 14,	    // a call that only fills the processor's predictor of returns
 };
 
 struct branch {

@@ -119,8 +119,8 @@ bool aux_stream_build(struct aux_stream *stream, const struct recording *recordi
 		if (!i || buffer->index != buffers.items[i - 1]->index) {
 			builder.is_open = false;
 			builder.queue = source->queues.count;
-			if (!vec_push(&source->queues,
-				      (struct trace_queue){ buffer->cpu, buffer->tid }))
+			if (!vec_push(&source->queues, (struct trace_queue){ .cpu = buffer->cpu,
+									     .tid = buffer->tid }))
 				return false;
 		}
 		if (!add_buffer(&builder, buffer))

@@ -28,6 +28,9 @@ enum pt_info {
 #define CONFIG_PASS_THROUGH 1U
 #define CONFIG_BRANCHES (1U << 13)
 
+// Bytes of timing packets and padding that may come before the very first PSB.
+#define PREAMBLE_LIMIT 64
+
 struct pt_range {
 	const struct aux_stretch *stretch;
 	uint64_t first, end;
@@ -130,8 +133,13 @@ static bool cut_stretch(struct pt_source *self, const struct aux_stretch *stretc
 			size_t chunk_bytes)
 {
 	uint64_t time_ns = 0, first = find_cut(self, stretch, 0, &time_ns), from = first;
-	// A snapshot starts anywhere. Other trace starts at a PSB, and the decoder says so if not.
-	if (!self->is_snapshot)
+	uint64_t aux_offset = stretch->parts.items[0].aux_offset;
+	if (stretch == self->stream.stretches.items || stretch[-1].queue != stretch->queue)
+		self->source.queues.items[stretch->queue].starts_late =
+			(self->is_snapshot ? first : 0) + aux_offset > PREAMBLE_LIMIT;
+	// A snapshot starts anywhere, as does trace after a loss. The very beginning is a PSB, and
+	// the decoder says so if not.
+	if (!self->is_snapshot && !aux_offset)
 		first = 0;
 	for (uint64_t released = 0; first < stretch->size; from = first) {
 		uint64_t next_time_ns = 0;

@@ -1,5 +1,26 @@
 #include "pipeline/stitch.h"
 
+static bool is_traced_from_start(const struct trace_source *source, int32_t cpu)
+{
+	vec_for_each(queue, &source->queues)
+		if (queue->cpu == cpu || queue->cpu == -1)
+			return !queue->starts_late;
+	return false;
+}
+
+/** Snapshots of several CPUs reach back to different times, and some CPUs have no trace at all. */
+static bool open_first_blackouts(struct stitcher *stitcher)
+{
+	const struct machine *machine = stitcher->plan->session->machine;
+	for (size_t i = 0; i < machine_cpu_count(machine); i++) {
+		int32_t cpu = machine_cpu(machine, i);
+		if (!is_traced_from_start(stitcher->plan->source, cpu) &&
+		    !blackouts_begin(&stitcher->blackouts, cpu, 0))
+			return false;
+	}
+	return true;
+}
+
 bool stitcher_init(struct stitcher *stitcher, const struct trace_plan *plan, size_t lane_count,
 		   struct reveals *reveals)
 {
@@ -10,7 +31,7 @@ bool stitcher_init(struct stitcher *stitcher, const struct trace_plan *plan, siz
 	for (; stitcher->threads && stitcher->thread_count < count; stitcher->thread_count++)
 		stack_init(&stitcher->threads[stitcher->thread_count].stack,
 			   stitcher->thread_count);
-	return stitcher->threads;
+	return stitcher->threads && open_first_blackouts(stitcher);
 }
 
 void stitcher_free(struct stitcher *stitcher)
@@ -113,6 +134,16 @@ static void mind_blackouts(struct stitcher *stitcher, struct piece *piece,
 		stitcher->failed |= !blackouts_begin(&stitcher->blackouts, job->lane->cpu, lost_ns);
 }
 
+/** In a file that is cut short, each CPU's trace stops at another time. */
+static void mind_cut(struct stitcher *stitcher, const struct piece *piece)
+{
+	const struct job *job = piece->job;
+	if (stitcher->plan->session->recording->damage && job->next_chunk_ns == UINT64_MAX &&
+	    piece == &job->pieces.items[job->piece_count - 1])
+		stitcher->failed |= !blackouts_begin(&stitcher->blackouts, job->lane->cpu,
+						     piece->slice.time_ns);
+}
+
 struct thread_progress *stitcher_enter(struct stitcher *stitcher, struct piece *piece)
 {
 	struct job *job = piece->job;
@@ -131,12 +162,14 @@ struct thread_progress *stitcher_enter(struct stitcher *stitcher, struct piece *
 			fault_log_add(&stitcher->faults, &job->flow.notes.items[i],
 				      &piece->slice.context);
 	stitcher->instructions += piece->instructions;
-	if (piece->branches.end == piece->branches.first)
-		return thread;
-	if (lane->cpu != -1 && stitcher->plan->keeps_stacks && !stitcher->plan->source->timeless)
-		mind_blackouts(stitcher, piece, thread);
+	bool has_events = piece->branches.end > piece->branches.first;
+	if (lane->cpu != -1 && stitcher->plan->keeps_stacks && !stitcher->plan->source->timeless) {
+		if (has_events)
+			mind_blackouts(stitcher, piece, thread);
+		mind_cut(stitcher, piece);
+	}
 	// Where the trace stops, the next thread can only be told by the time.
-	if (job->flow.branches.items[piece->branches.end - 1].to == 0)
+	if (has_events && job->flow.branches.items[piece->branches.end - 1].to == 0)
 		lane->thread = NULL;
 	return thread;
 }

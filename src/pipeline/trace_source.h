@@ -7,6 +7,7 @@
 /** The trace of one CPU or of one thread. */
 struct trace_queue {
 	int32_t cpu, tid; // -1 where it is not bound to one
+	bool starts_late; // what came first was overwritten, or is in another file
 };
 
 /** How a trace is cut changes nothing that is decoded from it. */

@@ -75,7 +75,8 @@ static uint32_t address_node(struct scales *scales, uint64_t vaddr)
 
 static inline bool enters_function(const struct branch *event, const struct function *leaf)
 {
-	if (event->kind == BRANCH_CALL && event->to != event->from + event->length)
+	if (event->kind == BRANCH_CALL && event->to != event->from + event->length &&
+	    !(event->flags & BRANCH_DECOY))
 		return true;
 	return event->flags & BRANCH_TO_ENTRY && event->function != leaf;
 }

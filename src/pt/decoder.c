@@ -7,6 +7,7 @@
 enum pending {
 	PENDING_NOTHING,
 	PENDING_NOTE,	// the FUP only gives the address of `note`
+	PENDING_MODE,	// a FUP only says where the interrupt flag changed
 	PENDING_RESUME, // the FUP says where an overflow ended
 	PENDING_TX_CHANGE,
 	PENDING_TX_ABORT,
@@ -150,6 +151,16 @@ static bool pause_at(struct pt_walker *walker, enum branch_kind kind, uint64_t i
 	return walker->state == PT_RUNNING;
 }
 
+/**
+ * `int` leaves a FUP with its own address, as does an interrupt that comes just before it. The
+ * stack rules allow for the second, which looks like a system call that restarts.
+ */
+static bool is_at_software_interrupt(const struct pt_walker *walker, uint64_t ip)
+{
+	return walker->block->kind == BRANCH_SOFTWARE_INTERRUPT &&
+	       block_last_vaddr(walker->block) == ip;
+}
+
 static void on_fup(struct pt_decoder *decoder, uint64_t ip)
 {
 	struct pt_walker *walker = &decoder->walker;
@@ -160,6 +171,8 @@ static void on_fup(struct pt_decoder *decoder, uint64_t ip)
 	if (pending == PENDING_NOTE) {
 		pause_at(walker, BRANCH_FALL_THROUGH, ip);
 		note_packet(decoder, &decoder->note, ip);
+	} else if (pending == PENDING_MODE) {
+		pause_at(walker, BRANCH_FALL_THROUGH, ip);
 	} else if (pending == PENDING_TX_CHANGE) {
 		bool changes = walker->tx_flag != decoder->next_tx_flag;
 		walker->tx_flag |= decoder->next_tx_flag;
@@ -171,8 +184,10 @@ static void on_fup(struct pt_decoder *decoder, uint64_t ip)
 		walker->tx_flag = decoder->next_tx_flag;
 	} else if (pt_walk_to(walker, ip)) {
 		decoder->pending = PENDING_TARGET;
-		decoder->interrupted_by =
-			pending == PENDING_TX_ABORT ? BRANCH_TX_ABORT : BRANCH_INTERRUPT;
+		decoder->interrupted_by = pending == PENDING_TX_ABORT ? BRANCH_TX_ABORT
+					  : is_at_software_interrupt(walker, ip)
+						  ? BRANCH_SOFTWARE_INTERRUPT
+						  : BRANCH_INTERRUPT;
 		decoder->interrupted_ip = ip;
 	}
 	if (pending == PENDING_TX_ABORT)
@@ -246,6 +261,8 @@ static bool handle(struct pt_decoder *decoder, const struct pt_packet *packet)
 		return true;
 	case PT_MODE_EXEC:
 		walker->next_isa = isa_of(packet->payload);
+		if (decoder->pending == PENDING_NOTHING)
+			decoder->pending = PENDING_MODE;
 		return true;
 	case PT_MODE_TSX:
 		on_mode_tsx(decoder, packet->payload);
@@ -396,7 +413,6 @@ static bool is_idle_trace(const uint8_t *bytes, const uint8_t *end)
 
 void pt_decode(struct pt_decoder *decoder, const struct pt_chunk *chunk, struct tracer *tracer)
 {
-
 	struct pt_walker *walker = &decoder->walker;
 	const uint8_t *end = chunk->bytes + chunk->size, *visible_end = end + chunk->lookahead;
 	decoder->chunk = chunk;

@@ -69,8 +69,10 @@ static void emit_far(struct pt_walker *walker, struct branch event)
 {
 	struct tracer *tracer = walker->tracer;
 	pt_advance_time(walker);
-	if (!machine_is_kernel(tracer->machine, event.to) || event.kind == BRANCH_TRACE_BEGIN)
+	if (!machine_is_kernel(tracer->machine, event.to))
 		tracer_locate(tracer, -1, tracer->time_ns);
+	else if (event.kind == BRANCH_TRACE_BEGIN)
+		tracer_locate_in_scheduler(tracer);
 	else if (tracer->time_ns >= tracer->context.valid_until_ns)
 		tracer_inherit(tracer, tracer->time_ns);
 	tracer_set_isa(tracer, walker->next_isa);
@@ -78,9 +80,20 @@ static void emit_far(struct pt_walker *walker, struct branch event)
 	pt_land(walker, event.to);
 }
 
+/** The same, for a place that has been run up to. Of these events only `int` is an instruction. */
+static struct branch take_transfer(struct pt_walker *walker, enum branch_kind kind, uint64_t from,
+				   uint64_t to)
+{
+	bool has_run = kind == BRANCH_SOFTWARE_INTERRUPT;
+	walker->instructions += has_run;
+	struct branch event = take_event(walker, kind, from, to);
+	event.length = has_run ? walker->block->last_length : 0;
+	return event;
+}
+
 void pt_transfer(struct pt_walker *walker, enum branch_kind kind, uint64_t from, uint64_t to)
 {
-	struct branch event = take_event(walker, kind, from, to);
+	struct branch event = take_transfer(walker, kind, from, to);
 	if (branch_is_real(&event)) {
 		emit_far(walker, event);
 		return;
@@ -99,7 +112,7 @@ static void emit_last(struct pt_walker *walker, struct branch event)
 
 void pt_transfer_out(struct pt_walker *walker, enum branch_kind kind, uint64_t from, uint64_t to)
 {
-	emit_last(walker, take_event(walker, kind, from, to));
+	emit_last(walker, take_transfer(walker, kind, from, to));
 }
 
 void pt_begin(struct pt_walker *walker, uint64_t ip)
@@ -112,7 +125,7 @@ static NOINLINE void switch_threads(struct pt_walker *walker)
 {
 	uint64_t ip = walker->block->vaddr;
 	pt_advance_time(walker);
-	tracer_locate(walker->tracer, -1, walker->tracer->time_ns);
+	tracer_locate_in_scheduler(walker->tracer);
 	pt_transfer(walker, BRANCH_FALL_THROUGH, ip, ip);
 }
 

@@ -17,7 +17,8 @@ static bool closes(const struct branch *event, const struct branch *opener)
 	bool comes_back = event->to == opener->from + opener->length;
 	if (opener->kind == BRANCH_CALL)
 		return event->kind == BRANCH_RETURN &&
-		       (comes_back || opener->flags & BRANCH_TO_THUNK);
+		       (opener->flags & BRANCH_TO_THUNK ? event->flags & BRANCH_TO_ENTRY
+							: comes_back);
 	return comes_back && (event->kind == BRANCH_TRACE_BEGIN || event->kind == BRANCH_SYSRET ||
 			      event->kind == BRANCH_INTERRUPT_RETURN);
 }

@@ -152,6 +152,16 @@ static void on_unmatched_return(struct stack *stack, const struct branch *branch
 	}
 }
 
+/** A retpoline's return is an indirect jump, which may itself stand for a return. */
+static void leave_thunk(struct stack *stack, const struct branch *branch,
+			const struct context *context)
+{
+	stack_pop(stack);
+	if (!(branch->flags & (BRANCH_TO_ENTRY | BRANCH_ENDS_TRACE)) &&
+	    !nonlocal_unwind(stack, branch, context))
+		stack_return_to(stack, branch->to, true);
+}
+
 static void on_return(struct stack *stack, const struct branch *branch,
 		      const struct stack_surroundings *surroundings)
 {
@@ -160,7 +170,9 @@ static void on_return(struct stack *stack, const struct branch *branch,
 		nonlocal_transfer(stack, branch, surroundings->context);
 	else if (stack->excess)
 		stack->excess--;
-	else if (top && (top->role == CALLER_THUNK || stack_is_plain_return(branch, top)))
+	else if (top && top->role == CALLER_THUNK)
+		leave_thunk(stack, branch, surroundings->context);
+	else if (top && stack_is_plain_return(branch, top))
 		stack_pop(stack);
 	else
 		on_unmatched_return(stack, branch, surroundings->reveals);
@@ -327,6 +339,8 @@ void stack_apply(struct stack *stack, const struct branch *branch,
 		on_jump(stack, branch, surroundings->context);
 		break;
 	case BRANCH_CALL:
+		if (branch->flags & BRANCH_DECOY)
+			break;
 		// A call to the next instruction only reads the instruction pointer.
 		if (branch->to != branch->from + branch->length)
 			push_leaf(stack, branch,

@@ -43,7 +43,7 @@ void stack_fork(struct stack *child, const struct stack *parent, bool is_thread)
 // may handle them itself, as their comments say.
 
 #define BRANCH_NEEDS_RULE                                                                          \
-	(BRANCH_ENDS_TRACE | BRANCH_LOADS_SP | BRANCH_TO_SETJMP | BRANCH_AFTER_GAP)
+	(BRANCH_ENDS_TRACE | BRANCH_LOADS_SP | BRANCH_TO_SETJMP | BRANCH_AFTER_GAP | BRANCH_DECOY)
 
 /** It only changes the leaf. */
 static inline bool stack_is_plain_jump(const struct branch *branch, const struct function *leaf)

@@ -71,9 +71,9 @@ def at(ticks, tid=PID, cpu=0):
 class Recording:
     """Of one thread without times, unless it has CPUs."""
 
-    def __init__(self, sections, cpus=0):
+    def __init__(self, sections, cpus=0, snapshot=0):
         self.cpus = cpus
-        unit = units.intel_pt(Namespace(per_thread=not cpus, unprivileged=False, snapshot=0,
+        unit = units.intel_pt(Namespace(per_thread=not cpus, unprivileged=False, snapshot=snapshot,
                                         cycle_counts=1, psb_period=0))
         fields = Field.IP | Field.TID | (Field.TIME | Field.CPU if cpus else Field(0))
         self.event = Event("intel_pt//", units.TRACE_PMU, unit.config, fields, "mmap2", [1])

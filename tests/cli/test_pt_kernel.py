@@ -1,7 +1,7 @@
 """Intel PT through the kernel: nested interrupts, switches, the idle task and patched code."""
 from struct import pack
 
-from scenarios import KERNEL_BASE, PID, TEXT_POKE, Recording, ScenarioTest, at, encode
+from scenarios import KERNEL_BASE, PID, TEXT_POKE, Kind, Misc, Recording, ScenarioTest, at, encode
 
 USER = """
 fn _start
@@ -36,6 +36,26 @@ fn idle
     call schedule
 at_idle_back: jmp idle
 fn probe
+    ret
+fn fill_predictor
+    call 1f
+    int3
+1:  call 2f
+3:  pause
+    lfence
+    jmp 3b
+2:  add $16, %rsp
+    jmp probe
+fn guarded
+    call fill_predictor
+at_guarded: sysretq
+fn graphed
+    call probe
+at_graphed: sysretq
+fn return_to_handler
+    call 1f
+    int3
+1:  mov %rdi, (%rsp)
     ret
 """
 START = "psb; time 0; psbend; exec64"
@@ -84,3 +104,28 @@ class Kernel(ScenarioTest):
         lines = self.script("i1ie", "ip,sym", "--vmlinux", self.kernel.path)
         self.assertEqual([line.split()[1] for line in lines].count("probe"), 1)
         self.assertNotIn("error", "".join(lines))
+
+    def test_calls_that_fill_the_return_predictor_leave_no_frame(self):
+        self.assert_trace(
+            f"{START}; pge _start; tip guarded; tip at_guarded; pgd",
+            {"_start": 1, "_start;work": 1, "_start;work;guarded": 2,
+             "_start;work;guarded;fill_predictor": 4, "_start;work;guarded;probe": 1})
+
+    def test_a_retpoline_may_stand_for_a_return(self):
+        """ftrace's graph tracer diverts a return, and then jumps to where it was meant to go."""
+        handler = "_start;work;graphed;return_to_handler"
+        self.assert_trace(
+            f"{START}; pge _start; tip graphed; tip return_to_handler; tip at_graphed; "
+            "psb; time 0; exec64; fup at_graphed; psbend; pgd",
+            {"_start": 1, "_start;work": 1, "_start;work;graphed": 2,
+             "_start;work;graphed;probe": 1, handler: 1, f"{handler};return_to_handler": 2})
+
+    def test_tracing_starts_before_the_switch_in_is_recorded(self):
+        self.recording.add(Kind.FORK, pack("<iiiiQ", PID, PID, 7, PID, 0), at(-10))
+        for ticks, tid, misc in ((-5, PID, 0), (100, PID, Misc.SWITCH_OUT), (210, 7, 0)):
+            self.recording.add(Kind.SWITCH, b"", at(ticks, tid), misc)
+        self.path = self.recording.write(self.scratch / "perf.data", encode(
+            f"{START}; pge _start; tip entry; fup schedule; pgd; time 200; pge irq; "
+            "fup at_irq_end; pgd", self.labels))
+        self.assertEqual(self.script("i1i", "tid,ip,sym", "--vmlinux", self.kernel.path)[-2:],
+                         [f"{PID} {self.labels['entry']:x} entry", f"7 {self.labels['irq']:x} irq"])

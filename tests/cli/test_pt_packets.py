@@ -1,8 +1,9 @@
 """Each kind of Intel PT packet, in streams that libipt encodes and, where it can, decodes too."""
 from collections import Counter
-from struct import pack
+from struct import pack, unpack_from
 
-from scenarios import PID, Kind, Recording, ScenarioTest, at, encode, instructions
+from scenarios import (PID, TSC, Kind, Misc, Recording, ScenarioTest, at, encode, instructions,
+                       padded, perfdata, units)
 from support import unspool
 
 LOOP = """
@@ -79,6 +80,30 @@ class Branches(ScenarioTest):
         self.assert_stacks({"_start": 1, "narrow": 5, "narrow;leaf": 1})
         self.assertEqual(self.script("i1i", "insnlen,insn")[1], "ilen: 1 insn: 40")
 
+    def test_int_leaves_a_fup_with_its_own_address(self):
+        """So does an interrupt just before it. libipt takes both for that, and skips `int`."""
+        source = """
+        fn _start
+            call kill
+        at_exit: syscall
+        fn kill
+        at_int: int $0x80
+        at_back: ret
+        fn handler
+            ret
+        fn restore
+            mov $173, %eax
+        at_sigreturn: int $0x80
+        """
+        self.record(source, "sync; pge _start; fup at_int; pgd; pge handler; tip restore; "
+                    "fup at_sigreturn; pgd; pge at_back; tip at_exit; pgd", libipt_agrees=False)
+        self.assert_stacks({"_start": 2, "_start;kill": 2, "_start;kill;handler": 1,
+                            "_start;kill;restore": 2})
+        self.assertIn("100.00% exact", unspool("report", "-i", self.path).stdout)
+        self.record(source, "sync; pge _start; fup at_int; pgd; pge at_int; fup at_int; pgd; "
+                    "pge at_back; tip at_exit; pgd", libipt_agrees=False)
+        self.assertIn("100.00% exact", unspool("report", "-i", self.path).stdout)
+
 
 class Asides(ScenarioTest):
     def test_packets_that_say_nothing_of_the_flow(self):
@@ -111,6 +136,11 @@ class Asides(ScenarioTest):
         self.record(LOOP, f"sync; pge _start; tnt t; {interrupt}; tnt nt; pgd", libipt_agrees=False)
         self.assert_stacks(TWICE)
         self.assertEqual(self.script("I", "event"), ["evt:"])
+
+    def test_event_trace_of_the_interrupt_flag(self):
+        self.record(LOOP, "sync; pge _start; tnt t; raw 99 05; fup at_store; tnt nt; pgd",
+                    libipt_agrees=False)
+        self.assert_stacks(TWICE)
 
     def test_cycles_weigh_the_code_that_ran_them(self):
         self.record(INDIRECT, "psb; time 0; cbr 24; psbend; exec64; pge _start; cyc 5; tnt t; "
@@ -193,6 +223,16 @@ class Gaps(ScenarioTest):
         self.assertRegex(unspool("report", "-i", self.path).stderr,
                          r"perf.data: 1 gap from bytes that are not trace packets.* offset 0x")
 
+    def test_trace_after_a_loss_need_not_start_at_a_psb(self):
+        program = self.program(LOOP)
+        before = encode("sync; pge _start; tnt t", program.labels)
+        after = encode("pge work; tnt n; sync work; tnt n; tip at_back; pgd", program.labels)
+        recording = Recording([program.section])
+        recording.add(Kind.AUX, pack("<QQQ", 0, len(before), 1), at(0))
+        path = recording.write(self.scratch / "perf.data", before + after)
+        [warning] = unspool("report", "-i", path).stderr.splitlines()
+        self.assertIn("1 gap from trace that the kernel dropped", warning)
+
     def test_trace_that_does_not_fit_the_code(self):
         self.record(LOOP, "sync; pge _start; tip at_back; pgd", libipt_agrees=False)
         self.assertIn("does not fit the code", unspool("report", "-i", self.path).stderr)
@@ -221,6 +261,44 @@ class Threads(ScenarioTest):
                 "time 500; pge at_end; pgd; time 700; pge at_woken; pgd", program.labels))
             self.assert_stacks(Counter({"_start": 1, "_start;wait": 1}) + Counter({expected: 2}),
                                "--tid", PID)
+
+    def test_a_thread_that_ran_where_there_is_no_trace_restarts(self):
+        program = self.program("fn _start\ncall wait\nfn wait\nsyscall\nat_woken: syscall")
+        first = encode("psb; time 0; psbend; exec64; pge _start; pgd; time 700; pge at_woken; pgd",
+                       program.labels)
+        early, late = (encode(f"psb; time {ticks}; psbend", {}) for ticks in (50, 900))
+        cases = dict(whole=(0, [early], 0), untraced=(0, [], 0), whole_snapshot=(1, [early], 0),
+                     overwritten=(1, [b"\x06" * 100 + late], 0), cut_off=(0, [early], 3))
+        for name, (snapshot, others, status) in cases.items():
+            recording = Recording([program.section], cpus=2, snapshot=snapshot)
+            for ticks, old, new, cpu in ((-5, 0, PID, 0), (100, PID, 0, 0), (200, 0, PID, 1),
+                                         (300, PID, 0, 1), (600, 0, PID, 0)):
+                recording.switch(ticks, old, new, cpu)
+            path = recording.write(self.scratch / "perf.data", first, *others)
+            if status:
+                contents = bytearray(path.read_bytes())
+                start, size = unpack_from("<QQ", contents, 40)
+                path.write_bytes(contents[:48] + bytes(8) + contents[56:start + size])
+            with self.subTest(name):
+                folded = unspool("export", "--format", "folded", "-i", path, status=status).stdout
+                self.assertEqual("[truncated];wait" in folded, not name.startswith("whole"))
+
+    def test_code_that_is_generated_and_run_with_no_system_call_between(self):
+        program = self.program("fn _start\ncall *%rax\nat_back: syscall")
+        code, dump = 0x7f0000000000, self.scratch / f"jit-{PID}.dump"
+        load = pack("<IIQQQQ", PID, PID, code, code, 2, 1) + b"made\0\x90\xc3"
+        dump.write_bytes(pack("<6IQQ", 0x4a695444, 1, 40, 62, 0, PID, 0, 1)
+                         + pack("<IIQ", 0, 16 + len(load), TSC + 100) + load)
+        recording = Recording([program.section], cpus=1)
+        recording.records.append(perfdata.record(Kind.TIME_CONV, pack("<3Q", *units.CLOCK[1:4])))
+        for path, address in ((str(dump), 0x7e0000000000), ("//anon", code)):
+            recording.add(Kind.MMAP, pack("<iiQQQ", PID, PID, address, 4096, 0) + padded(path),
+                          misc=Misc.USER)
+        self.path = recording.write(self.scratch / "perf.data", encode(
+            f"psb; time 0; psbend; exec64; pge _start; time 200; tip {code}; tnt t; pgd",
+            program.labels))
+        self.assert_stacks({"_start": 2, "_start;made": 2})
+        self.assertEqual(unspool("report", "-i", self.path).stderr, "")
 
     def test_a_stack_switch_that_an_interrupt_splits(self):
         self.record("fn _start\ncall switch\nfn switch\nmov %rsi, %rsp\nat_pop: pop %rbx\nret\n"
