@@ -23,7 +23,9 @@ struct walk {
 
 static uint64_t position(const struct walk *walk)
 {
-	return walk->block ? walk->block->vaddr : walk->path->pending.from;
+	if (walk->block)
+		return walk->block->vaddr;
+	return walk->path->has_pending ? walk->path->pending.from : 0;
 }
 
 static void forget_position(struct walk *walk)

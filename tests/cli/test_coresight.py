@@ -233,7 +233,8 @@ class Switches(CoreSightTest):
 class Transactions(CoreSightTest):
     def test_one_commits_and_one_fails(self):
         tstart, tcommit, features = 0xD5233060, 0xD503307F, Features(ete=True)
-        code = link(BASE, main=[tstart, 0x14000001, tcommit, tstart, "inner", SVC], inner=[ISB, NOP])
+        code = link(BASE, main=[tstart, 0x14000001, tcommit, tstart, "inner", SVC],
+                    inner=[ISB, NOP])
         unit = Unit(self.random, features)
         unit.synchronise()
         unit.begin(BASE)

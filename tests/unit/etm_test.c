@@ -5,7 +5,7 @@
 #include "pipeline/trace_source.h"
 #include "unit.h"
 
-#define DAMAGED_COPIES 40
+#define DAMAGED_COPIES 150
 
 /** A branch, a time mark or a fault, in a form that compares as bytes. */
 struct event {
@@ -74,7 +74,9 @@ static struct events decode(struct session *session, size_t chunk_bytes, bool al
 		bool ended_running = flow.ends_running;
 		tracer.cpu = source->queues.items[chunk->queue].cpu;
 		tracer.tid = source->queues.items[chunk->queue].tid;
-		source->decode(source, chunk, 0, &tracer, &flow);
+		// The second time it comes from the memo, which must change nothing either.
+		for (int times = chunk_bytes == 1 ? 2 : 1; times; times--)
+			source->decode(source, chunk, 0, &tracer, &flow);
 		assert_false(flow.failed);
 		add_flow(&flow, ended_running && flow.starts_running, &events);
 	}
