@@ -5,6 +5,7 @@
 
 #define ETM3_EXCEPTION_CALL 10
 #define ETM4_EXCEPTION_CALL 2
+#define RANGE_SIZE_LIMIT (1U << 20) // no real code runs straight on for longer
 
 struct stamp {
 	size_t offset;
@@ -183,6 +184,11 @@ static void follow_range(struct follower *follower, const ocsd_generic_trace_ele
 	uint64_t vaddr = range->st_addr, function_end;
 	arrive(follower, vaddr);
 	const struct function *function = function_at(tracer, vaddr, &function_end);
+	// OpenCSD counts up to a source address without reading the code on the way.
+	if (!function || range->en_addr - vaddr > RANGE_SIZE_LIMIT) {
+		fail(follower, function ? FAULT_MISMATCH : FAULT_NO_CODE, vaddr);
+		return;
+	}
 	for (uint32_t left = range->num_instr_range; left; left--) {
 		path->instructions++;
 		bool is_short = range->isa == ocsd_isa_thumb2 &&

@@ -399,6 +399,17 @@ class BadInput(CoreSightTest):
             case = self.record_bytes(unit.trace, unit.features, dumps=[link(BASE, main=RETURNS)])
             self.assertEqual(len(self.decode(case)[1]), 1)
 
+    def test_a_source_address_far_from_the_last_address_is_a_gap(self):
+        for speculation in False, True:
+            unit = Unit(self.random, Features(ete=True, speculation=speculation))
+            unit.synchronise()
+            unit.begin(BASE - (1 << 33))
+            unit.address(BASE, (0xB0, 0xB4, 0xB6, 0xB8))
+            unit.uncommitted += 1
+            unit.resolve()
+            case = self.record_bytes(unit.trace, unit.features, dumps=[link(BASE, main=RETURNS)])
+            self.assertEqual(self.decode(case), ([], [NO_CODE]))
+
     def test_a_timestamp_that_was_not_asked_for_is_ignored(self):
         features = Features(speculation=True)
         run = self.run_program(features=features)
