@@ -55,6 +55,8 @@ void pt_decoder_destroy(struct pt_decoder *decoder)
 		return;
 	pt_segment_free(&decoder->walker.segment);
 	vec_free(&decoder->walker.runs);
+	vec_free(&decoder->walker.table_blocks);
+	vec_free(&decoder->walker.exits);
 	free(decoder);
 }
 

@@ -1,186 +1,271 @@
+// Each step waits for one load, that of its run, so runs are small and lead straight to the next
+// table. All else that a step needs is in its exit, which nothing waits for.
 #include "pt/runs.h"
 
 #include "base/cursor.h"
 
 enum {
 	RUN_BITS = 4,
+	RUNS_PER_TABLE = 1 << RUN_BITS,
 	RUN_BLOCK_LIMIT = 32,
+	RUN_INSTRUCTION_LIMIT = 1 << 13,
+	INDEX_LIMIT = 1 << 22,
 	// Events between checks for room, which also bounds a loop of calls that takes no packet.
 	EVENT_STRIDE = 8192,
 };
 
-/** Where the block's runs start. 0, whose runs all need care, when out of memory. */
-static NOINLINE uint32_t add_runs(struct pt_walker *walker, struct block *block)
+enum run_end {
+	RUN_UNKNOWN,
+	RUN_NEEDS_CARE, // the walker takes it from the run's start, one block at a time
+	RUN_NEEDS_TIP,
+	RUN_RETURNS,
+	RUN_GOES_ON = 4, // the bits ran out
+	RUN_JUMPS = 6,	 // into another function
+	RUN_CALLS = 7,
+};
+
+struct pt_run {
+	uint64_t bits : 3;
+	uint64_t end : 3; // enum run_end
+	uint64_t instructions : 14;
+	uint64_t exit : 22;
+	uint64_t next_table : 22; // if the target is fixed
+};
+
+/** The branch that ends a run. */
+struct pt_exit {
+	struct branch event; // for an indirect one, `function` is its own
+	struct pt_landing after_call;
+	uint64_t padding; // to a cache line
+};
+
+/** What block.memo holds. Index 0 stands for none. */
+struct block_memo {
+	uint32_t table, exit;
+};
+
+static struct block_memo memo_of(const struct block *block)
 {
-	size_t count = 1 << RUN_BITS;
-	if (walker->runs.count > UINT32_MAX - count || !vec_reserve(&walker->runs, count))
+	return (struct block_memo){ (uintptr_t)block->memo, (uintptr_t)block->memo >> 32 };
+}
+
+static void set_memo(struct block *block, struct block_memo memo)
+{
+	block->memo = (void *)(memo.table | (uintptr_t)memo.exit << 32);
+}
+
+/** 0 when out of room. */
+static NOINLINE uint32_t add_table(struct pt_walker *walker, struct block *block)
+{
+	uint32_t table = walker->table_blocks.count;
+	if (table == INDEX_LIMIT || !vec_reserve(&walker->runs, RUNS_PER_TABLE) ||
+	    !vec_push(&walker->table_blocks, block))
 		return 0;
-	memset(walker->runs.items + walker->runs.count, 0, count * sizeof(struct pt_run));
-	block->memo = (void *)walker->runs.count;
-	walker->runs.count += count;
-	return (uintptr_t)block->memo;
+	memset(walker->runs.items + walker->runs.count, 0, RUNS_PER_TABLE * sizeof(struct pt_run));
+	walker->runs.count += RUNS_PER_TABLE;
+	if (block)
+		set_memo(block, (struct block_memo){ table, memo_of(block).exit });
+	return table;
 }
 
-static ALWAYS_INLINE uint32_t runs_of(struct pt_walker *walker, struct block *block)
+static ALWAYS_INLINE uint32_t table_of(struct pt_walker *walker, struct block *block)
 {
-	return likely(block->memo) ? (uintptr_t)block->memo : add_runs(walker, block);
+	return likely(memo_of(block).table) ? memo_of(block).table : add_table(walker, block);
 }
 
-/** A successor that is the same in every address space, and whose entry needs no attention. */
+/** Its table is 0 if a run cannot lead there. */
+static ALWAYS_INLINE struct pt_landing landing_at(struct pt_walker *walker, struct block *block)
+{
+	if (unlikely(!block || block->entry_flags & BRANCH_TO_SWITCH))
+		return (struct pt_landing){ 0 };
+	return (struct pt_landing){ block->vaddr, block->function, table_of(walker, block),
+				    block->entry_flags };
+}
+
+/** A successor that is the same in every address space, or NULL. */
 static struct block *fixed_successor(struct pt_walker *walker, struct block *block, bool taken)
 {
 	if (!block->next[taken])
 		code_cache_link(walker->tracer->code, block, taken);
-	struct block *next = block->next[taken];
-	return next && !(next->entry_flags & BRANCH_TO_SWITCH) ? next : NULL;
+	return block->next[taken];
 }
 
-static enum pt_run_end end_at_indirect(const struct block *block)
+/** `next` is NULL for an indirect branch. 0 when out of room. */
+static uint32_t exit_of(struct pt_walker *walker, struct block *block, struct block *next,
+			bool taken)
 {
-	return block->kind == BRANCH_RETURN  ? PT_RUN_RETURNS
-	       : block->kind < BRANCH_RETURN ? PT_RUN_NEEDS_TIP
-					     : PT_RUN_NEEDS_CARE;
+	if (taken && memo_of(block).exit)
+		return memo_of(block).exit;
+	struct pt_exit exit = { .event = block_branch(block, next ? next : block, 0) };
+	if (!next)
+		exit.event.flags = block->exit_flags;
+	if (!taken)
+		exit.event.kind = BRANCH_FALL_THROUGH;
+	if (block->kind == BRANCH_CALL) {
+		exit.after_call = landing_at(walker, fixed_successor(walker, block, false));
+		exit.after_call.vaddr = block_end(block);
+	}
+	uint32_t index = walker->exits.count;
+	if (index == INDEX_LIMIT || !vec_push(&walker->exits, exit))
+		return 0;
+	if (taken)
+		set_memo(block, (struct block_memo){ memo_of(block).table, index });
+	return index;
+}
+
+/** The run so far stops short of this block, which needs more bits or the walker. */
+static struct pt_run stop_before(struct pt_walker *walker, struct block *block, struct pt_run run)
+{
+	run.next_table = run.bits ? table_of(walker, block) : 0;
+	run.end = run.next_table ? RUN_GOES_ON : RUN_NEEDS_CARE;
+	return run;
 }
 
 static struct pt_run work_out(struct pt_walker *walker, struct block *block, unsigned bits)
 {
 	struct pt_run run = { 0 };
-	for (unsigned blocks = 0; !run.end; blocks++) {
-		run.last = block;
+	for (unsigned blocks = 0;; blocks++) {
 		bool is_conditional = block->kind == BRANCH_CONDITIONAL;
+		bool is_indirect = block->exit_flags & BRANCH_INDIRECT;
 		bool taken = is_conditional ? bits >> run.bits & 1 : !block->is_cut;
-		bool is_full =
-			blocks == RUN_BLOCK_LIMIT || (is_conditional && run.bits == RUN_BITS);
-		struct block *next = NULL;
-		if (block->exit_flags & BRANCH_INDIRECT)
-			run.end = end_at_indirect(block);
-		else if (is_full || !(next = fixed_successor(walker, block, taken)) ||
-			 (block->kind == BRANCH_CALL && !pt_call_is_stacked(block)))
-			run.end = PT_RUN_NEEDS_CARE;
-		else if (pt_matters_to_stacks(block, next))
-			run.end = block->kind == BRANCH_CALL ? PT_RUN_CALLS
-				  : taken		     ? PT_RUN_JUMPS
-							     : PT_RUN_FALLS_THROUGH;
-		if (run.end == PT_RUN_NEEDS_CARE) {
-			run.end = run.bits ? PT_RUN_GOES_ON : PT_RUN_NEEDS_CARE;
-			break;
-		}
+		if (blocks == RUN_BLOCK_LIMIT || run.instructions >= RUN_INSTRUCTION_LIMIT ||
+		    (is_conditional && run.bits == RUN_BITS) || block->kind > BRANCH_RETURN ||
+		    (block->kind == BRANCH_CALL && !pt_call_is_stacked(block)))
+			return stop_before(walker, block, run);
+		struct block *next = is_indirect ? NULL : fixed_successor(walker, block, taken);
+		if (!is_indirect && (!next || next->entry_flags & BRANCH_TO_SWITCH))
+			return stop_before(walker, block, run);
 		run.instructions += block->instructions;
 		run.bits += is_conditional;
-		block = next;
+		if (next && !pt_matters_to_stacks(block, next)) {
+			block = next;
+			continue;
+		}
+		run.exit = exit_of(walker, block, next, taken);
+		run.next_table = next ? table_of(walker, next) : 0;
+		if (!run.exit || (next && !run.next_table))
+			run.end = RUN_NEEDS_CARE;
+		else if (is_indirect)
+			run.end = block->kind == BRANCH_RETURN ? RUN_RETURNS : RUN_NEEDS_TIP;
+		else
+			run.end = block->kind == BRANCH_CALL ? RUN_CALLS : RUN_JUMPS;
+		return run;
 	}
-	if (block && run.end != PT_RUN_NEEDS_CARE)
-		run.next_runs = runs_of(walker, block);
-	return run;
 }
 
 /** Fills in the run for these bits, and for all other patterns that start with those it uses. */
-static NOINLINE void learn(struct pt_walker *walker, struct block *block, uint32_t runs,
-			   unsigned bits)
+static NOINLINE void learn(struct pt_walker *walker, uint32_t table, unsigned bits)
 {
-	struct pt_run run = work_out(walker, block, bits);
-	bool peeked = run.end == PT_RUN_GOES_ON || run.end == PT_RUN_NEEDS_CARE;
-	unsigned step = 1 << (peeked ? RUN_BITS : run.bits);
-	for (unsigned pattern = bits % step; pattern < 1 << RUN_BITS; pattern += step)
-		walker->runs.items[runs + pattern] = run;
+	struct pt_run run = work_out(walker, walker->table_blocks.items[table], bits);
+	bool may_have_peeked = run.end == RUN_GOES_ON || run.end == RUN_NEEDS_CARE;
+	unsigned step = 1 << (may_have_peeked ? RUN_BITS : run.bits);
+	for (unsigned pattern = bits % step; pattern < RUNS_PER_TABLE; pattern += step)
+		walker->runs.items[table * RUNS_PER_TABLE + pattern] = run;
 }
 
-static bool reserve_fallback(struct pt_walker *walker)
+/** Where a TIP leads, if it is in its usual place. */
+static ALWAYS_INLINE struct pt_landing tip_landing(struct pt_walker *walker,
+						   const struct pt_tip *tip, uint32_t bit)
 {
-	while (walker->runs.count < 1 << RUN_BITS)
-		if (!vec_push(&walker->runs, (struct pt_run){ .end = PT_RUN_NEEDS_CARE }))
-			return false;
-	return true;
-}
-
-/** The block that a TIP leads to, if the TIP is in its usual place and the block is at hand. */
-static ALWAYS_INLINE struct block *tip_target(struct code_cache *code, const struct pt_tip *tip,
-					      uint32_t bit)
-{
+	struct code_cache *code = walker->tracer->code;
 	if (unlikely(tip->bits_before != bit))
-		return NULL;
-	struct block *next = code_cache_recent(code, tip->ip);
-	if (unlikely(!next))
-		next = code_cache_block(code, tip->ip);
-	return next && !(next->entry_flags & BRANCH_TO_SWITCH) ? next : NULL;
+		return (struct pt_landing){ 0 };
+	struct block *block = code_cache_recent(code, tip->ip);
+	return landing_at(walker, likely(block) ? block : code_cache_block(code, tip->ip));
+}
+
+static ALWAYS_INLINE void write_event(struct branch *event, const struct pt_exit *exit,
+				      const struct pt_landing *landing, uint32_t instructions)
+{
+	*event = exit->event;
+	event->to = landing->vaddr;
+	event->function = landing->function;
+	event->instructions = instructions;
+	event->flags = exit->event.flags | landing->flags;
+}
+
+static bool prepare(struct pt_walker *walker)
+{
+	if (!walker->table_blocks.count)
+		add_table(walker, NULL);
+	return walker->table_blocks.count &&
+	       (walker->exits.count || vec_push(&walker->exits, (struct pt_exit){ 0 })) &&
+	       vec_reserve(&walker->tracer->flow->branches, EVENT_STRIDE + 1) &&
+	       table_of(walker, walker->block);
 }
 
 void pt_take_runs(struct pt_walker *walker)
 {
-	struct flow *flow = walker->tracer->flow;
-	if (walker->segment.bit_count - walker->bit <= RUN_BITS + 1 || !reserve_fallback(walker) ||
-	    !vec_reserve(&flow->branches, EVENT_STRIDE))
+	if (walker->segment.bit_count - walker->bit <= RUN_BITS + 1 || !prepare(walker))
 		return;
-	struct code_cache *code = walker->tracer->code;
+	struct flow *flow = walker->tracer->flow;
 	const uint8_t *bytes = walker->segment.bits.items;
 	const struct pt_tip *tip = walker->tip;
 	struct branch *event = flow->branches.items + flow->branches.count;
 	const struct branch *event_limit = event + EVENT_STRIDE;
-	struct block *block = walker->block;
 	uint32_t bit = walker->bit, bit_limit = walker->segment.bit_count - RUN_BITS - 1;
-	uint32_t instructions = walker->instructions, runs = runs_of(walker, block);
+	uint32_t instructions = walker->instructions, table = table_of(walker, walker->block);
+	uint32_t window = load_u32(bytes + bit / 8, false) >> bit % 8;
 
 	while (bit < bit_limit && event < event_limit) {
-		unsigned bits = load_u32(bytes + bit / 8, false) >> bit % 8;
-		const struct pt_run *run = &walker->runs.items[runs + bits % (1 << RUN_BITS)];
-		struct block *last = run->last, *next;
-		uint32_t bit_after = bit + run->bits,
-			 instructions_after = instructions + run->instructions;
-		if (run->end == PT_RUN_GOES_ON) {
-			block = last, runs = run->next_runs;
-			bit = bit_after, instructions = instructions_after;
+		struct pt_run run =
+			walker->runs.items[table * RUNS_PER_TABLE + window % RUNS_PER_TABLE];
+		// Loaded from where this run starts, so that the next does not wait for it.
+		uint32_t ahead = load_u32(bytes + bit / 8, false) >> bit % 8 >> run.bits;
+		if (run.end >= RUN_GOES_ON) {
+			// Which of these it is cannot be predicted, so all three take one path.
+			const struct pt_exit *exit = &walker->exits.items[run.exit];
+			unsigned emits = run.end >> 1 & 1, calls = run.end & 1;
+			instructions += run.instructions;
+			*event = exit->event;
+			event->instructions = instructions;
+			event += emits;
+			instructions &= emits - 1;
+			pt_push_call_if(walker, &exit->after_call, calls);
+			table = run.next_table;
+			bit += run.bits;
+			window = ahead;
 			continue;
 		}
-		if (run->end == PT_RUN_CALLS) {
-			pt_push_call(walker, last);
-			next = last->next[1], runs = run->next_runs;
-		} else if (run->end == PT_RUN_RETURNS) {
-			if (likely(bit_after < tip->bits_before)) {
-				struct block *call =
-					walker->calls[walker->call_top % PT_RETURN_STACK_SIZE];
-				if (unlikely(!walker->call_count || !(bits >> run->bits & 1) ||
-					     !(next = call->next[0])))
-					break;
-				bit_after++;
-			} else if ((next = tip_target(code, tip, bit_after))) {
-				tip++;
-			} else {
+		if (run.end == RUN_RETURNS && likely(bit + run.bits < tip->bits_before)) {
+			const struct pt_landing *landing = pt_top_call(walker);
+			if (unlikely(!landing || !landing->table || !(ahead & 1)))
 				break;
-			}
+			write_event(event++, &walker->exits.items[run.exit], landing,
+				    instructions + run.instructions);
 			pt_pop_call(walker);
-			runs = runs_of(walker, next);
-		} else if (run->end == PT_RUN_NEEDS_TIP) {
-			if (!(next = tip_target(code, tip, bit_after)))
-				break;
-			tip++;
-			runs = runs_of(walker, next);
-			if (!pt_matters_to_stacks(last, next)) {
-				block = next;
-				bit = bit_after, instructions = instructions_after;
-				continue;
-			}
-			if (last->kind == BRANCH_CALL)
-				pt_push_call(walker, last);
-		} else if (run->end == PT_RUN_JUMPS) {
-			next = last->next[1], runs = run->next_runs;
-		} else if (run->end == PT_RUN_FALLS_THROUGH) {
-			block = last->next[0], runs = run->next_runs;
-			*event = block_branch(last, block, instructions_after);
-			event++->kind = BRANCH_FALL_THROUGH;
-			bit = bit_after, instructions = 0;
+			instructions = 0;
+			table = landing->table;
+			bit += run.bits + 1;
+			window = ahead >> 1;
 			continue;
-		} else if (run->end == PT_RUN_UNKNOWN) {
-			learn(walker, block, runs, bits % (1 << RUN_BITS));
-			continue;
-		} else {
-			break;
 		}
-		*event++ = block_branch(last, next, instructions_after);
-		block = next;
-		bit = bit_after, instructions = 0;
+		if (unlikely(run.end == RUN_UNKNOWN)) {
+			learn(walker, table, window % RUNS_PER_TABLE);
+			continue;
+		}
+		if (unlikely(run.end == RUN_NEEDS_CARE))
+			break;
+		struct pt_landing landing = tip_landing(walker, tip, bit + run.bits);
+		if (unlikely(!landing.table))
+			break;
+		const struct pt_exit *exit = &walker->exits.items[run.exit];
+		unsigned emits = (exit->event.kind != BRANCH_JUMP) |
+				 (exit->event.function != landing.function) |
+				 !!(exit->event.flags & BRANCH_LOADS_SP);
+		instructions += run.instructions;
+		write_event(event, exit, &landing, instructions);
+		event += emits;
+		instructions &= emits - 1;
+		pt_push_call_if(walker, &exit->after_call, exit->event.kind == BRANCH_CALL);
+		if (unlikely(run.end == RUN_RETURNS))
+			pt_pop_call(walker);
+		table = landing.table;
+		bit = tip++->bits_before;
+		window = load_u32(bytes + bit / 8, false) >> bit % 8;
 	}
 	flow->branches.count = event - flow->branches.items;
-	walker->block = block;
+	walker->block = walker->table_blocks.items[table];
 	walker->bit = bit;
 	walker->tip = tip;
 	walker->instructions = instructions;

@@ -5,25 +5,6 @@
 
 #include "pt/walker.h"
 
-enum pt_run_end {
-	PT_RUN_UNKNOWN,
-	PT_RUN_GOES_ON, // the bits ran out; `last` has not run yet
-	PT_RUN_JUMPS,	// into another function, as for the next one
-	PT_RUN_FALLS_THROUGH,
-	PT_RUN_CALLS,
-	PT_RUN_RETURNS,
-	PT_RUN_NEEDS_TIP,
-	PT_RUN_NEEDS_CARE, // the walker takes it from the run's start, one block at a time
-};
-
-struct pt_run {
-	struct block *last;
-	uint32_t next_runs; // where the runs of the block that follows start, if that is fixed
-	uint16_t instructions;
-	uint8_t bits;
-	uint8_t end; // enum pt_run_end
-};
-
 /**
  * Takes runs for as long as it can. It leaves at least one bit of the segment, so it never passes
  * the place of an interrupt, which lies after the last.

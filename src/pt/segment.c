@@ -6,6 +6,7 @@ enum {
 	// Bytes scanned between checks that the arrays have room.
 	STRIDE = 4096,
 	LONGEST_SHORTCUT = 7,
+	LONGEST_STEP = 7 + LONGEST_SHORTCUT,
 };
 
 void pt_segment_init(struct pt_segment *segment)
@@ -51,6 +52,15 @@ static ALWAYS_INLINE void add_bits(uint8_t *bytes, uint32_t *count, uint64_t *pa
 	*count += added;
 }
 
+/** How many of the word's first seven bytes are short TNTs or padding: even, but not 2. */
+static inline unsigned count_short_tnts(uint64_t word)
+{
+	const uint64_t ones = 0x0101010101010101;
+	uint64_t twos = word ^ 2 * ones;
+	return __builtin_ctzll((word & ones) | ((twos - ones) & ~twos & ones << 7) | 1ULL << 56) /
+	       8;
+}
+
 /** Takes short TNTs, usual TIPs and padding, until `stop` or any other packet. */
 static void scan_shortcuts(struct pt_segment *segment, struct pt_reader *reader,
 			   const uint8_t *stop, uint64_t *partial_byte)
@@ -61,8 +71,22 @@ static void scan_shortcuts(struct pt_segment *segment, struct pt_reader *reader,
 	struct pt_tip *tip = segment->tips.items + segment->tips.count;
 	uint32_t count = segment->bit_count;
 	uint64_t ip = reader->last_ip, partial = *partial_byte;
-	while (at < stop && shortcuts->size[*at]) {
+	while (at < stop) {
+		// Up to seven TNTs at once, since each packet's place waits for the size of the
+		// last.
+		uint64_t word = load_u64(at, false), bits = 0;
+		unsigned size = count_short_tnts(word), added = 0;
+		word &= (1ULL << 8 * size) - 1;
+#pragma GCC unroll 7
+		for (unsigned i = 0; i < 7; i++, word >>= 8) {
+			bits |= (uint64_t)shortcuts->bits[word & 0xff] << added;
+			added += shortcuts->bit_count[word & 0xff];
+		}
+		add_bits(bytes, &count, &partial, bits, added);
+		at += size;
 		size_t header = *at;
+		if (unlikely(!shortcuts->size[header]))
+			break;
 		uint64_t payload = (int64_t)(load_u64(at, false) << 8) >> 16;
 		at += shortcuts->size[header];
 		ip ^= (ip ^ payload) & shortcuts->ip_mask[header];
@@ -95,10 +119,10 @@ bool pt_segment_scan(struct pt_segment *segment, struct pt_reader *reader, struc
 		return false;
 	for (uint64_t partial = 0;;) {
 		segment->bits.count = segment->bit_count / 8;
-		if (!vec_reserve(&segment->bits, STRIDE + 32) ||
+		if (!vec_reserve(&segment->bits, STRIDE + 64) ||
 		    !vec_reserve(&segment->tips, STRIDE))
 			return false;
-		ptrdiff_t safe = reader->end - reader->at - LONGEST_SHORTCUT;
+		ptrdiff_t safe = reader->end - reader->at - LONGEST_STEP;
 		if (safe > 0 && !reader->item_size)
 			scan_shortcuts(segment, reader, reader->at + MIN(safe, STRIDE), &partial);
 

@@ -136,7 +136,7 @@ static ALWAYS_INLINE void leave_block(struct pt_walker *walker, struct block *ne
 	struct block *block = walker->block;
 	struct tracer *tracer = walker->tracer;
 	if (taken && pt_call_is_stacked(block))
-		pt_push_call(walker, block);
+		pt_push_call_if(walker, &(struct pt_landing){ .vaddr = block_end(block) }, true);
 	if (unlikely(!next)) {
 		struct branch event = take_branch(walker, target);
 		event.kind = taken ? event.kind : BRANCH_FALL_THROUGH;
@@ -214,12 +214,11 @@ static inline void step_by_packet(struct pt_walker *walker)
 			mismatch(walker);
 		return;
 	}
-	struct block *call = block->kind == BRANCH_RETURN ? pt_pop_call(walker) : NULL;
+	const struct pt_landing *call = block->kind == BRANCH_RETURN ? pt_pop_call(walker) : NULL;
 	if (block->kind != BRANCH_RETURN || !bit_is_next)
 		step_by_tip(walker);
 	else if (pt_segment_bit(segment, walker->bit++) && call)
-		leave_block(walker, tracer_follow(walker->tracer, call, false), block_end(call),
-			    true);
+		leave_block(walker, tracer_block(walker->tracer, call->vaddr), call->vaddr, true);
 	else
 		mismatch(walker);
 }

@@ -8,11 +8,23 @@ enum {
 	PT_RETURN_STACK_SIZE = 64,
 };
 
+/** Where a branch leads. Only runs fill in more than the address. */
+struct pt_landing {
+	uint64_t vaddr;
+	const struct function *function;
+	uint32_t table; // of the runs from there; 0 if there is none
+	uint16_t flags;
+};
+
 struct pt_walker {
 	struct tracer *tracer;
 	const struct pt_clock_config *clock_config;
 	struct pt_segment segment;
-	VEC(struct pt_run) runs; // see runs.h
+
+	// See runs.h.
+	VEC(struct pt_run) runs;
+	VEC(struct block *) table_blocks;
+	VEC(struct pt_exit) exits;
 
 	// How much of the segment has been used.
 	uint32_t bit;
@@ -32,24 +44,35 @@ struct pt_walker {
 	enum isa next_isa;     // from the next address on
 	bool defers_tips;      // then a TIP does not tell which bits come after it
 
-	// The processor's stack for return compression: the blocks that end in the calls.
-	struct block *calls[PT_RETURN_STACK_SIZE];
+	// The processor's stack for return compression. The ring has spare room above its top.
+	struct pt_landing calls[2 * PT_RETURN_STACK_SIZE];
 	uint32_t call_top, call_count;
 };
 
-static inline void pt_push_call(struct pt_walker *walker, struct block *call)
+/** It writes either way, which is quicker than a branch that cannot be predicted. */
+static inline void pt_push_call_if(struct pt_walker *walker, const struct pt_landing *after_call,
+				   bool pushes)
 {
-	walker->calls[++walker->call_top % PT_RETURN_STACK_SIZE] = call;
-	walker->call_count += walker->call_count < PT_RETURN_STACK_SIZE;
+	walker->calls[(walker->call_top + 1) % ARRAY_SIZE(walker->calls)] = *after_call;
+	walker->call_top += pushes;
+	walker->call_count = MIN(walker->call_count + pushes, PT_RETURN_STACK_SIZE);
 }
 
 /** NULL if the stack is empty. */
-static inline struct block *pt_pop_call(struct pt_walker *walker)
+static inline const struct pt_landing *pt_top_call(const struct pt_walker *walker)
 {
-	if (!walker->call_count)
-		return NULL;
-	walker->call_count--;
-	return walker->calls[walker->call_top-- % PT_RETURN_STACK_SIZE];
+	return walker->call_count ? &walker->calls[walker->call_top % ARRAY_SIZE(walker->calls)]
+				  : NULL;
+}
+
+static inline const struct pt_landing *pt_pop_call(struct pt_walker *walker)
+{
+	const struct pt_landing *top = pt_top_call(walker);
+	if (top) {
+		walker->call_top--;
+		walker->call_count--;
+	}
+	return top;
 }
 
 /** A call to the next instruction only reads the instruction pointer: the processor skips it. */
