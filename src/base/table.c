@@ -5,10 +5,12 @@
 static bool grow(struct table *table)
 {
 	size_t capacity = table->slots ? (table->mask + 1) * 2 : 64;
-	struct table grown = { calloc(capacity, sizeof(*grown.slots)), table->count, capacity - 1 };
+	size_t size = capacity * sizeof(*table->slots);
+struct table grown = { malloc(size), table->count, capacity - 1 };
 	if (!grown.slots)
 		return false;
-	prefer_huge_pages(grown.slots, capacity * sizeof(*grown.slots));
+	// Not calloc: a page that is first read and then written faults twice.
+memset(prefer_huge_pages(grown.slots, size), 0, size);
 	for (size_t i = 0; table->slots && i <= table->mask; i++) {
 		const struct table_slot *slot = &table->slots[i];
 		if (slot->value)

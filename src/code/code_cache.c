@@ -3,7 +3,8 @@
 #include "code/x86.h"
 
 enum {
-	BLOCK_SIZE_LIMIT = 1024,
+	BLOCK_COUNT_LIMIT = 1 << 19,
+BLOCK_SIZE_LIMIT = 1024,
 	LONGEST_INSTRUCTION = 15,
 	// Routines that switch stacks are short; looking through long functions would cost too
 	// much.
@@ -39,6 +40,17 @@ void code_cache_destroy(struct code_cache *cache)
 	table_free(&cache->by_address);
 	intern_free(&cache->versions);
 	free(cache);
+}
+
+void code_cache_trim(struct code_cache *cache)
+{
+	if (cache->blocks.count < BLOCK_COUNT_LIMIT)
+		return;
+	arena_free(&cache->arena);
+	table_free(&cache->by_address);
+	cache->blocks.count = 0;
+	memset(cache->recent, 0, sizeof(cache->recent));
+	cache->generation++;
 }
 
 static uint32_t number_version(struct code_cache *cache, uint64_t what, uint64_t of, uint32_t pokes)
@@ -235,12 +247,17 @@ static struct block *add_block(struct code_cache *cache, uint64_t vaddr)
 	return block;
 }
 
-struct block *code_cache_block(struct code_cache *cache, uint64_t vaddr)
+static struct block *find_block(struct code_cache *cache, uint64_t vaddr)
 {
 	if (!find_mapping(cache, vaddr))
 		return NULL;
 	uint32_t number = table_get(&cache->by_address, vaddr, cache->mapping_version);
-	struct block *block = number ? cache->blocks.items[number - 1] : add_block(cache, vaddr);
+	return number ? cache->blocks.items[number - 1] : add_block(cache, vaddr);
+}
+
+struct block *code_cache_block(struct code_cache *cache, uint64_t vaddr)
+{
+struct block *block = find_block(cache, vaddr);
 	*code_cache_slot(cache, vaddr) = (struct recent_block){ vaddr, block, cache->view };
 	return block;
 }
@@ -248,7 +265,7 @@ struct block *code_cache_block(struct code_cache *cache, uint64_t vaddr)
 struct block *code_cache_link(struct code_cache *cache, struct block *block, bool taken)
 {
 	struct block *next =
-		code_cache_block(cache, taken ? block_target(block) : block_end(block));
+		find_block(cache, taken ? block_target(block) : block_end(block));
 	// What lies outside its placement differs between the processes that share the block.
 	if (next && next->placement == block->placement)
 		block->next[taken] = next;

@@ -19,7 +19,8 @@ struct code_cache {
 	uint32_t mapping_version;
 	struct context context;
 	enum isa isa;
-	bool failed; // memory ran out
+	uint32_t generation; // decoders drop what they keep of blocks when it changes
+bool failed; // memory ran out
 	struct recent_block {
 		uint64_t vaddr;
 		struct block *block;
@@ -30,6 +31,9 @@ struct code_cache {
 /** NULL when out of memory. */
 struct code_cache *code_cache_create(const struct machine *machine);
 void code_cache_destroy(struct code_cache *cache);
+
+/** Between chunks: forgets all blocks once there are too many, as after many processes. */
+void code_cache_trim(struct code_cache *cache);
 
 /** Chooses the code that later lookups see. */
 void code_cache_view(struct code_cache *cache, const struct context *context, enum isa isa);

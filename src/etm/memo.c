@@ -43,6 +43,12 @@ struct etm_memo *etm_memo_create(void)
 	return calloc(1, sizeof(struct etm_memo));
 }
 
+void etm_memo_clear(struct etm_memo *memo)
+{
+memset(memo->runs, 0, sizeof(memo->runs));
+memo->event_count = 0;
+}
+
 static inline struct run *run_for(struct etm_memo *memo, const struct block *start, uint64_t key)
 {
 	return &memo->runs[(key ^ (uintptr_t)start << 20) * 0x9e3779b97f4a7c15U >> (64 - RUN_BITS)];
@@ -57,10 +63,8 @@ void etm_memo_keep(struct etm_memo *memo, const struct block *start, uint64_t ke
 	uint32_t after = !end ? 0 : count ? path->instructions : path->instructions - instructions;
 	if (count > EVENTS_PER_RUN_LIMIT || after > UINT16_MAX)
 		return;
-	if (memo->event_count + count > EVENT_CAPACITY) {
-		memset(memo->runs, 0, sizeof(memo->runs));
-		memo->event_count = 0;
-	}
+	if (memo->event_count + count > EVENT_CAPACITY)
+etm_memo_clear(memo);
 	struct branch *events = &memo->events[memo->event_count];
 	memcpy(events, flow->branches.items + first_event, emitted * sizeof(*events));
 	if (!end) {

@@ -15,6 +15,7 @@ struct etm_memo;
 
 /** NULL when out of memory. Free it with free(). */
 struct etm_memo *etm_memo_create(void);
+void etm_memo_clear(struct etm_memo *memo);
 
 /** The headers of the first few atom packets at `bytes`, the first in the low byte. */
 static inline uint64_t etm_memo_key(const uint8_t *bytes)

@@ -26,6 +26,7 @@ struct reading {
 struct reader {
 	struct recording recording;
 	struct storage storage;
+	_Atomic uint64_t bytes_read;
 	struct arena strings;
 	struct table event_by_id;     // to its index + 1
 	VEC(struct reading) readings; // one for each sample, or none

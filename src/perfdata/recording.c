@@ -1,6 +1,7 @@
 // Finds the files of a recording, has them read, and puts the result in order.
 #include "perfdata/recording.h"
 
+#include <stdatomic.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -266,6 +267,15 @@ void recording_close(struct recording *recording)
 	arena_free(&reader->strings);
 	storage_free(&reader->storage);
 	free(reader);
+}
+
+void recording_count_read(const struct recording *recording, size_t size)
+{
+	const uint64_t period = 16 << 20, least_mapped = 4096;
+	struct reader *reader = container_of(recording, struct reader, recording);
+	size += least_mapped;
+	if (atomic_fetch_add(&reader->bytes_read, size) % period + size >= period)
+		recording_release(recording, NULL, SIZE_MAX);
 }
 
 void recording_release(const struct recording *recording, const uint8_t *bytes, size_t size)

@@ -134,3 +134,9 @@ const struct perf_event *recording_event_by_id(const struct recording *recording
 
 /** The attribute of the event that took the trace. */
 struct perf_event_attr recording_trace_attr(const struct recording *recording);
+
+/**
+ * For a reader that goes through much of the file: says how much it has just passed, so that all
+ * pages are let go now and then. A fault maps those around it too, so exact ranges would miss most.
+ */
+void recording_count_read(const struct recording *recording, size_t size);

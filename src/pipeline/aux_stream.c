@@ -144,33 +144,17 @@ const struct aux_part *aux_stretch_part(const struct aux_stretch *stretch, uint6
 }
 
 void aux_stretch_read(const struct aux_stretch *stretch, uint64_t position, uint8_t *to,
-		      size_t size, const struct recording *recording)
+		      size_t size)
 {
 	for (const struct aux_part *part = aux_stretch_part(stretch, position); size; part++) {
 		const uint8_t *from = part->bytes + (position - part->start);
 		size_t taken = MIN(size, part->start + part->size - position);
 		memcpy(to, from, taken);
-		if (recording)
-			recording_release(recording, from, taken);
+		
 		to += taken;
 		position += taken;
 		size -= taken;
 	}
-}
-
-uint64_t aux_stretch_release(const struct aux_stretch *stretch, uint64_t released,
-			     uint64_t position, const struct recording *recording)
-{
-	if (position - released < 8 << 20 && position < stretch->size)
-		return released;
-	for (const struct aux_part *part = aux_stretch_part(stretch, released); released < position;
-	     part++) {
-		uint64_t end = MIN(position, part->start + part->size);
-		recording_release(recording, part->bytes + (released - part->start),
-				  end - released);
-		released = end;
-	}
-	return released;
 }
 
 void aux_stretch_place_faults(const struct aux_stretch *stretch, uint64_t base, struct flow *flow)

@@ -37,16 +37,9 @@ void aux_stream_free(struct aux_stream *stream);
 /** The part that holds a position, or the last if it is the stretch's end. */
 const struct aux_part *aux_stretch_part(const struct aux_stretch *stretch, uint64_t position);
 
-/** Copies bytes that the stretch holds, and lets their pages go if `recording` is given. */
+/** Copies bytes that the stretch holds. */
 void aux_stretch_read(const struct aux_stretch *stretch, uint64_t position, uint8_t *to,
-		      size_t size, const struct recording *recording);
-
-/**
- * While looking through a stretch: lets the pages from `released` up to `position` go, once there
- * are enough. Returns the next `released`.
- */
-uint64_t aux_stretch_release(const struct aux_stretch *stretch, uint64_t released,
-			     uint64_t position, const struct recording *recording);
+		      size_t size);
 
 /** Turns the payloads of the flow's faults from positions after `base` into offsets in the file. */
 void aux_stretch_place_faults(const struct aux_stretch *stretch, uint64_t base, struct flow *flow);

@@ -34,7 +34,8 @@ static void decode(struct trace_source *source, const struct trace_chunk *chunk,
 		flow->failed = true;
 		return;
 	}
-	aux_stretch_read(range->stretch, start * BTS_RECORD_SIZE, records, size, self->recording);
+	aux_stretch_read(range->stretch, start * BTS_RECORD_SIZE, records, size);
+recording_count_read(self->recording, size);
 	struct bts_chunk input = { .records = records,
 				   .first = range->first - start,
 				   .count = range->end - start,
@@ -70,15 +71,14 @@ static size_t find_overlap(const uint8_t *previous, size_t *previous_size, const
 static bool is_padding(const struct aux_stretch *stretch, uint64_t index)
 {
 	uint8_t bytes[BTS_LOOKBEHIND * BTS_RECORD_SIZE];
-	aux_stretch_read(stretch, (index - BTS_LOOKBEHIND) * BTS_RECORD_SIZE, bytes, sizeof(bytes),
-			 NULL);
+	aux_stretch_read(stretch, (index - BTS_LOOKBEHIND) * BTS_RECORD_SIZE, bytes, sizeof(bytes));
 	return !load_u64(bytes, false) || !load_u64(bytes + BTS_RECORD_SIZE, false);
 }
 
 static bool cut_stretch(struct bts_source *self, const struct aux_stretch *stretch,
 			size_t chunk_bytes)
 {
-	uint64_t count = stretch->size / BTS_RECORD_SIZE, released = 0;
+	uint64_t count = stretch->size / BTS_RECORD_SIZE;
 	uint64_t step =
 		MIN(chunk_bytes, stretch->size) * CHUNK_SCALE / BTS_RECORD_SIZE + BTS_LOOKBEHIND;
 	for (uint64_t first = 0, end; first < count; first = end) {
@@ -90,8 +90,7 @@ static bool cut_stretch(struct bts_source *self, const struct aux_stretch *stret
 		if (!vec_push(&self->source.chunks, chunk) ||
 		    !vec_push(&self->ranges, (struct bts_range){ stretch, first, end }))
 			return false;
-		released = aux_stretch_release(stretch, released, end * BTS_RECORD_SIZE,
-					       self->recording);
+		recording_count_read(self->recording, chunk.size);
 	}
 	return true;
 }

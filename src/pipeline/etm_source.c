@@ -25,8 +25,8 @@ static void decode(struct trace_source *source, const struct trace_chunk *chunk,
 	do {
 		const struct etm_stretch *stretch = &part->stretch;
 		etm_decode(etm->decoders[worker], stretch, tracer);
-		etm_release(etm->recording, &etm->layout,
-			    (stretch->stop.frame ?: stretch->end) - stretch->start.frame);
+		recording_count_read(etm->recording,
+				     (stretch->stop.frame ?: stretch->end) - stretch->start.frame);
 	} while (part++ < last && !part->starts_chunk);
 }
 

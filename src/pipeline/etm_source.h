@@ -45,7 +45,6 @@ struct etm_layout {
 	VEC(struct etm_fragment) fragments;
 	VEC(struct etm_part) parts;
 	struct etm_clock clock;
-	_Atomic uint64_t bytes_read;
 };
 
 struct unspool_error *etm_read_header(const struct recording *recording, struct etm_header *header);
@@ -56,9 +55,6 @@ const struct etm_unit *etm_unit_of(const struct etm_header *header,
 
 struct unspool_error *etm_find_fragments(const struct recording *recording,
 					 struct etm_layout *layout);
-
-/** Counts bytes of the trace as read, and now and then lets the recording leave memory. */
-void etm_release(const struct recording *recording, struct etm_layout *layout, size_t size);
 
 /** Reads the whole trace, in parallel, and cuts each stream into parts of about `part_bytes`. */
 struct unspool_error *etm_find_parts(struct session *session, size_t part_bytes,

@@ -4,8 +4,6 @@
 
 #define AUX_UNFORMATTED 0x100
 #define AUX_LOSS (PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL | PERF_AUX_FLAG_COLLISION)
-#define RELEASE_PERIOD (16U << 20)
-#define FRAGMENT_OVERHEAD 4096 // a fragment brings in at least a page
 
 /** An AUX record, under the CPU or the thread whose ring it speaks of. */
 struct span {
@@ -158,12 +156,4 @@ struct unspool_error *etm_find_fragments(const struct recording *recording,
 	vec_free(&cutter.spans);
 	table_free(&cutter.last_buffer);
 	return fits ? NULL : error_no_memory();
-}
-
-// A fault maps the pages around it too, so releasing only what was read would leave most behind.
-void etm_release(const struct recording *recording, struct etm_layout *layout, size_t size)
-{
-	size += FRAGMENT_OVERHEAD;
-	if (atomic_fetch_add(&layout->bytes_read, size) % RELEASE_PERIOD + size >= RELEASE_PERIOD)
-		recording_release(recording, NULL, SIZE_MAX);
 }

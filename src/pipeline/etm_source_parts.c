@@ -141,7 +141,7 @@ static struct unspool_error *search_piece(void *arg, size_t index, unsigned work
 	bool fits = piece->fragment->is_formatted
 			    ? search_frames(search, piece, bytes)
 			    : search_id(search, piece, ETM_UNFORMATTED, ETM_UNFORMATTED, bytes);
-	etm_release(search->session->recording, search->layout, piece->end - piece->start);
+	recording_count_read(search->session->recording, piece->end - piece->start);
 	return fits ? NULL : error_no_memory();
 }
 

@@ -71,8 +71,8 @@ static void decode(struct trace_source *source, const struct trace_chunk *chunk,
 		flow->failed = true;
 		return;
 	}
-	aux_stretch_read(stretch, range->first, worker->bytes.items, size,
-			 self->session->recording);
+	aux_stretch_read(stretch, range->first, worker->bytes.items, size);
+recording_count_read(self->session->recording, size);
 	memset(worker->bytes.items + size, 0, PT_OVERREAD);
 	input.bytes = worker->bytes.items;
 	pt_decode(worker->decoder, &input, tracer);
@@ -119,7 +119,7 @@ static uint64_t find_cut(const struct pt_source *self, const struct aux_stretch 
 	uint8_t window[2 * PT_LOOKAHEAD + PT_OVERREAD] = { 0 };
 	for (; from < stretch->size; from += PT_LOOKAHEAD) {
 		size_t size = MIN(stretch->size - from, 2 * PT_LOOKAHEAD);
-		aux_stretch_read(stretch, from, window, size, NULL);
+		aux_stretch_read(stretch, from, window, size);
 		size_t at = pt_find_psb(window, window + size) - window;
 		if (at < MIN(size, PT_LOOKAHEAD)) {
 			*time_ns = pt_psb_time_ns(&self->clock, window + at, size - at);
@@ -141,7 +141,7 @@ static bool cut_stretch(struct pt_source *self, const struct aux_stretch *stretc
 	// the decoder says so if not.
 	if (!self->is_snapshot && !aux_offset)
 		first = 0;
-	for (uint64_t released = 0; first < stretch->size; from = first) {
+	for (; first < stretch->size; from = first) {
 		uint64_t next_time_ns = 0;
 		uint64_t end = find_cut(self, stretch,
 					from + MIN(MAX(chunk_bytes, PT_PSB_SIZE), stretch->size),
@@ -153,7 +153,7 @@ static bool cut_stretch(struct pt_source *self, const struct aux_stretch *stretc
 			return false;
 		first = end;
 		time_ns = next_time_ns;
-		released = aux_stretch_release(stretch, released, end, self->session->recording);
+		recording_count_read(self->session->recording, chunk.size);
 	}
 	return true;
 }

@@ -51,7 +51,7 @@ static size_t choose_chunk_bytes(const struct trace_plan *plan)
 	const struct itrace *itrace = &plan->itrace;
 	if (plan->session->options.chunk_bytes)
 		return plan->session->options.chunk_bytes;
-	if (itrace->instructions && itrace->period < DENSE_PERIOD)
+	if ((itrace->instructions && itrace->period < DENSE_PERIOD) || (itrace->branches && plan->detail.all_branches))
 		return CHUNK_BYTES_FOR_DENSE_OUTPUT;
 	return plan->sink || plan->detail.all_branches ? CHUNK_BYTES_FOR_BRANCHES
 						       : CHUNK_BYTES_FOR_CALLS;

@@ -24,6 +24,7 @@ struct pt_decoder {
 	enum branch_kind interrupted_by;
 	uint64_t interrupted_ip;
 	uint16_t next_tx_flag;
+uint32_t code_generation;
 };
 
 static const struct pt_tick no_more_ticks = { .position = UINT32_MAX };
@@ -417,7 +418,10 @@ void pt_decode(struct pt_decoder *decoder, const struct pt_chunk *chunk, struct 
 {
 	struct pt_walker *walker = &decoder->walker;
 	const uint8_t *end = chunk->bytes + chunk->size, *visible_end = end + chunk->lookahead;
-	decoder->chunk = chunk;
+	if (decoder->code_generation != tracer->code->generation)
+walker->runs.count = walker->table_blocks.count = walker->exits.count = 0;
+decoder->code_generation = tracer->code->generation;
+decoder->chunk = chunk;
 	walker->tracer = tracer;
 	walker->state = PT_OFF;
 	walker->instructions = walker->position = 0;

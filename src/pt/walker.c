@@ -223,6 +223,42 @@ static inline void step_by_packet(struct pt_walker *walker)
 		mismatch(walker);
 }
 
+/**
+ * The usual case where every branch is wanted: linked conditional branches and jumps, with no
+ * timing packet or TIP due. Whether one is taken cannot be predicted, so both ways take one path.
+ */
+static void take_direct_branches(struct pt_walker *walker)
+{
+	const struct pt_segment *segment = &walker->segment;
+	struct flow *flow = walker->tracer->flow;
+	uint32_t bit = walker->bit, limit = MIN(walker->tip->bits_before, segment->bit_count);
+	uint32_t tips = walker->tip - segment->tips.items;
+	if (walker->tracer->detail.times)
+		limit = MIN(limit, MAX(walker->tick->position, tips) - tips);
+	struct branch *event = flow->branches.items + flow->branches.count;
+	const struct branch *event_limit = flow->branches.items + flow->branches.capacity;
+	const uint8_t *bits = segment->bits.items;
+	struct block *block = walker->block;
+	uint32_t instructions = walker->instructions;
+	while (bit < limit && event < event_limit && block->kind - 1U < BRANCH_JUMP) {
+		unsigned is_conditional = block->kind == BRANCH_CONDITIONAL;
+		unsigned taken = (bits[bit / 8] >> bit % 8 & 1) | !is_conditional;
+		struct block *next = block->next[taken];
+		if (unlikely(!next || next->function != block->function))
+			break;
+		instructions += block->instructions;
+		*event = block_branch(block, next, instructions);
+		event += taken;
+		instructions &= taken - 1;
+		bit += is_conditional;
+		block = next;
+	}
+	flow->branches.count = event - flow->branches.items;
+	walker->block = block;
+	walker->bit = bit;
+	walker->instructions = instructions;
+}
+
 static bool is_used_up(const struct pt_walker *walker)
 {
 	return walker->bit == walker->segment.bit_count && walker->tip->bits_before == UINT32_MAX;
@@ -255,9 +291,14 @@ void pt_walk_segment(struct pt_walker *walker)
 			resynchronise(walker);
 			continue;
 		}
-		if (takes_runs && !walker->stalled && !walker->tx_flag &&
-		    walker->next_isa == walker->tracer->isa)
+		bool is_plain = !walker->stalled && !walker->tx_flag;
+if (is_plain && takes_runs && walker->next_isa == walker->tracer->isa)
 			pt_take_runs(walker);
+if (is_plain && detail.all_branches) {
+take_direct_branches(walker);
+if (is_used_up(walker))
+break;
+}
 		if (!needs_packet(walker->block)) {
 			step_without_packet(walker);
 			continue;
