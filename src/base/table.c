@@ -1,16 +1,18 @@
 #include "base/table.h"
 
+#include <string.h>
+
 #include "base/huge_pages.h"
 
 static bool grow(struct table *table)
 {
 	size_t capacity = table->slots ? (table->mask + 1) * 2 : 64;
 	size_t size = capacity * sizeof(*table->slots);
-struct table grown = { malloc(size), table->count, capacity - 1 };
+	struct table grown = { malloc(size), table->count, capacity - 1 };
 	if (!grown.slots)
 		return false;
 	// Not calloc: a page that is first read and then written faults twice.
-memset(prefer_huge_pages(grown.slots, size), 0, size);
+	memset(prefer_huge_pages(grown.slots, size), 0, size);
 	for (size_t i = 0; table->slots && i <= table->mask; i++) {
 		const struct table_slot *slot = &table->slots[i];
 		if (slot->value)

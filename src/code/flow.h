@@ -39,6 +39,14 @@ struct flow {
 	bool failed; // memory ran out
 };
 
+/** Whether tracing is on at the mark. */
+static inline bool flow_runs_at(const struct flow *flow, const struct time_mark *mark)
+{
+	return mark->branch < flow->branches.count
+		       ? flow->branches.items[mark->branch].kind != BRANCH_TRACE_BEGIN
+		       : flow->ends_running;
+}
+
 /** Empties it, keeping its memory. */
 void flow_clear(struct flow *flow);
 void flow_free(struct flow *flow);

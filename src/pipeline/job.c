@@ -44,7 +44,7 @@ static bool sum_up(struct job *job, size_t index, const struct trace_plan *plan)
 	piece->marks = (struct span){ slice->first_mark, end.first_mark };
 	piece->notes = (struct span){ slice->first_note, end.first_note };
 	piece->residue = (struct span){ job->residue.events.count, job->residue.events.count };
-	sum_up_times(job, piece, plan->period_ns);
+	sum_up_times(job, piece, plan->period.ticks_per_ns > 0);
 
 	size_t count = piece->branches.end - piece->branches.first;
 	// A tally counts for itself, and its whole run is too quick to afford another pass.
@@ -78,7 +78,8 @@ bool job_decode(struct job *job, const struct trace_plan *plan, unsigned worker,
 		return true;
 	}
 	if (flow->failed || tracer->code->failed ||
-	    !vec_reserve(&job->mark_instructions, plan->period_ns ? flow->marks.count : 0))
+	    !vec_reserve(&job->mark_instructions,
+			 plan->period.ticks_per_ns > 0 ? flow->marks.count : 0))
 		return false;
 	for (size_t i = 0; i < job->piece_count; i++)
 		if (!sum_up(job, i, plan))

@@ -118,8 +118,7 @@ bool lanes_lay_out(struct lanes *lanes, const struct trace_plan *plan)
 	for (uint32_t i = 0; i <= plan->source->queues.count; i++) {
 		struct lane lane = { .index = i,
 				     .cpu = i ? plan->source->queues.items[i - 1].cpu : -1,
-				     .progress.sampler.next =
-					     plan->period ? plan->period : UINT64_MAX };
+				     .progress.sampler = sampler_start(&plan->period) };
 		if (!vec_push(&lanes->lanes, lane))
 			return false;
 	}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "code/flow.h"
+#include "pipeline/sampler.h"
 #include "stack/history.h"
 #include "stack/stack.h"
 
@@ -17,13 +18,6 @@ struct thread_progress {
 	uint64_t stitched_ns; // when its last slice began; the stitcher's alone
 };
 
-/** Where instruction samples fall. Instructions are numbered from 1 within their queue. */
-struct sampler {
-	uint64_t next; // the number of the next one to sample; UINT64_MAX while time has to pass
-	uint64_t last;
-	uint64_t last_period; // of time, that a mark fell in
-};
-
 struct queue_progress {
 	uint64_t time_ns;
 	uint64_t order_ns; // the latest time so far, which its output is ordered by
@@ -35,25 +29,6 @@ struct queue_progress {
 	uint64_t skipped;
 	uint64_t ipc_instructions, ipc_cycles; // the count at the last report, and cycles since
 };
-
-/** With a period of time, the first instruction in each period is sampled. */
-static inline void sampler_pass_mark(struct sampler *sampler, uint64_t period_ns, uint64_t time_ns,
-				     uint64_t instructions)
-{
-	uint64_t period = time_ns / period_ns;
-	if (period > sampler->last_period) {
-		sampler->last_period = period;
-		sampler->next = MIN(sampler->next, instructions + 1);
-	}
-}
-
-/** Moves past the next sample. `period` is 0 for a period of time. */
-static inline void sampler_advance(struct sampler *sampler, uint64_t period)
-{
-	sampler->last = sampler->next;
-	if (!period || __builtin_add_overflow(sampler->next, period, &sampler->next))
-		sampler->next = UINT64_MAX;
-}
 
 static inline void thread_progress_free(struct thread_progress *thread)
 {

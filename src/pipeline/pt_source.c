@@ -72,7 +72,7 @@ static void decode(struct trace_source *source, const struct trace_chunk *chunk,
 		return;
 	}
 	aux_stretch_read(stretch, range->first, worker->bytes.items, size);
-recording_count_read(self->session->recording, size);
+	recording_count_read(self->session->recording, size);
 	memset(worker->bytes.items + size, 0, PT_OVERREAD);
 	input.bytes = worker->bytes.items;
 	pt_decode(worker->decoder, &input, tracer);
@@ -182,6 +182,7 @@ static void configure_clock(struct pt_source *self, const uint64_t *info)
 	vec_for_each(buffer, &recording->aux.buffers)
 		clock->reference_tsc = MAX(clock->reference_tsc, buffer->reference);
 	self->source.timeless = clock->timeless;
+	self->source.zero_ns = clock->time_zero;
 	self->source.has_cycles = attr->config & info[INFO_CYC_BIT];
 	self->source.ns_per_tick = (double)clock->time_mult / (double)(1ULL << clock->time_shift);
 	if (!clock->max_nonturbo_ratio &&

@@ -34,6 +34,7 @@ struct schedule {
 	struct piece *to_write, *to_replay, *last; // one list, in the order of stitching
 	struct job *spare_jobs;
 	struct encoded *spare_encoded;
+	size_t spare_encoded_count;
 };
 
 static void fail(struct schedule *self, struct unspool_error *err)
@@ -115,6 +116,7 @@ static bool give_buffer(struct schedule *self, struct piece *piece)
 {
 	if (!self->plan->sink || piece->encoded)
 		return true;
+	self->spare_encoded_count -= self->spare_encoded != NULL;
 	piece->encoded =
 		self->spare_encoded ? self->spare_encoded : calloc(1, sizeof(struct encoded));
 	if (piece->encoded)
@@ -201,6 +203,22 @@ static void retire(struct schedule *self, struct job *job)
 	self->spare_jobs = job;
 }
 
+/** Only a few are kept: each grows in time to the size that the longest slice needs. */
+static void collect_buffers(struct schedule *self)
+{
+	while (self->interleaver.spare) {
+		struct encoded *spare = self->interleaver.spare;
+		self->interleaver.spare = take(spare->next);
+		if (self->spare_encoded_count == self->job_limit) {
+			encoded_free(spare);
+			continue;
+		}
+		spare->next = self->spare_encoded;
+		self->spare_encoded = spare;
+		self->spare_encoded_count++;
+	}
+}
+
 static bool try_write(struct schedule *self)
 {
 	struct piece *piece = self->to_write;
@@ -213,12 +231,7 @@ static bool try_write(struct schedule *self)
 						     piece->order_ns, piece->job->lane->index));
 		self->is_writing = false;
 		fail(self, err);
-		while (self->interleaver.spare) {
-			struct encoded *spare = self->interleaver.spare;
-			self->interleaver.spare = spare->next;
-			spare->next = self->spare_encoded;
-			self->spare_encoded = spare;
-		}
+		collect_buffers(self);
 	} else if (piece->encoded) {
 		piece->encoded->runs.count = 0;
 	}

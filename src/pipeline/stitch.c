@@ -177,20 +177,15 @@ struct thread_progress *stitcher_enter(struct stitcher *stitcher, struct piece *
 static void pass_samples(const struct trace_plan *plan, const struct piece *piece,
 			 struct queue_progress *queue)
 {
-	struct sampler *sampler = &queue->sampler;
-	uint64_t end = queue->instructions + piece->instructions;
-	for (size_t i = piece->marks.first; plan->period_ns && i < piece->marks.end; i++) {
+	const struct sample_period *period = &plan->period;
+	for (size_t i = piece->marks.first; period->ticks_per_ns > 0 && i < piece->marks.end; i++) {
 		uint64_t before = queue->instructions + piece->job->mark_instructions.items[i];
-		if (sampler->next <= before)
-			sampler_advance(sampler, 0);
-		sampler_pass_mark(sampler, plan->period_ns, piece->job->flow.marks.items[i].time_ns,
-				  before);
+		sampler_pass(&queue->sampler, period, before);
+		const struct time_mark *mark = &piece->job->flow.marks.items[i];
+		sampler_pass_mark(&queue->sampler, period, mark->time_ns, before,
+				  flow_runs_at(&piece->job->flow, mark));
 	}
-	if (sampler->next > end)
-		return;
-	if (plan->period)
-		sampler->next = end - (end - sampler->next) % plan->period;
-	sampler_advance(sampler, plan->period);
+	sampler_pass(&queue->sampler, period, queue->instructions + piece->instructions);
 }
 
 static void pass_queue(const struct trace_plan *plan, const struct piece *piece,

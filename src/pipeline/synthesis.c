@@ -125,7 +125,7 @@ static NOINLINE void sample_instruction(struct synthesis *self, uint32_t offset)
 			add_ipc(replay->queue, sample, sampler->next);
 		emit_with_chains(self);
 	}
-	sampler_advance(sampler, self->plan->period);
+	sampler_pass(sampler, &self->plan->period, sampler->next);
 }
 
 /** Counts the next event's instructions up to the given number. */
@@ -148,9 +148,9 @@ static void pass_mark(struct synthesis *self, const struct time_mark *mark)
 	emit_records_before(self, mark->time_ns);
 	replay_set_time(replay, mark->time_ns);
 	replay->queue->ipc_cycles += mark->cycles;
-	if (self->plan->period_ns)
-		sampler_pass_mark(&replay->queue->sampler, self->plan->period_ns, mark->time_ns,
-				  replay->queue->instructions);
+	if (self->plan->period.ticks_per_ns > 0)
+		sampler_pass_mark(&replay->queue->sampler, &self->plan->period, mark->time_ns,
+				  replay->queue->instructions, flow_runs_at(self->flow, mark));
 }
 
 static bool wants_note(const struct itrace *itrace, const struct trace_note *note)

@@ -51,7 +51,8 @@ static size_t choose_chunk_bytes(const struct trace_plan *plan)
 	const struct itrace *itrace = &plan->itrace;
 	if (plan->session->options.chunk_bytes)
 		return plan->session->options.chunk_bytes;
-	if ((itrace->instructions && itrace->period < DENSE_PERIOD) || (itrace->branches && plan->detail.all_branches))
+	if ((itrace->instructions && itrace->period < DENSE_PERIOD) ||
+	    (itrace->branches && plan->detail.all_branches))
 		return CHUNK_BYTES_FOR_DENSE_OUTPUT;
 	return plan->sink || plan->detail.all_branches ? CHUNK_BYTES_FOR_BRANCHES
 						       : CHUNK_BYTES_FOR_CALLS;
@@ -77,23 +78,22 @@ static void plan_period(struct trace_plan *plan)
 	const struct trace_source *source = plan->source;
 	if (!itrace->instructions)
 		return;
-	if (itrace->unit == ITRACE_INSTRUCTIONS || !itrace->period) {
-		plan->period = MAX(itrace->period, 1);
+	plan->period.length = MAX(itrace->period, 1);
+	if (itrace->unit == ITRACE_INSTRUCTIONS || !itrace->period)
+		return;
+	if (source->timeless || source->has_sparse_times || !source->ns_per_tick) {
+		notices_add(&plan->session->notices,
+			    "the trace has %s times, so it is sampled every %" PRIu64
+			    " instructions; choose another number with --itrace=iNi",
+			    source->timeless ? "no" : "few", plan->period.length);
 		return;
 	}
-	double period_ns = itrace->period;
-	if (itrace->unit == ITRACE_TICKS && source->ns_per_tick > 0)
-		period_ns *= source->ns_per_tick;
-	period_ns = MIN(MAX(period_ns, 1), 1e18);
-	if (!source->timeless && !source->has_sparse_times) {
-		plan->period_ns = period_ns;
-		return;
-	}
-	plan->period = period_ns;
-	notices_add(&plan->session->notices,
-		    "the trace has %s times, so it is sampled every %" PRIu64
-		    " instructions; choose another number with --itrace=iNi",
-		    source->timeless ? "no" : "few", plan->period);
+	uint64_t ticks = MIN((double)itrace->period /
+				     (itrace->unit == ITRACE_TICKS ? 1 : source->ns_per_tick),
+			     0x1p62);
+	// perf rounds down to a power of two, and the tools that read its samples expect as many.
+	plan->period = (struct sample_period){ 1ULL << (63 - __builtin_clzll(ticks | 1)),
+					       1 / source->ns_per_tick, source->zero_ns };
 }
 
 static struct unspool_error *check_clock(const struct trace_plan *plan)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pipeline/recorded.h"
+#include "pipeline/sampler.h"
 #include "pipeline/tally.h"
 #include "pipeline/trace_source.h"
 
@@ -18,8 +19,7 @@ struct trace_plan {
 	bool keeps_stacks;
 	bool routes_samples; // recorded samples go to the slice in which they were taken
 	size_t history_size; // how many last branches each thread keeps
-	uint64_t period;     // of instruction samples, by instructions; else 0
-	uint64_t period_ns;  // the same, by time
+	struct sample_period period;
 	/**
 	 * Slices are replayed as they are stitched, on the true state. That is the quick way for
 	 * one worker, and the only way for options whose state has no summary.

@@ -65,6 +65,13 @@ class Options(MadeTest):
                                       capture_output=True, text=True, check=True).stdout
                 self.assertTrue(words(script(KERNEL, *options)) == words(perf))
 
+    def test_a_period_of_time_gives_as_many_samples_as_in_perf(self):
+        options = ["--itrace=i10us", "-F", "ip"]
+        perf = subprocess.run(["perf", "script", "-f", *reading(DEMO), *options],
+                              capture_output=True, text=True, check=True).stdout
+        self.assertGreater(len(perf.split()), 10)
+        self.assertAlmostEqual(len(script(DEMO, *options).split()), len(perf.split()), delta=1)
+
     def test_times_split_the_instructions_without_loss(self):
         times = script(DEMO, "--itrace=i5000i", "-F", "time", "--ns").replace(":", "").split()
         middle = int(times[len(times) // 2].replace(".", ""))
