@@ -3,7 +3,14 @@
 void flow_clear(struct flow *flow)
 {
 	flow->branches.count = flow->marks.count = flow->notes.count = flow->slices.count = 0;
-	flow->starts_running = flow->ends_running = flow->failed = false;
+	flow->starts_running = flow->ends_running = flow->failed = flow->is_too_long = false;
+}
+
+bool flow_grow(struct flow *flow, size_t count)
+{
+	flow->is_too_long |= flow->branches.count + count > FLOW_BRANCH_LIMIT;
+	flow->failed |= flow->is_too_long || !vec_reserve(&flow->branches, count);
+	return !flow->failed;
 }
 
 void flow_free(struct flow *flow)

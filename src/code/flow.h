@@ -36,8 +36,21 @@ struct flow {
 	 * set, stitching makes nothing of the beginning.
 	 */
 	bool starts_running, ends_running;
-	bool failed; // memory ran out
+	bool failed; // memory ran out, or else:
+	bool is_too_long;
 };
+
+// Far more events than a processor's trace holds between two sync points.
+#define FLOW_BRANCH_LIMIT (1U << 24)
+
+bool flow_grow(struct flow *flow, size_t count);
+
+/** Makes room for more branches. If it cannot, the flow has failed. */
+static inline bool flow_reserve(struct flow *flow, size_t count)
+{
+	return likely(flow->branches.capacity - flow->branches.count >= count) ||
+	       flow_grow(flow, count);
+}
 
 /** Whether tracing is on at the mark. */
 static inline bool flow_runs_at(const struct flow *flow, const struct time_mark *mark)

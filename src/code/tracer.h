@@ -77,8 +77,9 @@ static inline struct block *tracer_follow(struct tracer *tracer, struct block *b
 
 static inline void tracer_emit(struct tracer *tracer, struct branch branch)
 {
-	if (unlikely(!vec_push(&tracer->flow->branches, branch)))
-		tracer->flow->failed = true;
+	struct flow *flow = tracer->flow;
+	if (flow_reserve(flow, 1))
+		flow->branches.items[flow->branches.count++] = branch;
 }
 
 /** Emits a branch after filling in `function` and the BRANCH_TO_* flags from its `to`. */

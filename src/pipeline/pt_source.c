@@ -129,6 +129,17 @@ static uint64_t find_cut(const struct pt_source *self, const struct aux_stretch 
 	return stretch->size;
 }
 
+/** A PSB+ that an overflow has cut short takes its time from the trace before it. */
+static uint64_t find_timed_cut(const struct pt_source *self, const struct aux_stretch *stretch,
+			       uint64_t from, uint64_t *time_ns)
+{
+	bool has_times = *time_ns;
+	uint64_t cut = find_cut(self, stretch, from, time_ns);
+	while (has_times && !*time_ns && cut < stretch->size)
+		cut = find_cut(self, stretch, cut + PT_PSB_SIZE, time_ns);
+	return cut;
+}
+
 static bool cut_stretch(struct pt_source *self, const struct aux_stretch *stretch,
 			size_t chunk_bytes)
 {
@@ -142,10 +153,10 @@ static bool cut_stretch(struct pt_source *self, const struct aux_stretch *stretc
 	if (!self->is_snapshot && !aux_offset)
 		first = 0;
 	for (; first < stretch->size; from = first) {
-		uint64_t next_time_ns = 0;
-		uint64_t end = find_cut(self, stretch,
-					from + MIN(MAX(chunk_bytes, PT_PSB_SIZE), stretch->size),
-					&next_time_ns);
+		uint64_t next_time_ns = time_ns;
+		uint64_t end = find_timed_cut(
+			self, stretch, from + MIN(MAX(chunk_bytes, PT_PSB_SIZE), stretch->size),
+			&next_time_ns);
 		struct trace_chunk chunk = { stretch->queue, time_ns, end - first,
 					     self->ranges.count };
 		if (!vec_push(&self->source.chunks, chunk) ||

@@ -93,7 +93,12 @@ static bool try_decode(struct schedule *self, unsigned worker)
 	bool fits;
 	UNLOCKED(self, fits = job_decode(job, self->plan, worker, &self->workers[worker].tracer));
 	step->job = job;
-	if (!fits)
+	if (job->flow.is_too_long)
+		fail(self, error_format("%s: its trace has more than %u branches between two sync "
+					"points, which is the limit; the file is corrupt, or the "
+					"binaries are not those that ran",
+					self->plan->session->recording->path, FLOW_BRANCH_LIMIT));
+	else if (!fits)
 		fail(self, error_no_memory());
 	return true;
 }

@@ -7,6 +7,7 @@ enum {
 	CHUNK_BYTES_FOR_CALLS = 64 << 10,
 	CHUNK_BYTES_FOR_BRANCHES = 16 << 10,
 	CHUNK_BYTES_FOR_DENSE_OUTPUT = 2 << 10,
+	CHUNK_BYTES_LIMIT = 256 << 10, // keeps a chunk's events well below FLOW_BRANCH_LIMIT
 	DENSE_PERIOD = 100,
 	// Enough to reach back past the interrupt that took a late sample.
 	LATE_BRANCH_SLACK = 1024,
@@ -50,7 +51,7 @@ static size_t choose_chunk_bytes(const struct trace_plan *plan)
 {
 	const struct itrace *itrace = &plan->itrace;
 	if (plan->session->options.chunk_bytes)
-		return plan->session->options.chunk_bytes;
+		return MIN(plan->session->options.chunk_bytes, CHUNK_BYTES_LIMIT);
 	if ((itrace->instructions && itrace->period < DENSE_PERIOD) ||
 	    (itrace->branches && plan->detail.all_branches))
 		return CHUNK_BYTES_FOR_DENSE_OUTPUT;

@@ -27,6 +27,9 @@ struct pt_decoder {
 uint32_t code_generation;
 };
 
+// Processors write a PSB at least every 64 KiB. Trace this far from one counts as garbage.
+#define UNSYNCHRONISED_LIMIT (16 << 20)
+
 static const struct pt_tick no_more_ticks = { .position = UINT32_MAX };
 
 /** What a PSB+ says. */
@@ -442,8 +445,11 @@ decoder->chunk = chunk;
 		psb = pt_find_psb(psb + PT_PSB_SIZE, end);
 		decoder->reader = header.after;
 		decoder->reader.at = MIN(decoder->reader.at, psb);
-		decoder->reader.end = psb;
+		decoder->reader.end =
+			decoder->reader.at + MIN(psb - decoder->reader.at, UNSYNCHRONISED_LIMIT);
 		decode_packets(decoder);
+		if (decoder->reader.end < psb && walker->segment.last.kind == PT_END)
+			pt_fault(walker, FAULT_BAD_PACKET, pt_current_ip(walker));
 	}
 	end_trace(decoder);
 }

@@ -12,6 +12,7 @@ enum {
 	INDEX_LIMIT = 1 << 22,
 	// Events between checks for room, which also bounds a loop of calls that takes no packet.
 	EVENT_STRIDE = 8192,
+	BIT_STRIDE = 1 << 16, // between checks that the count of instructions still fits
 };
 
 enum run_end {
@@ -190,7 +191,7 @@ static bool prepare(struct pt_walker *walker)
 		add_table(walker, NULL);
 	return walker->table_blocks.count &&
 	       (walker->exits.count || vec_push(&walker->exits, (struct pt_exit){ 0 })) &&
-	       vec_reserve(&walker->tracer->flow->branches, EVENT_STRIDE + 1) &&
+	       flow_reserve(walker->tracer->flow, EVENT_STRIDE + 1) &&
 	       table_of(walker, walker->block);
 }
 
@@ -203,7 +204,8 @@ void pt_take_runs(struct pt_walker *walker)
 	const struct pt_tip *tip = walker->tip;
 	struct branch *event = flow->branches.items + flow->branches.count;
 	const struct branch *event_limit = event + EVENT_STRIDE;
-	uint32_t bit = walker->bit, bit_limit = walker->segment.bit_count - RUN_BITS - 1;
+	uint32_t bit = walker->bit,
+		 bit_limit = MIN(walker->segment.bit_count - RUN_BITS - 1, bit + BIT_STRIDE);
 	uint32_t instructions = walker->instructions, table = table_of(walker, walker->block);
 	uint32_t window = load_u32(bytes + bit / 8, false) >> bit % 8;
 

@@ -291,6 +291,11 @@ void pt_walk_segment(struct pt_walker *walker)
 			resynchronise(walker);
 			continue;
 		}
+		if (unlikely(walker->instructions >> 30)) {
+			uint64_t ip = walker->block->vaddr;
+			pt_transfer(walker, BRANCH_FALL_THROUGH, ip, ip);
+			continue;
+		}
 		bool is_plain = !walker->stalled && !walker->tx_flag;
 if (is_plain && takes_runs && walker->next_isa == walker->tracer->isa)
 			pt_take_runs(walker);

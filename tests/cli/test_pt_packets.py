@@ -233,6 +233,19 @@ class Gaps(ScenarioTest):
         [warning] = unspool("report", "-i", path).stderr.splitlines()
         self.assertIn("1 gap from trace that the kernel dropped", warning)
 
+    def test_a_psb_that_an_overflow_cuts_short_keeps_the_time(self):
+        self.record(LOOP, "psb; time 0; psbend; exec64; pge _start; time 2400; tnt t; psb; ovf; "
+                    "fup at_test; tnt n; tip at_back; pgd", libipt_agrees=False, cpus=1)
+        lines = self.script("b", "time,ip", "--ns")
+        self.assertEqual(self.script("b", "time,ip", "--ns", "--chunk-size", 1), lines)
+        self.assertEqual(lines[-1].split()[0], lines[2].split()[0])
+
+    def test_billions_of_instructions_without_an_event_are_counted(self):
+        program = self.program("fn _start\n.fill 999, 1, 0x90\njz _start")
+        trace = encode("sync; pge _start", program.labels) + b"\xfe" * 800_000
+        self.path = Recording([program.section]).write(self.scratch / "perf.data", trace)
+        self.assert_stacks({"_start": 4_800_000_000})
+
     def test_trace_that_does_not_fit_the_code(self):
         self.record(LOOP, "sync; pge _start; tip at_back; pgd", libipt_agrees=False)
         self.assertIn("does not fit the code", unspool("report", "-i", self.path).stderr)
@@ -243,6 +256,12 @@ class Gaps(ScenarioTest):
                 self.record(f"fn _start\n{code}", "sync; pge _start; tnt tttttt; tnt tttttt; pgd",
                             libipt_agrees=False)
                 self.assertIn("loops for ever", unspool("report", "-i", self.path).stderr)
+
+    def test_trace_that_would_fill_the_memory_is_refused(self):
+        self.record("fn _start\ncall _start", "sync; pge _start" + "; tip _start" * 4000,
+                    libipt_agrees=False)
+        self.assertIn("more than 16777216 branches between two sync points",
+                      unspool("report", "-i", self.path, status=1).stderr)
 
 
 class Threads(ScenarioTest):
