@@ -69,7 +69,7 @@ static dcd_tree_handle_t create_tree(const struct etm_unit *unit, struct opencsd
 
 /**
  * Where the sound packets from an A-sync on end. OpenCSD crashes on an exception whose address is
- * missing, or has been taken away by a misprediction, so it must never see one.
+ * missing, or has been taken away by a misprediction, and on the misprediction of nothing.
  */
 static const uint8_t *end_of_sound_packets(const struct etm_unit *unit, const uint8_t *from,
 					   const uint8_t *end)
@@ -77,6 +77,7 @@ static const uint8_t *end_of_sound_packets(const struct etm_unit *unit, const ui
 	struct etm_packets packets = { .in = { .at = from, .end = end }, .unit = unit };
 	bool holds_address[UINT8_MAX + 1] = { 0 }; // for the latest elements that can be cancelled
 	uint8_t top = 0;
+	uint32_t depth = 0; // how many of them there are
 	for (; cursor_left(&packets.in); from = packets.in.at) {
 		enum etm_packet_kind kind = etm_packets_next(&packets);
 		if (kind >= PACKET_CUT_SHORT)
@@ -84,12 +85,17 @@ static const uint8_t *end_of_sound_packets(const struct etm_unit *unit, const ui
 		if (kind == PACKET_ATOMS || kind == PACKET_RESOLUTION) {
 			for (unsigned i = 0; i < packets.atoms.count; i++)
 				holds_address[++top] = false;
+			depth += packets.atoms.count;
 		} else if (etm_packet_is_execution(kind)) {
 			holds_address[++top] = kind != PACKET_SOURCE && *from >> 1 != TRANSACTIONS;
+			depth++;
 		}
+		depth = MIN(depth - MIN(depth, packets.committed), unit->id8);
+		packets.committed = 0;
 		if (kind == PACKET_RESOLUTION) {
 			top -= packets.cancelled;
-			if (packets.mispredicts && holds_address[top])
+			depth -= MIN(depth, packets.cancelled);
+			if (packets.mispredicts && (!depth || holds_address[top]))
 				break;
 		}
 	}

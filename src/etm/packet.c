@@ -162,12 +162,19 @@ static enum etm_packet_kind read_timestamp(struct etm_packets *packets, bool has
 
 static enum etm_packet_kind read_cycles(struct etm_packets *packets, uint8_t header)
 {
+	bool commits = packets->unit->commits_with_cycles;
 	uint32_t above_threshold = header & 3;
-	if (header < 0x0e) {
-		above_threshold = cursor_u8(&packets->in) & 15;
-	} else if (header < 0x10) {
-		if (packets->unit->commits_with_cycles)
-			read_number(&packets->in);
+	if (header >= 0x10) {
+		packets->committed += commits ? (header >> 2 & 3) + 1 : 0;
+	} else if (header < 0x0e) {
+		uint8_t byte = cursor_u8(&packets->in);
+		above_threshold = byte & 15;
+		if (commits)
+			packets->committed +=
+				(byte >> 4) + (header & 1 ? packets->unit->id8 - 15 : 1);
+	} else {
+		if (commits)
+			packets->committed += read_number(&packets->in);
 		if (header & 1)
 			return PACKET_IGNORED; // the count is unknown
 		above_threshold = read_number(&packets->in);
@@ -229,7 +236,8 @@ static enum etm_packet_kind read_resolution(struct etm_packets *packets, uint8_t
 	uint32_t count = header < 0x30	 ? read_number(&packets->in)
 			 : header < 0x38 ? header >= 0x34
 					 : (header >> 1 & 3) + 2U;
-	packets->cancelled = header == 0x2d ? 0 : count; // that one commits
+	packets->cancelled = header == 0x2d ? 0 : count;
+	packets->committed += header == 0x2d ? count : 0;
 	return packets->unit->is_native ? PACKET_BAD : PACKET_RESOLUTION;
 }
 

@@ -52,6 +52,7 @@ struct etm_packets {
 	uint32_t cycles, cycle_threshold;
 	struct etm_atoms atoms;
 	uint32_t cancelled;
+	uint32_t committed; // by resolutions and cycle counts, since the reader last cleared it
 	bool mispredicts;
 	bool exception_is_at_target; // the exception's address is also the last branch's target
 };

@@ -379,9 +379,9 @@ class BadInput(CoreSightTest):
             self.assertEqual(self.decode(self.record_bytes(b"\xf7" * 999, protocol)),
                              ([], [LOST_DATA]))
 
-    def test_an_exception_without_an_address_does_not_reach_opencsd(self):
+    def test_packets_that_would_crash_opencsd_do_not_reach_it(self):
         features = Features(speculation=True)
-        for packets in "06 1d 2d 01", "f7 06 1d 90 30 2d 02":  # a commit, and a misprediction
+        for packets in "06 1d 2d 01", "f7 06 1d 90 30 2d 02", "90 35":  # commit or mispredict
             run = self.run_program(features=features)
             run.unit.put(*bytes.fromhex(packets))
             run.trace(100)
