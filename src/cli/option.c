@@ -38,14 +38,6 @@ struct unspool_error *option_number(const char *text, uint64_t least, uint64_t m
 	return NULL;
 }
 
-struct unspool_error *option_count(void *field, const char *text)
-{
-	uint64_t number = 0;
-	struct unspool_error *err = option_number(text, 0, UINT32_MAX, &number);
-	*(uint32_t *)field = number;
-	return err;
-}
-
 struct unspool_error *option_percent(void *field, const char *text)
 {
 	char *end;

@@ -19,7 +19,6 @@ struct command_option {
 
 option_setter option_true, option_false; // bool
 option_setter option_string;		 // const char *
-option_setter option_count;		 // uint32_t, from 0
 option_setter option_percent;		 // double, from 0 to 100
 option_setter option_duration;		 // uint64_t nanoseconds, from "10us", "1.5ms" and so on
 

@@ -14,13 +14,11 @@ void x86_decoder_destroy(struct x86_decoder *decoder);
 bool x86_decode(struct x86_decoder *decoder, enum isa isa, const uint8_t *code, size_t size,
 		struct instruction *instruction);
 
-/** BRANCH_TO_SETJMP, BRANCH_TO_SIGRETURN and BRANCH_TO_THUNK, from the code at a branch's target.
- */
+/** BRANCH_TO_SETJMP, BRANCH_TO_SIGRETURN and BRANCH_TO_THUNK, from the code at a target. */
 uint16_t x86_recognise(const uint8_t *code, size_t size);
 
 /** A quick look at bytes whose instruction boundaries are not known. It may say yes wrongly. */
 bool x86_may_load_sp(const uint8_t *code, size_t size);
 
-/** Whether a call that goes `distance` past the code `after` it never returns, and is no retpoline.
- */
+/** Whether a call to `distance` past the code `after` it never returns, and is no retpoline. */
 bool x86_is_decoy(const uint8_t *after, size_t size, int64_t distance);

@@ -19,8 +19,7 @@ struct etm_bytes {
 	VEC(uint8_t) data;
 };
 
-/** Reads whole frames until it has added `wanted` bytes or reached the end. False if out of memory.
- */
+/** Reads whole frames until it has added `wanted` bytes or none is left. False if out of memory. */
 bool etm_frames_append(struct etm_frames *frames, size_t wanted, struct etm_bytes *bytes);
 
 /** Moves on to the frame that holds the byte with this `count`. */

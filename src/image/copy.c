@@ -50,14 +50,6 @@ static bool normalise(const char *path, char normal[PATH_MAX])
 	return size;
 }
 
-static bool write_all(int fd, const char *bytes, size_t size)
-{
-	for (ssize_t written; size; bytes += written, size -= written)
-		if ((written = TEMP_FAILURE_RETRY(write(fd, bytes, size))) < 0)
-			return false;
-	return true;
-}
-
 /** Renaming replaces a link or a FIFO that is in the way, where opening would follow it. */
 static struct unspool_error *write_file(struct copier *copier, char *path, const void *bytes,
 					size_t size)

@@ -2,16 +2,9 @@
 #pragma once
 
 #include <limits.h>
-#include <unistd.h>
 
 #include "base/buffer.h"
-
-static inline void close_pointee(const int *fd)
-{
-	if (*fd >= 0)
-		close(*fd);
-}
-#define AUTO_CLOSE CLEANUP(close_pointee)
+#include "base/descriptor.h"
 
 /** Opens a regular file for reading, and never a device or a FIFO. -1 and errno on failure. */
 int file_open_regular(const char *path);

@@ -128,12 +128,6 @@ struct image_status image_status(struct image *image)
 	return image->status;
 }
 
-const char *image_debug_file(struct image *image)
-{
-	image_locate_debug(image);
-	return image->debug.path;
-}
-
 const uint8_t *image_code(struct image *image, uint64_t offset, size_t *size)
 {
 	image_locate(image);

@@ -57,8 +57,7 @@ struct source_frame {
 	uint32_t line;
 };
 
-/** The source at an offset, innermost inlined function first. 0 frames without debug information.
- */
+/** The source at an offset, innermost inlined function first. 0 frames without DWARF. */
 size_t image_source(struct image *image, uint64_t offset, bool demangle,
 		    const struct source_frame **frames);
 
@@ -94,9 +93,6 @@ struct image_status {
 
 /** Looks for the binary, if nothing has yet. */
 struct image_status image_status(struct image *image);
-
-/** The path of the separate debug file, or NULL. */
-const char *image_debug_file(struct image *image);
 
 /** Counts a sample or a gap against the binary if it is missing, for the warning about it. */
 void image_count_miss(struct image *image);

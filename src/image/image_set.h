@@ -50,8 +50,7 @@ struct unspool_error *image_set_create(const struct image_search *search,
 				       struct image_set **set);
 void image_set_destroy(struct image_set *set);
 
-/** The same binary gives the same image. Opens nothing. NULL when out of memory. One thread only.
- */
+/** The same binary gives the same image. Opens nothing. NULL if out of memory. One thread only. */
 struct image *image_set_add(struct image_set *set, const struct image_identity *identity);
 
 size_t image_set_count(const struct image_set *set);

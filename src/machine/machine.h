@@ -20,8 +20,7 @@ struct context {
 	const char *comm;	     // never NULL; ":1234" if it has no name
 	const struct space *user, *kernel;
 	uint32_t text_pokes; // how many had changed the kernel's code by then
-	/** It holds from the first time up to the second. A thread's fork of another ends it too.
-	 */
+	/** It holds from the first time up to the second. Forking a thread ends it too. */
 	uint64_t valid_from_ns, valid_until_ns;
 };
 

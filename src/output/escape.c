@@ -98,16 +98,6 @@ void escape_json(struct buffer *out, const char *text)
 	buffer_add_char(out, '"');
 }
 
-void escape_html(struct buffer *out, const char *text)
-{
-	for (struct character c; next_character(&text, &c);) {
-		if (is_among(c.code, "<>&\"'"))
-			buffer_printf(out, "&#%u;", c.code);
-		else
-			add_displayable(out, c, "");
-	}
-}
-
 void escape_utf8(struct buffer *out, const char *text)
 {
 	for (struct character c; next_character(&text, &c);) {

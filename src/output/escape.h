@@ -15,8 +15,5 @@ void escape_text_reserving(struct buffer *out, const char *text, const char *res
 /** A JSON string with its quotes, also safe inside <script>. Invalid UTF-8 becomes U+FFFD. */
 void escape_json(struct buffer *out, const char *text);
 
-/** For HTML text and quoted attributes: as escape_text(), with entities for <>&"'. */
-void escape_html(struct buffer *out, const char *text);
-
 /** For formats whose strings must be UTF-8: each invalid byte becomes U+FFFD, and no more. */
 void escape_utf8(struct buffer *out, const char *text);

@@ -3,31 +3,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <stdio.h>
 #include <sys/random.h>
 #include <sys/stat.h>
-#include <unistd.h>
+
+#include "base/descriptor.h"
 
 static struct unspool_error *write_failure(const struct output_file *file)
 {
 	return error_errno("cannot write to %s", file->name);
-}
-
-static bool write_all(int fd, const char *bytes, size_t size)
-{
-	while (size) {
-		ssize_t written = write(fd, bytes, size);
-		if (written >= 0) {
-			bytes += written;
-			size -= written;
-		} else if (errno == EAGAIN) {
-			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
-		} else if (errno != EINTR) {
-			return false;
-		}
-	}
-	return true;
 }
 
 /** Unlike mkstemp, this lets the umask decide who may read the result. */

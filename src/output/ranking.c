@@ -45,7 +45,7 @@ int order_events(const void *context, uint32_t a, uint32_t b)
 	       COMPARE(events[a].counting, events[b].counting);
 }
 
-int order_modules(const void *context, uint32_t a, uint32_t b)
+static int order_modules(const void *context, uint32_t a, uint32_t b)
 {
 	const struct profile_module *modules = ((const struct profile *)context)->modules.items;
 	if (a == b || !a || !b)

@@ -17,4 +17,4 @@ bool ranking_make(struct ranking *ranking, size_t end, ranking_order *order, con
 void ranking_free(struct ranking *ranking);
 
 /** Each of these takes a profile as its context, and ranks no two parts as equal. */
-ranking_order order_events, order_modules, order_functions, order_frames, order_roots;
+ranking_order order_events, order_functions, order_frames, order_roots;

@@ -48,8 +48,7 @@ struct timeline_lane {
 	uint64_t sample_span;		// how long the last sample stands for
 };
 
-/** An output embeds it, and sets what it wants of the first five members. The rest starts zeroed.
- */
+/** An output embeds it, and sets what it wants of the first five members. The rest is zeroed. */
 struct timeline {
 	/** Weight was added to a total, at the lane's time. */
 	void (*weigh)(struct timeline *timeline, const struct timeline_lane *lane, uint32_t total,

@@ -1,10 +1,10 @@
 // Finds the files of a recording, has them read, and puts the result in order.
 #include "perfdata/recording.h"
 
-#include <stdatomic.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -212,14 +212,8 @@ static struct unspool_error *finish(struct reader *reader)
 	return samples_split_readings(reader);
 }
 
-struct unspool_error *recording_open(const char *path, struct notices *notices,
+struct unspool_error *recording_open(const char *path, unsigned jobs, struct notices *notices,
 				     struct recording **recording)
-{
-	return recording_open_parallel(path, 1, notices, recording);
-}
-
-struct unspool_error *recording_open_parallel(const char *path, unsigned jobs,
-					      struct notices *notices, struct recording **recording)
 {
 	struct reader *reader = calloc(1, sizeof(*reader));
 	if (!reader)

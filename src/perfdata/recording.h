@@ -117,13 +117,12 @@ struct recording {
 	} unknown;
 };
 
-/** `path` is a file, a directory made by --threads or --kcore, or "-" for standard input. */
-struct unspool_error *recording_open(const char *path, struct notices *notices,
+/**
+ * `path` is a file, a directory made by --threads or --kcore, or "-" for standard input. It is read
+ * on up to `jobs` threads.
+ */
+struct unspool_error *recording_open(const char *path, unsigned jobs, struct notices *notices,
 				     struct recording **recording);
-/** The same, on up to `jobs` threads. */
-struct unspool_error *recording_open_parallel(const char *path, unsigned jobs,
-					      struct notices *notices,
-					      struct recording **recording);
 void recording_close(struct recording *recording);
 
 /** Lets the pages of a range leave memory. They stay readable, at the cost of a fault. */

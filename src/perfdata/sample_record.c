@@ -92,22 +92,19 @@ static ALWAYS_INLINE void parse_details(struct cursor *in, const struct perf_eve
 	out->cgroup = optional_u64(in, fields & PERF_SAMPLE_CGROUP);
 	out->data_page_size = optional_u64(in, fields & PERF_SAMPLE_DATA_PAGE_SIZE);
 	out->code_page_size = optional_u64(in, fields & PERF_SAMPLE_CODE_PAGE_SIZE);
-	if (fields & PERF_SAMPLE_AUX) {
-		uint64_t size = cursor_u64(in);
-		out->aux = cursor_take(in, size);
-		out->aux_size = out->aux ? size : 0;
-	}
+	if (fields & PERF_SAMPLE_AUX)
+		cursor_take(in, cursor_u64(in));
 }
 
 // Clearing the whole struct at once compiles to a string instruction, which doubles the time.
 static ALWAYS_INLINE void clear_optional_fields(struct perf_sample *out)
 {
 	out->callchain = out->branches = out->user_regs = out->user_stack = out->raw = NULL;
-	out->counters = out->interrupt_regs = out->aux = NULL;
+	out->counters = out->interrupt_regs = NULL;
 	out->callchain_count = out->branch_count = out->branch_hardware_index = 0;
 	out->user_regs_abi = out->user_stack_size = out->raw_size = 0;
 	out->weight = out->data_source = out->transaction = out->physical_addr = out->cgroup = 0;
-	out->data_page_size = out->code_page_size = out->interrupt_regs_abi = out->aux_size = 0;
+	out->data_page_size = out->code_page_size = out->interrupt_regs_abi = 0;
 	out->user_callchain_lost = false;
 }
 

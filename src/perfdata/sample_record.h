@@ -33,8 +33,6 @@ struct perf_sample {
 	uint64_t data_page_size, code_page_size;
 	uint64_t interrupt_regs_abi;
 	const uint8_t *interrupt_regs; // a 64-bit value for each bit of attr.sample_regs_intr
-	const uint8_t *aux;
-	uint64_t aux_size;
 
 	struct {
 		uint16_t start, end;

@@ -148,7 +148,7 @@ static void parse_fields(struct cursor *in, struct sideband *out)
 		out->text_poke.vaddr = cursor_u64(in);
 		out->text_poke.old_size = cursor_u16(in);
 		out->text_poke.new_size = cursor_u16(in);
-		out->text_poke.old_bytes = cursor_take(in, out->text_poke.old_size);
+		cursor_take(in, out->text_poke.old_size);
 		out->text_poke.new_bytes = cursor_take(in, out->text_poke.new_size);
 		break;
 	case RECORD_CALLCHAIN_DEFERRED:

@@ -60,7 +60,7 @@ struct sideband {
 		struct {
 			uint64_t vaddr;
 			uint16_t old_size, new_size;
-			const uint8_t *old_bytes, *new_bytes;
+			const uint8_t *new_bytes;
 		} text_poke;
 		struct {
 			uint64_t cookie, count;

@@ -34,8 +34,8 @@ static ALWAYS_INLINE void put_bytes(struct pen *pen, const void *bytes, size_t s
 		pen->at = mempcpy(pen->at, bytes, size);
 }
 
-static ALWAYS_INLINE uint64_t bit_field(uint64_t value, bool big_endian, unsigned first,
-					unsigned width)
+static ALWAYS_INLINE uint64_t to_bit_field(uint64_t value, bool big_endian, unsigned first,
+					   unsigned width)
 {
 	return (value & ((1U << width) - 1)) << (big_endian ? 64 - first - width : first);
 }
@@ -48,12 +48,12 @@ static ALWAYS_INLINE void put_branches(struct pen *pen, const struct last_branch
 		put_u64(&local, true, it->from);
 		put_u64(&local, true, it->to);
 		put_u64(&local, true,
-			bit_field(it->mispredicted, big_endian, 0, 1) |
-				bit_field(it->predicted, big_endian, 1, 1) |
-				bit_field(it->in_tx, big_endian, 2, 1) |
-				bit_field(it->tx_abort, big_endian, 3, 1) |
-				bit_field(it->cycles, big_endian, 4, 16) |
-				bit_field(it->type, big_endian, 20, 4));
+			to_bit_field(it->mispredicted, big_endian, 0, 1) |
+				to_bit_field(it->predicted, big_endian, 1, 1) |
+				to_bit_field(it->in_tx, big_endian, 2, 1) |
+				to_bit_field(it->tx_abort, big_endian, 3, 1) |
+				to_bit_field(it->cycles, big_endian, 4, 16) |
+				to_bit_field(it->type, big_endian, 20, 4));
 	}
 	pen->at = local.at;
 }

@@ -37,8 +37,7 @@ struct interleaver {
 	struct encoded *spare; // emptied, for the caller to take
 };
 
-/** Takes `encoded` over. Slices come in order of their start, and by queue where those are equal.
- */
+/** Takes `encoded` over. Slices come in order of their start, then of their queue. */
 struct unspool_error *interleaver_add(struct interleaver *interleaver, struct encoded *encoded,
 				      uint64_t start_ns, uint32_t queue);
 struct unspool_error *interleaver_finish(struct interleaver *interleaver);

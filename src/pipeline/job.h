@@ -35,8 +35,8 @@ struct job {
 	const struct trace_chunk *chunk; // NULL for a batch of records
 	uint64_t next_chunk_ns;		 // UINT64_MAX for the last of its lane
 	struct flow flow;
-	VEC(uint64_t)
-		mark_instructions; // for a period of time: how many of its piece's came before
+	// For a period of time: how many of its piece's instructions came before each mark.
+	VEC(uint64_t) mark_instructions;
 	struct residue residue;
 	VEC(struct piece) pieces; // those past `piece_count` are kept for their memory
 	size_t piece_count, pieces_stitched, pieces_done;

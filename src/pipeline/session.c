@@ -10,8 +10,8 @@ static unsigned count_usable_cpus(void)
 
 static struct unspool_error *load(struct session *session, const char *path)
 {
-	struct unspool_error *err = recording_open_parallel(path, session->options.jobs,
-							    &session->notices, &session->recording);
+	struct unspool_error *err =
+		recording_open(path, session->options.jobs, &session->notices, &session->recording);
 	if (err)
 		return err;
 	const struct recording *recording = session->recording;

@@ -29,6 +29,5 @@ void stitcher_free(struct stitcher *stitcher);
  * records. */
 struct thread_progress *stitcher_enter(struct stitcher *stitcher, struct piece *piece);
 
-/** Copies the state into the piece for a later replay, and moves it on. False when out of memory.
- */
+/** Copies the state into the piece for a later replay, and moves it on. False if out of memory. */
 bool stitcher_pass(struct stitcher *stitcher, struct piece *piece, struct thread_progress *thread);

@@ -96,8 +96,7 @@ static NOINLINE void apply_rule(struct scales *scales, const struct branch *even
 	}
 }
 
-/** The usual case, and the hottest loop after the decoder's. Stops at an event that needs a rule.
- */
+/** The usual case, and the hottest loop after the decoder's. Stops where a rule is needed. */
 static const struct branch *weigh_plain_events(struct scales *scales, const struct branch *event,
 					       const struct branch *end)
 {

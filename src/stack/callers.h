@@ -34,10 +34,10 @@ struct jump_point {
 	size_t depth; // how many callers that function has
 };
 
+/** Any other origin names one restart, above which returns reveal callers. */
 enum {
 	ORIGIN_THREAD_START,
 	ORIGIN_UNKNOWABLE, // such as user code above a trace of the kernel alone
-			   // Any other names one restart, above which returns reveal callers.
 };
 
 struct callers {

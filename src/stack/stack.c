@@ -132,8 +132,8 @@ static void on_unmatched_return(struct stack *stack, const struct branch *branch
 {
 	struct caller *top = stack_top(stack);
 	if (top && top->role == CALLER_SIGNALLED && top->vaddr == branch->to) {
-		stack_pop(stack); // the handler made the code call a function, as Go's preemption
-				  // does
+		// The handler made the code call a function, as Go's preemption does.
+		stack_pop(stack);
 	} else if (branch->flags & BRANCH_TO_SIGRETURN || (top && top->role == CALLER_SIGNALLED)) {
 		return_to_trampoline(stack);
 	} else if (branch->flags & BRANCH_ENDS_TRACE) {

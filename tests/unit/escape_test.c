@@ -29,16 +29,15 @@ static void malformed_sequences_are_escaped_by_the_byte(UNUSED void **state)
 	assert_escapes(escape_text, "é\xe6\xbc", "é\\xe6\\xbc");		 // cut short
 }
 
-static void json_and_html_cannot_close_their_element(UNUSED void **state)
+static void json_cannot_close_its_script_element(UNUSED void **state)
 {
 	assert_escapes(escape_json, "</script>\"\\\n\xff",
 		       "\"\\u003c/script>\\\"\\\\\\u000a\xef\xbf\xbd\"");
-	assert_escapes(escape_html, "<a b='&\">\n", "&#60;a b=&#39;&#38;&#34;&#62;\\x0a");
 }
 
 static void any_bytes_become_valid_utf8(UNUSED void **state)
 {
-	static escaper *const escapers[] = { escape_text, escape_json, escape_html, escape_utf8 };
+	static escaper *const escapers[] = { escape_text, escape_json, escape_utf8 };
 	assert_non_null(setlocale(LC_CTYPE, "C.UTF-8"));
 	uint64_t seed = 1;
 	for (size_t round = 0; round < 20000; round++) {
@@ -56,7 +55,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(text_keeps_all_that_is_harmless),
 		cmocka_unit_test(malformed_sequences_are_escaped_by_the_byte),
-		cmocka_unit_test(json_and_html_cannot_close_their_element),
+		cmocka_unit_test(json_cannot_close_its_script_element),
 		cmocka_unit_test(any_bytes_become_valid_utf8),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

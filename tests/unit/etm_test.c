@@ -110,7 +110,7 @@ static void damage(const char *path, int copy, uint64_t *seed)
 {
 	struct notices notices = NOTICES_INIT;
 	struct recording *recording;
-	assert_ok(recording_open(path, &notices, &recording));
+	assert_ok(recording_open(path, 1, &notices, &recording));
 	AUTO_FREE uint8_t *bytes = malloc(recording->file_size);
 	FILE *file = fopen(path, "rb");
 	assert_int_equal(fread(bytes, 1, recording->file_size, file), recording->file_size);

@@ -83,7 +83,7 @@ static void read_answer(char word[static 64])
 	fclose(file);
 }
 
-uint64_t nm_address(const char *path, const char *symbol)
+static uint64_t nm_address(const char *path, const char *symbol)
 {
 	char word[64];
 	shell("nm --special-syms %s | awk '$3 == \"%s\" { print $1 }' >answer", path, symbol);

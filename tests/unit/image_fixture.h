@@ -33,8 +33,6 @@ size_t fixture_notices(const struct image_fixture *fixture, const char *text);
 void shell(const char *format, ...) PRINTF_LIKE(1);
 void write_text(const char *path, const char *text);
 
-/** As nm and readelf have them. */
-uint64_t nm_address(const char *path, const char *symbol);
 struct build_id readelf_build_id(const char *path);
 
 /** The offset of a symbol of `path`, which must be the image's file or have its layout. */
