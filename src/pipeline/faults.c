@@ -26,7 +26,8 @@ static const struct {
 void fault_log_add(struct fault_log *log, const struct trace_note *note,
 		   const struct context *context)
 {
-	if (!log->counts[note->code]++)
+	// The first in the file: the order in which CPUs take turns depends on the chunks.
+	if (!log->counts[note->code]++ || note->payload < log->first[note->code].payload)
 		log->first[note->code] = *note;
 	if (note->code != FAULT_NO_CODE)
 		return;
@@ -34,8 +35,9 @@ void fault_log_add(struct fault_log *log, const struct trace_note *note,
 	if (mapping)
 		image_count_miss(mapping->image);
 	// A binary that is missing gets a notice of its own.
-	if ((!mapping || image_arch(mapping->image)) && !log->unmapped++)
-		log->first_unmapped_ip = note->ip;
+	if ((!mapping || image_arch(mapping->image)) &&
+	    (!log->unmapped++ || note->payload < log->first_unmapped.payload))
+		log->first_unmapped = *note;
 }
 
 static const char *plural(uint64_t count)
@@ -62,5 +64,5 @@ void fault_log_report(const struct fault_log *log, struct session *session)
 			"%s: %" PRIu64 " gap%s where the trace runs through addresses with no "
 			"code, the first at %#" PRIx64
 			"; generated code needs a jitdump file, and the kernel perf record --kcore",
-			path, log->unmapped, plural(log->unmapped), log->first_unmapped_ip);
+			path, log->unmapped, plural(log->unmapped), log->first_unmapped.ip);
 }

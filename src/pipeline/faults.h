@@ -7,7 +7,7 @@ struct fault_log {
 	uint64_t counts[FAULT_LIMIT];
 	struct trace_note first[FAULT_LIMIT];
 	uint64_t unmapped; // gaps for want of code, at addresses that no binary covers
-	uint64_t first_unmapped_ip;
+	struct trace_note first_unmapped;
 };
 
 void fault_log_add(struct fault_log *log, const struct trace_note *note,

@@ -43,7 +43,7 @@ struct pt_worker {
 
 struct pt_source {
 	struct trace_source source;
-	const struct session *session;
+	struct session *session;
 	struct pt_clock_config clock;
 	bool is_snapshot;
 	struct aux_stream stream;
@@ -228,6 +228,13 @@ static struct unspool_error *load(struct pt_source *self, size_t chunk_bytes)
 	    !aux_stream_build(&self->stream, recording, self->is_snapshot ? find_overlap : NULL,
 			      &self->source))
 		return error_no_memory();
+	const struct trace_source *source = &self->source;
+	if (source->timeless && source->queues.count && source->queues.items[0].cpu != -1)
+		notices_add(
+			&self->session->notices,
+			"%s: its trace is by CPU and has no times, so threads cannot be told apart "
+			"and stacks may be wrong; record with timestamps or with --per-thread",
+			recording->path);
 	vec_for_each(stretch, &self->stream.stretches)
 		if (!cut_stretch(self, stretch, chunk_bytes))
 			return error_no_memory();

@@ -24,7 +24,7 @@ struct pt_decoder {
 	enum branch_kind interrupted_by;
 	uint64_t interrupted_ip;
 	uint16_t next_tx_flag;
-uint32_t code_generation;
+	uint32_t code_generation;
 };
 
 // Processors write a PSB at least every 64 KiB. Trace this far from one counts as garbage.
@@ -367,7 +367,7 @@ static void enter_psb(struct pt_decoder *decoder, const struct psb_header *heade
 	decoder->clock = header->clock;
 	decoder->pending = PENDING_NOTHING;
 	walker->position = psb - decoder->chunk->bytes;
-	walker->call_count = 0;
+	walker->call_count = walker->unreadable_ip = 0;
 	walker->defers_tips = false;
 	walker->tx_flag = header->tx_flag;
 	walker->next_isa = header->isa;
@@ -422,9 +422,9 @@ void pt_decode(struct pt_decoder *decoder, const struct pt_chunk *chunk, struct 
 	struct pt_walker *walker = &decoder->walker;
 	const uint8_t *end = chunk->bytes + chunk->size, *visible_end = end + chunk->lookahead;
 	if (decoder->code_generation != tracer->code->generation)
-walker->runs.count = walker->table_blocks.count = walker->exits.count = 0;
-decoder->code_generation = tracer->code->generation;
-decoder->chunk = chunk;
+		walker->runs.count = walker->table_blocks.count = walker->exits.count = 0;
+	decoder->code_generation = tracer->code->generation;
+	decoder->chunk = chunk;
 	walker->tracer = tracer;
 	walker->state = PT_OFF;
 	walker->instructions = walker->position = 0;

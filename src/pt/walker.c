@@ -4,11 +4,14 @@
 
 // Real code needs a packet long before this many blocks.
 #define STALL_LIMIT 10000
+// Events between checks for room, which also bounds a loop of jumps that takes no packet.
+#define DIRECT_STRIDE 1024
 
 void pt_fault(struct pt_walker *walker, enum trace_fault fault, uint64_t ip)
 {
 	tracer_fault(walker->tracer, fault, ip, walker->instructions, walker->position);
 	walker->state = PT_LOST;
+	walker->unreadable_ip = fault == FAULT_NO_CODE ? ip : 0;
 	walker->instructions = walker->call_count = 0;
 }
 
@@ -219,6 +222,8 @@ static inline void step_by_packet(struct pt_walker *walker)
 		step_by_tip(walker);
 	else if (pt_segment_bit(segment, walker->bit++) && call)
 		leave_block(walker, tracer_block(walker->tracer, call->vaddr), call->vaddr, true);
+	else if (!call && walker->unreadable_ip)
+		pt_fault(walker, FAULT_NO_CODE, walker->unreadable_ip);
 	else
 		mismatch(walker);
 }
@@ -235,8 +240,10 @@ static void take_direct_branches(struct pt_walker *walker)
 	uint32_t tips = walker->tip - segment->tips.items;
 	if (walker->tracer->detail.times)
 		limit = MIN(limit, MAX(walker->tick->position, tips) - tips);
+	if (!flow_reserve(flow, DIRECT_STRIDE))
+		return;
 	struct branch *event = flow->branches.items + flow->branches.count;
-	const struct branch *event_limit = flow->branches.items + flow->branches.capacity;
+	const struct branch *event_limit = event + DIRECT_STRIDE;
 	const uint8_t *bits = segment->bits.items;
 	struct block *block = walker->block;
 	uint32_t instructions = walker->instructions;
@@ -297,13 +304,13 @@ void pt_walk_segment(struct pt_walker *walker)
 			continue;
 		}
 		bool is_plain = !walker->stalled && !walker->tx_flag;
-if (is_plain && takes_runs && walker->next_isa == walker->tracer->isa)
+		if (is_plain && takes_runs && walker->next_isa == walker->tracer->isa)
 			pt_take_runs(walker);
-if (is_plain && detail.all_branches) {
-take_direct_branches(walker);
-if (is_used_up(walker))
-break;
-}
+		if (is_plain && detail.all_branches) {
+			take_direct_branches(walker);
+			if (is_used_up(walker))
+				break;
+		}
 		if (!needs_packet(walker->block)) {
 			step_without_packet(walker);
 			continue;

@@ -47,6 +47,7 @@ struct pt_walker {
 	// The processor's stack for return compression. The ring has spare room above its top.
 	struct pt_landing calls[2 * PT_RETURN_STACK_SIZE];
 	uint32_t call_top, call_count;
+	uint64_t unreadable_ip; // of the code that made us lose the older calls; else 0
 };
 
 /** It writes either way, which is quicker than a branch that cannot be predicted. */

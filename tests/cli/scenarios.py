@@ -71,12 +71,13 @@ def at(ticks, tid=PID, cpu=0):
 class Recording:
     """Of one thread without times, unless it has CPUs."""
 
-    def __init__(self, sections, cpus=0, snapshot=0):
+    def __init__(self, sections, cpus=0, snapshot=0, config_off=0):
         self.cpus = cpus
         unit = units.intel_pt(Namespace(per_thread=not cpus, unprivileged=False, snapshot=snapshot,
                                         cycle_counts=1, psb_period=0))
         fields = Field.IP | Field.TID | (Field.TIME | Field.CPU if cpus else Field(0))
-        self.event = Event("intel_pt//", units.TRACE_PMU, unit.config, fields, "mmap2", [1])
+        self.event = Event("intel_pt//", units.TRACE_PMU, unit.config & ~config_off, fields,
+                           "mmap2", [1])
         self.records = [perfdata.record(Kind.AUXTRACE_INFO, unit.info)]
         self.add(Kind.COMM, pack("<ii", PID, PID) + padded("demo"))
         for path, offset, size, address in sections:

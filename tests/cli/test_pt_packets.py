@@ -216,6 +216,12 @@ class Gaps(ScenarioTest):
         self.assert_stacks({"_start": 2, "[truncated];_start": 2})
         self.assertRegex(unspool("report", "-i", self.path).stderr, "1 gap .* no code.* 0x7000")
 
+    def test_a_return_whose_call_came_before_unreadable_code_blames_that_code(self):
+        self.record(INDIRECT, "sync; pge _start; tnt t; tip 0x7000; tip work; tnt tt; pgd",
+                    libipt_agrees=False)
+        [warning] = unspool("report", "-i", self.path).stderr.splitlines()
+        self.assertRegex(warning, "2 gaps .* no code.* 0x7000")
+
     def test_garbage_resumes_at_the_next_psb(self):
         self.record(LOOP, "sync; pge _start; tnt t; raw 02 ff ff; sync work; tnt n; tip at_back; "
                     "pgd", libipt_agrees=False)
@@ -256,6 +262,11 @@ class Gaps(ScenarioTest):
                 self.record(f"fn _start\n{code}", "sync; pge _start; tnt tttttt; tnt tttttt; pgd",
                             libipt_agrees=False)
                 self.assertIn("loops for ever", unspool("report", "-i", self.path).stderr)
+
+    def test_each_endless_loop_ends_as_soon_as_the_first(self):
+        self.record("fn _start\njmp _start", "sync; pge _start; tnt t; pgd; " * 12,
+                    libipt_agrees=False)
+        self.assertLess(len(self.script("b", "ip")), 12 * 12_000)
 
     def test_trace_that_would_fill_the_memory_is_refused(self):
         self.record("fn _start\ncall _start", "sync; pge _start" + "; tip _start" * 4000,
@@ -318,6 +329,13 @@ class Threads(ScenarioTest):
             program.labels))
         self.assert_stacks({"_start": 2, "_start;made": 2})
         self.assertEqual(unspool("report", "-i", self.path).stderr, "")
+
+    def test_a_trace_by_cpu_without_times_is_warned_of(self):
+        program = self.program(LOOP)
+        recording = Recording([program.section], cpus=1, config_off=1 << 10)
+        path = recording.write(self.scratch / "perf.data",
+                               encode("sync; pge _start; tnt tnt; pgd", program.labels))
+        self.assertIn("threads cannot be told apart", unspool("report", "-i", path).stderr)
 
     def test_a_stack_switch_that_an_interrupt_splits(self):
         self.record("fn _start\ncall switch\nfn switch\nmov %rsi, %rsp\nat_pop: pop %rbx\nret\n"
