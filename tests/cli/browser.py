@@ -1,5 +1,4 @@
 """Drives headless Chromium through its DevTools pipe, as a user would: by mouse and keys."""
-import base64
 import fcntl
 import json
 import os
@@ -109,6 +108,3 @@ class Browser:
             self.call("Input.dispatchKeyEvent", type="keyDown", key=key,
                       text=key if len(key) == 1 else "")
             self.call("Input.dispatchKeyEvent", type="keyUp", key=key)
-
-    def screenshot(self, path):
-        Path(path).write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))

@@ -5,9 +5,9 @@ import sys
 from dataclasses import dataclass
 from struct import pack
 
-from support import ROOT
+from support import MAKER
 
-sys.path.insert(0, str(ROOT / "tests" / "maker"))
+sys.path.append(str(MAKER))
 from perfdata import (Event, Feature, Field, Kind, Misc, Place, Writer, padded,  # noqa: E402
                       record, string)
 

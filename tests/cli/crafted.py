@@ -3,11 +3,12 @@ import struct
 import subprocess
 from collections import namedtuple
 
-from support import unspool
+from support import perf, unspool
 
 MMAP, LOST, COMM, FORK, SAMPLE, MMAP2, LOST_SAMPLES, DEFERRED = 1, 2, 3, 7, 9, 10, 13, 22
 ATTR, TRACING_DATA, ROUND, AUXTRACE, FEATURE, COMPRESSED, COMPRESSED2 = 64, 66, 68, 71, 80, 81, 83
 IP, TID, TIME, CALLCHAIN, PERIOD, BRANCH_STACK, IDENTIFIER = 1, 2, 4, 32, 256, 2048, 65536
+REGS_USER, STACK_USER = 4096, 8192
 HOSTNAME, ARCH = 3, 6
 KERNEL, USER = 1, 2
 CONTEXT_KERNEL, CONTEXT_USER, CONTEXT_DEFERRED = 2**64 - 128, 2**64 - 512, 2**64 - 640
@@ -20,6 +21,7 @@ class Crafted:
 
     def __init__(self, order="<", fields=USUAL_FIELDS, flags=(SAMPLE_ID_ALL,), configs=(0,)):
         self.order, self.fields, self.flags, self.configs = order, fields, flags, configs
+        self.user_registers = self.user_stack_bytes = 0
         self.attribute_tail = b""
         self.features = {HOSTNAME: self.text("crafted"), ARCH: self.text("x86_64")}
 
@@ -51,22 +53,23 @@ class Crafted:
     def fork(self, tid, parent, time):
         return self.sideband(FORK, self.pack("4IQ", tid, parent, tid, parent, time), parent, time)
 
-    def mmap(self, pid, start, size, path, time=0, misc=USER):
-        body = self.pack("ii3Q", pid, pid, start, size, 0) + path.encode() + b"\0"
+    def mmap(self, pid, start, size, path, time=0, misc=USER, offset=0):
+        body = self.pack("ii3Q", pid, pid, start, size, offset) + path.encode() + b"\0"
         return self.sideband(MMAP, body, max(pid, 0), time, misc)
 
     def array(self, values):
         return self.pack(f"{len(values) + 1}Q", len(values), *values)
 
-    def sample(self, tid, time, ip, rest=b"", event=1, misc=USER):
+    def sample(self, tid, time, ip, rest=b"", event=1, misc=USER, period=1000):
         head = self.pack("QQII", event, ip, tid, tid)
         head += self.pack("Q", time) * bool(self.fields & TIME)
-        return self.record(SAMPLE, head + self.pack("Q", 1000) + rest, misc)
+        return self.record(SAMPLE, head + self.pack("Q", period) + rest, misc)
 
     def attribute(self, config):
         flags = self.bits(*((bit, 1, 1) for bit in self.flags))
-        return self.pack("II5Q80x", 0, 128 + len(self.attribute_tail), config, 1000, self.fields,
-                         0, flags) + self.attribute_tail
+        return self.pack("II5Q32xQI36x", 0, 128 + len(self.attribute_tail), config, 1000,
+                         self.fields, 0, flags, self.user_registers,
+                         self.user_stack_bytes) + self.attribute_tail
 
     def pipe(self, records):
         parts = [self.pack("QQ", 0x32454c4946524550, 16)]
@@ -139,6 +142,4 @@ def script(path, fields, *options, status=0):
 
 
 def perf_script(path, fields, *options):
-    done = subprocess.run(["perf", "script", "-f", "-i", path, "--ns", "-F", fields, *options],
-                          capture_output=True, text=True, check=True, timeout=120)
-    return words(done.stdout)
+    return words(perf("script", "-f", "-i", path, "--ns", "-F", fields, *options))

@@ -6,9 +6,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from support import ROOT, ScratchTest, reading, unspool
+from support import MAKER, ScratchTest, parse_folded, reading, unspool
 
-MAKER = ROOT / "tests" / "maker"
 WORKLOADS = MAKER / "workloads"
 QEMU_UNSUPPORTED = 77
 
@@ -39,6 +38,10 @@ def summary(case):
 
 def folded(case, *options):
     return unspool("export", "--format", "folded", *reading(case), *options).stdout.splitlines()
+
+
+def total(lines):
+    return parse_folded("\n".join(lines)).total()
 
 
 def below(function, stacks):

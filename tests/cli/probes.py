@@ -1,25 +1,17 @@
 """Recordings with one sample at each chosen address, to ask what is known about those."""
 import re
-import subprocess
 import sys
 import time
 from struct import pack, pack_into
 
-from support import ROOT
+from support import MAKER, run
 
-sys.path.append(str(ROOT / "tests" / "maker"))
+sys.path.append(str(MAKER))
 import perfdata  # noqa: E402
 
 PID = 4190209
 BASE = 0x10000000
 USE_CLOCKID, CLOCKID_OFFSET, FLAGS_OFFSET = 1 << 25, 92, 40
-
-
-def run(*command, **options):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
-    if done.returncode:
-        raise AssertionError(f"{command} failed:\n{done.stderr}")
-    return done.stdout
 
 
 class Probes:

@@ -5,7 +5,7 @@ import re
 import subprocess
 from collections import Counter
 
-from support import FIXTURES, unspool
+from support import FIXTURES, parse_folded, unspool
 
 DEMO = FIXTURES / "pt-demo"
 CROWD = FIXTURES / "pt-percpu"
@@ -61,14 +61,6 @@ def random_stacks(seed, count, depth=9):
     for _ in range(count):
         frames = dice.choices(names, range(len(names), 0, -1), k=dice.randint(1, depth))
         stacks[dice.choice(["app", "app2"]), *frames] += dice.randint(1, 1000)
-    return stacks
-
-
-def parse_folded(text, command=()):
-    stacks = Counter()
-    for line in text.splitlines():
-        frames, weight = line.rsplit(" ", 1)
-        stacks[*command, *frames.split(";")] += int(weight)
     return stacks
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from struct import pack
 
 import libipt
-from support import ROOT, ScratchTest, unspool
+from support import MAKER, ScratchTest, parse_folded, unspool
 
-sys.path.append(str(ROOT / "tests" / "maker"))
+sys.path.append(str(MAKER))
 import perfdata  # noqa: E402
 import units  # noqa: E402
 from perfdata import Event, Feature, Field, Kind, Misc, Place, padded  # noqa: E402
@@ -113,8 +113,7 @@ def instructions(path, *options):
 
 def stacks(path, *options):
     done = unspool("export", "--format", "folded", "-i", path, *options)
-    pairs = (line.split(";", 1)[1].rsplit(" ", 1) for line in done.stdout.splitlines())
-    return {stack: int(weight) for stack, weight in pairs}
+    return {";".join(stack[1:]): weight for stack, weight in parse_folded(done.stdout).items()}
 
 
 class ScenarioTest(ScratchTest):

@@ -9,8 +9,7 @@ import subprocess
 import time
 from collections import namedtuple
 
-CONTEXT_USER = 2**64 - 512
-SAMPLE_IP_TID_TIME_CALLCHAIN, SAMPLE_REGS, SAMPLE_STACK = 0x27, 0x1000, 0x2000
+from crafted import ARCH, CALLCHAIN, CONTEXT_USER, REGS_USER, STACK_USER, USUAL_FIELDS, Crafted
 
 # Registers are numbered as in perf.
 Target = namedtuple("Target", "qemu machine order word pc sp fp link compile")
@@ -158,35 +157,23 @@ def kernel_chain(target, state):
 
 def write_recording(path, target, program, states, dwarf, stack_bytes=65000):
     """One sample for each state, as --call-graph dwarf or fp would have recorded it."""
-    def pack(layout, *values):
-        return struct.pack(target.order + layout, *values)
-
-    def record(kind, body):
-        body += bytes(-len(body) % 8)
-        return pack("IHH", kind, 2, 8 + len(body)) + body
-
     numbers = sorted(states[0].registers) if dwarf else [30] * (target.qemu == "aarch64")
+    crafted = Crafted(target.order, USUAL_FIELDS | CALLCHAIN | REGS_USER * bool(numbers)
+                      | STACK_USER * dwarf)
+    crafted.user_registers = sum(1 << number for number in numbers)
+    crafted.user_stack_bytes = stack_bytes * dwarf
+    crafted.features = {ARCH: crafted.text(target.machine)}
     vaddr, size, offset = read_elf(program)[1]
-    data = [record(3, pack("II", 7, 7) + b"stepped\0"),
-            record(1, pack("IIQQQ", 7, 7, vaddr, size, offset) + bytes(program) + b"\0")]
+    records = [crafted.comm(7, "stepped"),
+               crafted.mmap(7, vaddr, size, str(program), offset=offset)]
     for index, state in enumerate(states):
-        chain = [] if dwarf else [CONTEXT_USER, *kernel_chain(target, state)]
-        body = pack(f"QIIQQ{len(chain)}Q", state.registers[target.pc], 7, 7, 1000 + index,
-                    len(chain), *chain)
+        rest = crafted.array([] if dwarf else [CONTEXT_USER, *kernel_chain(target, state)])
         if numbers:
-            body += pack(f"Q{len(numbers)}Q", target.word // 4, *map(state.registers.get, numbers))
+            rest += crafted.pack(f"Q{len(numbers)}Q", target.word // 4,
+                                 *map(state.registers.get, numbers))
         if dwarf:
             stack = state.stack[:stack_bytes]
             padded = stack + bytes(-len(stack) % 8)
-            body += pack("Q", len(padded)) + padded + pack("Q", len(stack))
-        data.append(record(9, body))
-    data = b"".join(data)
-    fields = SAMPLE_IP_TID_TIME_CALLCHAIN | SAMPLE_REGS * bool(numbers) | SAMPLE_STACK * dwarf
-    attribute = pack("IIQQQ48xQI4x16x", 1, 96, 0, 1, fields, sum(1 << n for n in numbers),
-                     stack_bytes * dwarf)
-    start, arch_feature = 104 + len(attribute), 1 << 6
-    header = pack("QQQQQQQ16xQ24x", 0x32454c4946524550, 104, len(attribute), 104, len(attribute),
-                  start, len(data), arch_feature)
-    machine = pack("I", 64) + target.machine.encode().ljust(64, b"\0")
-    path.write_bytes(header + attribute + data
-                     + pack("QQ", start + len(data) + 16, len(machine)) + machine)
+            rest += crafted.pack("Q", len(padded)) + padded + crafted.pack("Q", len(stack))
+        records.append(crafted.sample(7, 1000 + index, state.registers[target.pc], rest, period=1))
+    path.write_bytes(crafted.file(records))

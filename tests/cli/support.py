@@ -1,18 +1,22 @@
-"""What the command-line tests share: paths, running the command, scratch folders."""
+"""What the command-line tests share: paths, running commands, folded stacks, scratch folders."""
 import os
 import subprocess
 import tempfile
 import unittest
+from collections import Counter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("UNSPOOL_BUILD", ROOT / "build"))
 UNSPOOL = BUILD / "unspool"
 FIXTURES = ROOT / "tests" / "fixtures"
+MAKER = ROOT / "tests" / "maker"
 SHARED = ROOT.parent / "shared"
 CORPUS = SHARED / "corpus"
+PUBLIC = Path(os.environ.get("UNSPOOL_PUBLIC", "/nonexistent"))
 
 needs_shared = unittest.skipUnless(CORPUS.is_dir(), "the shared recordings are not here")
+needs_public = unittest.skipUnless(PUBLIC.is_dir(), "UNSPOOL_PUBLIC names no folder")
 
 
 def unspool(*args, status=0, **options):
@@ -22,6 +26,28 @@ def unspool(*args, status=0, **options):
     if status is not None and done.returncode != status:
         raise AssertionError(f"unspool {args} exited with {done.returncode}:\n{done.stderr}")
     return done
+
+
+def run(*command, **options):
+    """The output of another program, which must succeed."""
+    options = {"text": True, "errors": "replace", "timeout": 600, **options}
+    done = subprocess.run(list(map(str, command)), capture_output=True, **options)
+    if done.returncode:
+        raise AssertionError(f"{command} failed:\n{done.stdout[-2000:]}{done.stderr}")
+    return done.stdout
+
+
+def perf(*args, **options):
+    return run("perf", *args, **options)
+
+
+def parse_folded(text, command=()):
+    """The weights of folded lines by their stack. `command` goes before each."""
+    stacks = Counter()
+    for line in text.splitlines():
+        frames, weight = line.rsplit(" ", 1)
+        stacks[*command, *frames.split(";")] += int(weight)
+    return stacks
 
 
 def reading(case):
@@ -36,13 +62,3 @@ class ScratchTest(unittest.TestCase):
         folder = tempfile.TemporaryDirectory(prefix="unspool-test-")
         self.addCleanup(folder.cleanup)
         self.scratch = Path(folder.name)
-
-
-def perf_can_record():
-    with tempfile.TemporaryDirectory(prefix="unspool-test-") as folder:
-        command = f"perf record -q -N -B --no-bpf-event -e cpu-clock:u -o {folder}/data true"
-        return not subprocess.run(command, shell=True, capture_output=True).returncode
-
-
-def needs_perf_events(test):
-    return unittest.skipUnless(perf_can_record(), "the kernel does not let perf record")(test)

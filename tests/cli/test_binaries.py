@@ -7,8 +7,8 @@ import subprocess
 import time
 import urllib.request
 
-from probes import BASE, Probes, run
-from support import ScratchTest, unspool
+from probes import BASE, Probes
+from support import ScratchTest, run, unspool
 
 PROGRAM = """
 #include <time.h>

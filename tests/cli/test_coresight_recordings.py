@@ -1,19 +1,16 @@
 """CoreSight recordings of real programs: the emulated ones, and public hardware traces."""
-import os
 import re
 import subprocess
 import unittest
 from collections import Counter
 from configparser import ConfigParser
-from pathlib import Path
 
 from coresight_files import (ETM3, UNFORMATTED, Buffer, opencsd_ranges, unit_words,
                              write_recording)
-from made import MadeTest, compiled, table
-from support import CORPUS, SHARED, ScratchTest, needs_shared, reading, unspool
+from made import MadeTest, compiled, folded, table, total
+from support import (CORPUS, PUBLIC, SHARED, ScratchTest, needs_public, needs_shared, reading,
+                     unspool)
 
-PUBLIC = Path(os.environ.get("UNSPOOL_PUBLIC", ""))
-needs_public = unittest.skipUnless("UNSPOOL_PUBLIC" in os.environ, "UNSPOOL_PUBLIC is not set")
 CASES = ["etm-small", "etm-exceptions", "etm-exceptions-user", "etm-percpu", "etm-percpu-noaslr",
          "ete-small"]
 FLAGS = {"call": "call", "icall": "call", "return": "return", "jump": "jmp", "ijump": "jmp",
@@ -29,14 +26,6 @@ def branches(case):
             re.findall(r"^ *(-?\d+) +(.*?) +(\w+) => +(\w+)$", text, re.MULTILINE)]
 
 
-def folded(case):
-    return unspool("export", "--format=folded", *reading(case)).stdout
-
-
-def total(stacks):
-    return sum(int(line.rsplit(" ", 1)[1]) for line in stacks.splitlines())
-
-
 @needs_shared
 class Corpus(unittest.TestCase):
     def test_stacks_and_totals_are_the_truth(self):
@@ -44,7 +33,8 @@ class Corpus(unittest.TestCase):
             with self.subTest(case.name):
                 stacks = folded(case)
                 self.assertEqual(total(stacks), int((case / "truth/instructions.txt").read_text()))
-                score = subprocess.run([SHARED / "tools/score-folded", case, "-"], input=stacks,
+                score = subprocess.run([SHARED / "tools/score-folded", case, "-"],
+                                       input="\n".join(stacks) + "\n",
                                        capture_output=True, text=True, check=True).stdout
                 self.assertGreaterEqual(float(re.search(r"exact ([\d.]+)", score)[1]), 99.9)
 

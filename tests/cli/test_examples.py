@@ -2,8 +2,7 @@
 import re
 import subprocess
 
-from support import BUILD, FIXTURES, ROOT, ScratchTest, reading, unspool
-from timelines import folded
+from support import BUILD, FIXTURES, ROOT, ScratchTest, parse_folded, reading, unspool
 
 
 def example(name, case, data=None):
@@ -18,7 +17,8 @@ class Examples(ScratchTest):
                 case = FIXTURES / name
                 wanted = unspool("export", "--format=folded", "--inline", *reading(case), *options)
                 self.assertTrue(wanted.stdout)
-                self.assertEqual(folded(example("fold", case).stdout), folded(wanted.stdout))
+                self.assertEqual(parse_folded(example("fold", case).stdout),
+                                 parse_folded(wanted.stdout))
 
     def test_calls_shows_every_true_stack(self):
         case = FIXTURES / "etm"
@@ -26,7 +26,7 @@ class Examples(ScratchTest):
         for indent, name in re.findall(r"^\d+ +\d+ ( *)(.*)$", example("calls", case).stdout, re.M):
             stack[len(indent) // 2:] = [name]
             seen.add(tuple(stack))
-        truth = folded((case / "truth" / "folded.txt").read_text())
+        truth = parse_folded((case / "truth" / "folded.txt").read_text())
         self.assertEqual(seen, set(truth))
 
     def test_a_damaged_file_gives_what_is_whole_and_says_so(self):

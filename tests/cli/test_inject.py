@@ -8,7 +8,7 @@ import unittest
 import crafted as c
 from crafted import perf_script, script, whole_records, words
 from recorder import needs_recorder, record
-from support import CORPUS, FIXTURES, ScratchTest, needs_shared, reading, unspool
+from support import CORPUS, FIXTURES, ScratchTest, needs_shared, perf, reading, unspool
 
 
 def stacks(text):
@@ -29,8 +29,7 @@ class InjectTest(ScratchTest):
         listing = ["script", "--no-inline", "-F", "tid,ip,sym"]
         ours = unspool(*listing, *options, *itrace).stdout
         self.assertEqual(stacks(unspool(*listing, "-i", path, *symfs).stdout), stacks(ours))
-        theirs = subprocess.run(["perf", *listing, "-f", "-i", path, *symfs, "--max-stack", "9999"],
-                                capture_output=True, text=True, check=True).stdout
+        theirs = perf(*listing, "-f", "-i", path, *symfs, "--max-stack", "9999")
         self.assertEqual([len(stack) for stack in stacks(theirs)],
                          [len(stack) for stack in stacks(ours)])
         self.assertGreater(max(map(len, stacks(ours))), 2)
@@ -42,10 +41,8 @@ class FromTraces(InjectTest):
         """perf inject has no --symfs, but looks in a cache of binaries by build ID."""
         cache, path = self.scratch / "cache", self.scratch / "by-perf.data"
         for binary in filter(lambda file: file.is_file(), (case / "symfs").rglob("*")):
-            subprocess.run(["perf", "--buildid-dir", cache, "buildid-cache", "-a", binary],
-                           capture_output=True, check=True)
-        subprocess.run(["perf", "--buildid-dir", cache, "inject", "-f", "-i", case / "perf.data",
-                        "-o", path, *options], capture_output=True, check=True)
+            perf("--buildid-dir", cache, "buildid-cache", "-a", binary)
+        perf("--buildid-dir", cache, "inject", "-f", "-i", case / "perf.data", "-o", path, *options)
         return path
 
     def test_same_samples_as_after_perf_inject(self):

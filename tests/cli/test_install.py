@@ -4,20 +4,13 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
 import tempfile
 import unittest
 from pathlib import Path
 
-from support import BUILD, FIXTURES, ROOT, ScratchTest, unspool
+from support import BUILD, FIXTURES, ROOT, ScratchTest, run, unspool
 
 CASE = FIXTURES / "lbr"
-
-
-def run(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, **options)
-    assert done.returncode == 0, f"{command} failed:\n{done.stdout}{done.stderr}"
-    return done.stdout
 
 
 def commands():

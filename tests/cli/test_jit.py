@@ -3,8 +3,8 @@ import shutil
 import unittest
 from struct import pack
 
-from probes import PID, Probes, names, run
-from support import ScratchTest, unspool
+from probes import PID, Probes, names
+from support import ScratchTest, run, unspool
 
 CODE = 0x7f0000000000
 DUMP = f"/var/jit-{PID}.dump"

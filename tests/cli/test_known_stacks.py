@@ -7,7 +7,8 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from support import FIXTURES, ScratchTest, needs_perf_events, unspool
+from recorder import needs_recorder, record
+from support import FIXTURES, ScratchTest, unspool
 
 BUILDS = {
     "pie": "gcc",
@@ -40,14 +41,12 @@ def built(name):
     return program
 
 
-@needs_perf_events
+@needs_recorder
 @unittest.skipUnless(platform.machine() == "x86_64", "the program holds x86-64 code")
 class KnownStacks(ScratchTest):
     def record(self, mode, *command, events="cpu-clock:u"):
-        self.data = self.scratch / "perf.data"
-        subprocess.run(["perf", "record", "-q", "-N", "--no-bpf-event", "-e", events, "-F", "2000",
-                        "--call-graph", mode, "-o", self.data, "--", *command],
-                       check=True, timeout=120)
+        self.data = record(self.scratch / "perf.data", "--call-graph", mode,
+                           events=["-e", events, "-F", "2000"], program=command)
 
     def folded(self, *options):
         return unspool("export", "--format", "folded", "-i", self.data, *options).stdout

@@ -3,7 +3,7 @@ import subprocess
 from collections import Counter
 
 from made import MadeTest, compiled, score, summary, table
-from support import BUILD
+from support import BUILD, perf, reading
 
 
 def count_with(peer, case):
@@ -37,9 +37,7 @@ class Peers(MadeTest):
 
     def test_perf_finds_the_true_branches_of_every_thread(self):
         case = self.make("--cpus 2 --quantum 10000 --branches", compiled("processes.c"))
-        text = subprocess.run(["perf", "script", "-f", "-i", case / "perf.data", "--symfs",
-                               case / "symfs", "--itrace=be", "-F", "tid,ip,addr"],
-                              stdout=subprocess.PIPE, text=True, check=True).stdout
+        text = perf("script", "-f", *reading(case), "--itrace=be", "-F", "tid,ip,addr")
         found = Counter(tuple(line.replace("=>", "").split()) for line in text.splitlines())
         truth = Counter((tid, source, target)
                         for tid, _, source, target in table(case / "truth" / "branches.tsv"))

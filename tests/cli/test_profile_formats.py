@@ -4,9 +4,9 @@ import random
 import re
 from collections import Counter
 
-from profiles import (AWKWARD_NAMES, CROWD, DEMO, encode_profile, folded, message, parse_folded,
-                      pprof, random_stacks, report_sums, true_stacks, write_profile)
-from support import FIXTURES, ScratchTest, reading, unspool
+from profiles import (AWKWARD_NAMES, CROWD, DEMO, encode_profile, folded, message, pprof,
+                      random_stacks, report_sums, true_stacks, write_profile)
+from support import FIXTURES, ScratchTest, parse_folded, reading, unspool
 
 
 class FoldedTest(ScratchTest):

@@ -1,17 +1,8 @@
-"""Intel PT from real processors, against perf and libipt.
-
-UNSPOOL_PUBLIC names the folder that the public recordings are laid out in.
-"""
-import os
-import subprocess
-import unittest
-from pathlib import Path
+"""Intel PT from real processors, against perf and libipt."""
 
 import libipt
 from scenarios import Recording, instructions
-from support import ScratchTest, reading, unspool
-
-PUBLIC = Path(os.environ.get("UNSPOOL_PUBLIC", "/nonexistent"))
+from support import PUBLIC, ScratchTest, needs_public, perf, reading, unspool
 
 
 def by_cpu(text):
@@ -19,7 +10,7 @@ def by_cpu(text):
     return sorted((line.split() for line in text.splitlines()), key=lambda words: words[1])
 
 
-@unittest.skipUnless(PUBLIC.is_dir(), "the public recordings are not here")
+@needs_public
 class Hardware(ScratchTest):
     def test_branches_samples_and_times_are_those_of_perf(self):
         cases = sorted(PUBLIC.glob("pt-static-*"))
@@ -28,10 +19,10 @@ class Hardware(ScratchTest):
             for itrace, fields in (("be", "tid,cpu,time,flags,ip,addr"), ("i1000i", "tid,cpu,ip")):
                 with self.subTest(case.name, itrace=itrace):
                     options = ["script", *reading(case), f"--itrace={itrace}", "--ns", "-F", fields]
-                    perf = subprocess.run(["perf", *options, "-f"], capture_output=True, text=True)
+                    theirs = perf(*options, "-f")
                     ours = unspool(*options, "--chunk-size", 1)
                     self.assertNotIn("gap", ours.stderr)
-                    self.assertTrue(by_cpu(ours.stdout) == by_cpu(perf.stdout))
+                    self.assertTrue(by_cpu(ours.stdout) == by_cpu(theirs))
 
     def test_bare_streams_give_the_instructions_of_libipt(self):
         for case, stream, program, offset, cpu in (

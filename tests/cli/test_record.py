@@ -5,7 +5,8 @@ import signal
 import subprocess
 import time
 
-from support import UNSPOOL, ScratchTest, needs_perf_events, unspool
+from recorder import needs_recorder
+from support import UNSPOOL, ScratchTest, run, unspool
 
 VIRTUAL = {"software/type": "1", "msr/type": "9"}
 SKYLAKE = {"cpu/caps/branches": "32", "cpu/caps/pmu_name": "skylake", "intel_pt/type": "8",
@@ -91,7 +92,7 @@ class Failure(ScratchTest):
         self.assertFalse((self.scratch / "perf.data").exists())
 
 
-@needs_perf_events
+@needs_recorder
 class RealThing(ScratchTest):
     def setUp(self):
         super().setUp()
@@ -100,8 +101,7 @@ class RealThing(ScratchTest):
     def check_stacks(self):
         lines = unspool("export", "--format", "folded", **self.options).stdout.splitlines()
         self.assertTrue(any(line.count(";") > 4 for line in lines), lines)
-        self.assertRegex(subprocess.check_output(["perf", "buildid-list"], text=True,
-                                                 **self.options), r"[0-9a-f]{40} .*libc")
+        self.assertRegex(run("perf", "buildid-list", **self.options), r"[0-9a-f]{40} .*libc")
 
     def test_a_command(self):
         self.assertIn("chose", unspool("record", "--", *SPIN, **self.options).stderr)
@@ -110,8 +110,7 @@ class RealThing(ScratchTest):
     def test_frame_pointers(self):
         unspool("record", "--stacks", "fp", "--", *SPIN, **self.options)
         self.assertIn("Stacks: ", unspool("report", **self.options).stdout)
-        self.assertRegex(subprocess.check_output(["perf", "evlist", "-v"], text=True,
-                                                 **self.options), r"CALLCHAIN(?!.*STACK_USER)")
+        self.assertRegex(run("perf", "evlist", "-v", **self.options), r"CALLCHAIN(?!.*STACK_USER)")
 
     def test_a_command_that_fails_is_still_recorded(self):
         done = unspool("record", "--", *SPIN[:2], SPIN[2] + "; exit 7", **self.options)

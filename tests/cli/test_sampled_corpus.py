@@ -1,16 +1,13 @@
 """Sampled recordings of other machines, against their truth or another tool's reading."""
-import os
 import re
 import subprocess
 import sys
 import unittest
 from itertools import takewhile
-from pathlib import Path
 
-from support import CORPUS, FIXTURES, SHARED, ScratchTest, needs_shared, reading, unspool
+from support import (CORPUS, FIXTURES, PUBLIC, SHARED, ScratchTest, needs_public, needs_shared,
+                     perf, reading, unspool)
 
-PUBLIC = Path(os.environ.get("UNSPOOL_PUBLIC", "/nonexistent"))
-needs_public = unittest.skipUnless(PUBLIC.is_dir(), "UNSPOOL_PUBLIC names no folder")
 GUESTS = ("ppc64le-calls", "ppc64le-dwarf", "ppc64le-sprintft", "arm64-dwarf", "arm64-fp",
           "s390x-dwarf")
 KERNEL = 1 << 63
@@ -26,11 +23,6 @@ def parse_stacks(text):
 def stacks(case, *options):
     return parse_stacks(unspool("script", *reading(case), "-F", "tid,ip,sym", "--no-inline",
                                 *options).stdout)
-
-
-def perf(*arguments):
-    return subprocess.check_output(["perf", *arguments], text=True, errors="replace",
-                                   stderr=subprocess.DEVNULL)
 
 
 def perfparser_stacks(case):

@@ -4,7 +4,7 @@ import shutil
 import subprocess
 import unittest
 
-from support import FIXTURES, ScratchTest, reading, unspool
+from support import FIXTURES, ScratchTest, perf, reading, unspool
 
 DEMO, KERNEL, LBR = FIXTURES / "pt-demo", FIXTURES / "pt-kernel", FIXTURES / "lbr"
 needs_perf = unittest.skipUnless(shutil.which("perf"), "perf is not installed")
@@ -12,11 +12,6 @@ needs_perf = unittest.skipUnless(shutil.which("perf"), "perf is not installed")
 
 def script(case, *args, **options):
     return unspool("script", *reading(case), *args, **options).stdout
-
-
-def perf(*args):
-    return subprocess.run(["perf", *map(str, args)], capture_output=True, text=True,
-                          check=True).stdout
 
 
 def words(text):

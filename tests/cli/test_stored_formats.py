@@ -1,8 +1,8 @@
 """Files as earlier versions wrote them and users keep them. Never remake fixtures/stored."""
 import re
 
-from support import FIXTURES, ROOT, ScratchTest, reading, unspool
-from timelines import folded, query, without_commands
+from support import FIXTURES, ROOT, ScratchTest, parse_folded, reading, unspool
+from timelines import query, without_commands
 
 DATABASE = FIXTURES / "stored" / "calls-1.db"
 PROFILE = FIXTURES / "stored" / "merged-0.1.pb.gz"
@@ -32,5 +32,5 @@ class StoredFormats(ScratchTest):
         stack = "_start", "main", "run_round", "sort_numbers", "insertion_sort", "compare"
         for times, profile in enumerate([PROFILE, doubled], 1):
             text = unspool("export", "--format=folded", "-i", profile).stdout
-            stacks = without_commands(folded(text))
+            stacks = without_commands(parse_folded(text))
             self.assertEqual((stacks.total(), stacks[stack]), (times * TOTAL, times * COMPARE))

@@ -5,8 +5,8 @@ import shutil
 import unittest
 from unittest import mock
 
-from probes import names, probe_binary, run
-from support import ScratchTest, unspool
+from probes import names, probe_binary
+from support import ScratchTest, run, unspool
 
 CALLEES = ["alpha", "beta", "gamma_"]
 # The prefix of the tools, and how to call a function.

@@ -8,9 +8,8 @@ import signal
 import subprocess
 
 from made import MadeTest
-from support import CORPUS, FIXTURES, ROOT, needs_shared, reading, unspool
-from timelines import (PerfettoTrace, firefox_stacks, folded, query, sqlite_stacks,
-                       without_commands)
+from support import CORPUS, FIXTURES, ROOT, needs_shared, parse_folded, reading, unspool
+from timelines import PerfettoTrace, firefox_stacks, query, sqlite_stacks, without_commands
 
 FORMATS = "perfetto", "firefox", "sqlite"
 DEMO, CROWD, LBR = FIXTURES / "pt-demo", FIXTURES / "pt-percpu", FIXTURES / "lbr"
@@ -26,7 +25,7 @@ class TimelineTest(MadeTest):
         return json.loads(self.export("firefox", *options).read_text())
 
     def assert_all_add_up(self, *options):
-        by_command = folded(unspool("export", "--format=folded", *options).stdout)
+        by_command = parse_folded(unspool("export", "--format=folded", *options).stdout)
         wanted = without_commands(by_command)
         self.assertTrue(wanted)
         database = self.export("sqlite", *options)
@@ -60,7 +59,7 @@ class Totals(TimelineTest):
 
     def test_a_trace_equals_its_truth(self):
         self.assertEqual(without_commands(sqlite_stacks(self.export("sqlite", *reading(DEMO)))),
-                         folded((DEMO / "truth" / "folded.txt").read_text()))
+                         parse_folded((DEMO / "truth" / "folded.txt").read_text()))
 
     @needs_shared
     def test_samples_of_other_architectures(self):
@@ -143,7 +142,7 @@ class Content(TimelineTest):
         self.assertIn("merged within", done.stderr)
         profile = json.loads(done.stdout)
         wanted = unspool("export", "--format=folded", *reading(case), "--itrace=i2i").stdout
-        self.assertEqual(firefox_stacks(profile), folded(wanted))
+        self.assertEqual(firefox_stacks(profile), parse_folded(wanted))
         self.assertLess(profile["threads"][0]["samples"]["length"], 550000)
 
     def test_perfetto_leaves_out_what_is_too_deep_for_it_and_says_so(self):

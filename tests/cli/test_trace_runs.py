@@ -1,16 +1,11 @@
 """What holds for every kind of trace: any split gives the same output, and the options add up."""
 import shutil
-import subprocess
 
-from made import MadeTest, folded
-from support import FIXTURES, reading, unspool
+from made import MadeTest, folded, total
+from support import FIXTURES, perf, reading, unspool
 
 TRACES = [FIXTURES / name for name in ("pt-percpu", "pt-kernel", "bts", "etm")]
 DEMO, KERNEL = FIXTURES / "pt-demo", FIXTURES / "pt-kernel"
-
-
-def total(lines):
-    return sum(int(line.rsplit(" ", 1)[1]) for line in lines)
 
 
 def script(case, *options):
@@ -61,16 +56,14 @@ class Options(MadeTest):
                                ("i1000i", "tid,period,ip")):
             with self.subTest(itrace):
                 options = [f"--itrace={itrace}", "-F", f"event,{fields}"]
-                perf = subprocess.run(["perf", "script", "-f", *reading(KERNEL), *options],
-                                      capture_output=True, text=True, check=True).stdout
-                self.assertTrue(words(script(KERNEL, *options)) == words(perf))
+                theirs = perf("script", "-f", *reading(KERNEL), *options)
+                self.assertTrue(words(script(KERNEL, *options)) == words(theirs))
 
     def test_a_period_of_time_gives_as_many_samples_as_in_perf(self):
         options = ["--itrace=i10us", "-F", "ip"]
-        perf = subprocess.run(["perf", "script", "-f", *reading(DEMO), *options],
-                              capture_output=True, text=True, check=True).stdout
-        self.assertGreater(len(perf.split()), 10)
-        self.assertAlmostEqual(len(script(DEMO, *options).split()), len(perf.split()), delta=1)
+        theirs = perf("script", "-f", *reading(DEMO), *options)
+        self.assertGreater(len(theirs.split()), 10)
+        self.assertAlmostEqual(len(script(DEMO, *options).split()), len(theirs.split()), delta=1)
 
     def test_times_split_the_instructions_without_loss(self):
         times = script(DEMO, "--itrace=i5000i", "-F", "time", "--ns").replace(":", "").split()

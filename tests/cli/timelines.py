@@ -8,15 +8,6 @@ from support import ROOT
 Slice = namedtuple("Slice", "track stack categories start end weight own_weight")
 
 
-def folded(text):
-    """The weights of folded lines by their stack, the command first."""
-    weights = Counter()
-    for line in text.splitlines():
-        stack, weight = line.rsplit(" ", 1)
-        weights[tuple(stack.split(";"))] += int(weight)
-    return weights
-
-
 def without_commands(weights):
     stacks = Counter()
     for stack, weight in weights.items():
