@@ -19,7 +19,7 @@ bool ranges_add(struct numbered_ranges *ranges, Dwarf_Die *die, uint32_t number)
 	return true;
 }
 
-bool ranges_flatten(struct numbered_ranges *ranges, struct spans *spans)
+bool ranges_flatten(struct numbered_ranges *ranges, struct scope_spans *spans)
 {
 	AUTO_VEC(struct numbered_range) open = { 0 };
 	if (!vec_push(&ranges->all, (struct numbered_range){ UINT64_MAX, UINT64_MAX, 0 }) ||
@@ -30,13 +30,13 @@ bool ranges_flatten(struct numbered_ranges *ranges, struct spans *spans)
 			uint64_t end = vec_last(&open)->end;
 			while (open.count && vec_last(&open)->end <= end)
 				open.count--;
-			if (!vec_push(
-				    &spans->all,
-				    (struct span){ end, open.count ? vec_last(&open)->number : 0 }))
+			if (!vec_push(&spans->all,
+				      (struct scope_span){ end, open.count ? vec_last(&open)->number
+									   : 0 }))
 				return false;
 		}
 		if (!vec_push(&open, *range) ||
-		    !vec_push(&spans->all, (struct span){ range->start, range->number }))
+		    !vec_push(&spans->all, (struct scope_span){ range->start, range->number }))
 			return false;
 	}
 	return true;

@@ -12,18 +12,18 @@ struct scope {
 };
 
 /** From a link address to the start of the next span, the innermost scope is this one. */
-struct span {
+struct scope_span {
 	uint64_t start;
 	uint32_t number; // from 1; 0 for none
 };
 
-struct spans {
-	VEC(struct span) all;
+struct scope_spans {
+	VEC(struct scope_span) all;
 };
 
 struct scopes {
 	VEC(struct scope) all;
-	struct spans spans;
+	struct scope_spans spans;
 };
 
 /** Samples fall in few of a unit's functions, so the inside of each is read on demand. */
@@ -50,9 +50,9 @@ struct numbered_ranges {
 bool ranges_add(struct numbered_ranges *ranges, Dwarf_Die *die, uint32_t number);
 
 /** Where ranges overlap, the one that starts later wins, or else the one added later. */
-bool ranges_flatten(struct numbered_ranges *ranges, struct spans *spans);
+bool ranges_flatten(struct numbered_ranges *ranges, struct scope_spans *spans);
 
-static inline uint32_t spans_find(const struct spans *spans, uint64_t link_vaddr)
+static inline uint32_t spans_find(const struct scope_spans *spans, uint64_t link_vaddr)
 {
 	size_t count = count_up_to(spans->all.items, spans->all.count, start, link_vaddr);
 	return count ? spans->all.items[count - 1].number : 0;

@@ -28,7 +28,7 @@ struct sources {
 	pthread_mutex_t mutex;
 	struct dwarf_file file;
 	VEC(struct unit) units;
-	struct spans unit_spans;
+	struct scope_spans unit_spans;
 	VEC(struct answer) answers;
 	struct table by_offset; // and detail, to an index in `answers` plus 1
 	struct intern_set texts;

@@ -116,7 +116,7 @@ static ALWAYS_INLINE void add_piece(const struct line *line, uint64_t vaddr, enu
 static void add_call_path(const struct line *line)
 {
 	struct buffer *out = line->out;
-	struct piece path =
+	struct place_text path =
 		place_piece(line->places, line->sample->context, line->sample->ip, PIECE_PATH);
 	buffer_add_char(out, '(');
 	buffer_add(out, path.text, path.size);
@@ -150,7 +150,8 @@ static void add_call_indent(const struct line *line)
 
 	size_t start = out->size;
 	if (vaddr) {
-		struct piece name = place_piece(line->places, sample->context, vaddr, PIECE_NAME);
+		struct place_text name =
+			place_piece(line->places, sample->context, vaddr, PIECE_NAME);
 		buffer_add_repeated(out, ' ',
 				    (size_t)(sample->call_depth + enters) * INDENT_COLUMNS);
 		buffer_add(out, name.text, name.size);

@@ -1,7 +1,5 @@
 #include "output/script_fields.h"
 
-#include <string.h>
-
 #include "base/buffer.h"
 #include "base/words.h"
 

@@ -228,8 +228,8 @@ static uint32_t store(struct place_cache *cache, const struct context *context, 
 	return offset;
 }
 
-struct piece place_cache_find(struct place_cache *cache, const struct context *context,
-			      uint64_t vaddr, enum piece_role role)
+struct place_text place_cache_find(struct place_cache *cache, const struct context *context,
+				   uint64_t vaddr, enum piece_role role)
 {
 	if (cache->kernel != context->kernel) {
 		if (cache->text.size)
@@ -243,12 +243,12 @@ struct piece place_cache_find(struct place_cache *cache, const struct context *c
 		offset = store(cache, context, vaddr, role);
 		if (!offset || !table_set(&cache->by_placement, vaddr, subkey, offset)) {
 			cache->text.failed = true;
-			return (struct piece){ "", 0 };
+			return (struct place_text){ "", 0 };
 		}
 	}
 	uint32_t size;
 	memcpy(&size, cache->text.bytes + offset - sizeof(size), sizeof(size));
 	*place_cache_slot(cache, vaddr, role) =
 		(struct recent_piece){ vaddr, context->user, offset, size, role };
-	return (struct piece){ cache->text.bytes + offset, size };
+	return (struct place_text){ cache->text.bytes + offset, size };
 }

@@ -27,7 +27,7 @@ struct place_style {
 };
 
 /** Valid until the next call on its cache. */
-struct piece {
+struct place_text {
 	const char *text;
 	size_t size;
 };
@@ -58,17 +58,17 @@ static inline struct recent_piece *place_cache_slot(struct place_cache *cache, u
 			      (64 - RECENT_PIECE_BITS)];
 }
 
-struct piece place_cache_find(struct place_cache *cache, const struct context *context,
-			      uint64_t vaddr, enum piece_role role);
+struct place_text place_cache_find(struct place_cache *cache, const struct context *context,
+				   uint64_t vaddr, enum piece_role role);
 
-static ALWAYS_INLINE struct piece place_piece(struct place_cache *cache,
-					      const struct context *context, uint64_t vaddr,
-					      enum piece_role role)
+static ALWAYS_INLINE struct place_text place_piece(struct place_cache *cache,
+						   const struct context *context, uint64_t vaddr,
+						   enum piece_role role)
 {
 	const struct recent_piece *slot = place_cache_slot(cache, vaddr, role);
 	if (likely(slot->vaddr == vaddr && slot->user == context->user && slot->role == role &&
 		   slot->offset && cache->kernel == context->kernel))
-		return (struct piece){ cache->text.bytes + slot->offset, slot->size };
+		return (struct place_text){ cache->text.bytes + slot->offset, slot->size };
 	return place_cache_find(cache, context, vaddr, role);
 }
 
@@ -76,7 +76,7 @@ static ALWAYS_INLINE void place_add(struct buffer *out, struct place_cache *cach
 				    const struct context *context, uint64_t vaddr,
 				    enum piece_role role)
 {
-	struct piece piece = place_piece(cache, context, vaddr, role);
+	struct place_text piece = place_piece(cache, context, vaddr, role);
 	buffer_add(out, piece.text, piece.size);
 }
 

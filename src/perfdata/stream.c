@@ -1,7 +1,7 @@
 // The pass over a run of records that checks each one and files it.
 #include "perfdata/reader.h"
+#include "perfdata/scout.h"
 #include "perfdata/sideband.h"
-#include "perfdata/survey.h"
 
 enum {
 	EVENT_UPDATE_NAME = 2,
@@ -279,10 +279,10 @@ static struct unspool_error *index_records(struct reader *reader, struct stream 
 {
 	const uint8_t *start = stream->in.at, *released = start;
 	struct unspool_error *err = NULL;
-	CLEANUP(survey_free) struct survey survey = { 0 };
+	CLEANUP(scout_free) struct scout scout = { 0 };
 	while (!err && cursor_left(&stream->in)) {
 		const uint8_t *bytes = stream->in.at;
-		const struct sample_entry *found = survey_find(&survey, reader, &stream->in);
+		const struct sample_entry *found = scout_find(&scout, reader, &stream->in);
 		if (found && !reader->out_of_memory) {
 			file_sample(reader, found);
 			stream->in.at += found->size;

@@ -1,5 +1,4 @@
 // libunspool.so through its public header alone.
-#include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>

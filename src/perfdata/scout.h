@@ -19,7 +19,7 @@ enum sample_check sample_entry_read(const struct recording *recording, const uin
 				    struct sample_entry *entry);
 
 /** A zeroed one has found nothing yet. */
-struct survey {
+struct scout {
 	const struct reader *reader;
 	struct cursor window;
 	VEC(struct stretch) stretches;
@@ -28,10 +28,10 @@ struct survey {
 };
 
 /** The sample at the start of `in`, or NULL if none was found. `in` only ever moves forward. */
-const struct sample_entry *survey_find(struct survey *survey, const struct reader *reader,
-				       const struct cursor *in);
+const struct sample_entry *scout_find(struct scout *scout, const struct reader *reader,
+				      const struct cursor *in);
 
-void survey_free(struct survey *survey);
+void scout_free(struct scout *scout);
 
 /** Samples with a copy of the stack are far apart, and all of nearly one size. */
 static inline void prefetch_records(const struct cursor *next, size_t size)

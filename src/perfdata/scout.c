@@ -1,4 +1,4 @@
-#include "perfdata/survey.h"
+#include "perfdata/scout.h"
 
 #include "base/pool.h"
 
@@ -30,11 +30,11 @@ enum sample_check sample_entry_read(const struct recording *recording, const uin
 	return check;
 }
 
-static struct unspool_error *survey_stretch(void *arg, size_t item, UNUSED unsigned worker)
+static struct unspool_error *scout_stretch(void *arg, size_t item, UNUSED unsigned worker)
 {
-	struct survey *survey = arg;
-	struct stretch stretch = survey->stretches.items[item]; // neighbours share cache lines
-	struct cursor in = survey->window;
+	struct scout *scout = arg;
+	struct stretch stretch = scout->stretches.items[item]; // neighbours share cache lines
+	struct cursor in = scout->window;
 	const uint8_t *start = in.at += item * STRETCH_SIZE;
 	const uint8_t *end = start + MIN(STRETCH_SIZE, cursor_left(&in));
 	// No record is longer than this, so where none turns up there are no samples.
@@ -44,7 +44,7 @@ static struct unspool_error *survey_stretch(void *arg, size_t item, UNUSED unsig
 		struct sample_entry entry;
 		if (header.type != PERF_RECORD_SAMPLE || header.size < RECORD_HEADER_SIZE ||
 		    header.size > cursor_left(&in) ||
-		    sample_entry_read(&survey->reader->recording, in.at, &entry) != SAMPLE_WHOLE) {
+		    sample_entry_read(&scout->reader->recording, in.at, &entry) != SAMPLE_WHOLE) {
 			in.at += RECORD_HEADER_SIZE;
 			passed_over += RECORD_HEADER_SIZE;
 			continue;
@@ -55,49 +55,48 @@ static struct unspool_error *survey_stretch(void *arg, size_t item, UNUSED unsig
 		passed_over = 0;
 		prefetch_records(&in, header.size);
 	}
-	survey->stretches.items[item] = stretch;
-	storage_release(&survey->reader->storage, start, in.at - start);
+	scout->stretches.items[item] = stretch;
+	storage_release(&scout->reader->storage, start, in.at - start);
 	return NULL;
 }
 
 /** Gives how many bytes it covered. */
-static size_t survey_window(struct survey *survey, const struct reader *reader,
-			    const struct cursor *in)
+static size_t scout_window(struct scout *scout, const struct reader *reader,
+			   const struct cursor *in)
 {
 	size_t count = MIN((size_t)reader->jobs * STRETCHES_PER_JOB, STRETCH_LIMIT);
-	while (survey->stretches.count < count &&
-	       vec_push(&survey->stretches, (struct stretch){ 0 }))
+	while (scout->stretches.count < count && vec_push(&scout->stretches, (struct stretch){ 0 }))
 		;
-	vec_for_each(stretch, &survey->stretches)
+	vec_for_each(stretch, &scout->stretches)
 		stretch->entries.count = 0;
-	count = MIN(survey->stretches.count, howmany(cursor_left(in), STRETCH_SIZE));
-	survey->reader = reader;
-	survey->window = *in;
-	survey->stretch = survey->entry = 0;
-	survey->event_count = reader->recording.events.count;
-	survey->id_count = reader->id_count;
-	pool_for_each(reader->jobs, count, survey_stretch, NULL, survey);
+	count = MIN(scout->stretches.count, howmany(cursor_left(in), STRETCH_SIZE));
+	scout->reader = reader;
+	scout->window = *in;
+	scout->stretch = scout->entry = 0;
+	scout->event_count = reader->recording.events.count;
+	scout->id_count = reader->id_count;
+	pool_for_each(reader->jobs, count, scout_stretch, NULL, scout);
 	return MIN(count * STRETCH_SIZE, cursor_left(in));
 }
 
-const struct sample_entry *survey_find(struct survey *survey, const struct reader *reader,
-				       const struct cursor *in)
+const struct sample_entry *scout_find(struct scout *scout, const struct reader *reader,
+				      const struct cursor *in)
 {
-	if (!survey->window.end || in->at >= survey->window.end) {
+	if (!scout->window.end || in->at >= scout->window.end) {
 		// Only from a sample on, when a pipe's events are known and a trace has been seen.
 		if (reader->jobs < 2 || reader->recording.aux.type ||
 		    !reader->recording.samples.count || cursor_left(in) <= STRETCH_SIZE)
 			return NULL;
-		size_t covered = survey_window(survey, reader, in);
-		survey->window.end = in->at + covered;
+		size_t covered = scout_window(scout, reader, in);
+		scout->window.end = in->at + covered;
 	}
-	if (survey->event_count != reader->recording.events.count ||
-	    survey->id_count != reader->id_count)
+	if (scout->event_count != reader->recording.events.count ||
+	    scout->id_count != reader->id_count)
 		return NULL;
-	for (; survey->stretch < survey->stretches.count; survey->stretch++, survey->entry = 0) {
-		const struct stretch *stretch = &survey->stretches.items[survey->stretch];
-		for (; survey->entry < stretch->entries.count; survey->entry++) {
-			const struct sample_entry *entry = &stretch->entries.items[survey->entry];
+	for (; scout->stretch < scout->stretches.count; scout->stretch++, scout->entry = 0) {
+		const struct stretch *stretch = &scout->stretches.items[scout->stretch];
+		for (; scout->entry < stretch->entries.count; scout->entry++) {
+			const struct sample_entry *entry = &stretch->entries.items[scout->entry];
 			if (entry->bytes >= in->at)
 				return entry->bytes == in->at ? entry : NULL;
 		}
@@ -105,9 +104,9 @@ const struct sample_entry *survey_find(struct survey *survey, const struct reade
 	return NULL;
 }
 
-void survey_free(struct survey *survey)
+void scout_free(struct scout *scout)
 {
-	vec_for_each(stretch, &survey->stretches)
+	vec_for_each(stretch, &scout->stretches)
 		vec_free(&stretch->entries);
-	vec_free(&survey->stretches);
+	vec_free(&scout->stretches);
 }
