@@ -128,10 +128,9 @@ static uint16_t flags_by_name(const char *symbol, bool is_kernel)
 	if (is_kernel)
 		return strcmp(symbol, "__switch_to") ? 0 : BRANCH_TO_SWITCH;
 	symbol += strspn(symbol, "_");
-	return strcmp(symbol, "setjmp") && strcmp(symbol, "sigsetjmp") &&
-			       strcmp(symbol, "getcontext")
-		       ? 0
-		       : BRANCH_TO_SETJMP;
+	bool saves_context = !strcmp(symbol, "setjmp") || !strcmp(symbol, "sigsetjmp") ||
+			     !strcmp(symbol, "getcontext");
+	return saves_context ? BRANCH_TO_SETJMP : 0;
 }
 
 static uint16_t entry_flags(struct code_cache *cache, const struct function *function,

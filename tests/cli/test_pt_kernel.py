@@ -1,7 +1,8 @@
 """Intel PT through the kernel: nested interrupts, switches, the idle task and patched code."""
 from struct import pack
 
-from scenarios import KERNEL_BASE, PID, TEXT_POKE, Kind, Misc, Recording, ScenarioTest, at, encode
+from scenarios import (KERNEL_BASE, PID, TEXT_OFFSET, TEXT_POKE, Kind, Misc, Recording,
+                       ScenarioTest, at, encode, padded)
 
 USER = """
 fn _start
@@ -129,3 +130,45 @@ class Kernel(ScenarioTest):
             "fup at_irq_end; pgd", self.labels))
         self.assertEqual(self.script("i1i", "tid,ip,sym", "--vmlinux", self.kernel.path)[-2:],
                          [f"{PID} {self.labels['entry']:x} entry", f"7 {self.labels['irq']:x} irq"])
+
+
+class MovedKernel(ScenarioTest):
+    """It ran at another address than it was linked for, and calls into a module."""
+    TEXT, MODULE = KERNEL_BASE + 0x1e00000, 0xffffffffc0400000
+
+    def setUp(self):
+        super().setUp()
+        user = self.program(USER)
+        self.kernel = self.program("fn _text\nint3\nfn entry\ncall *%rax\nsysretq", KERNEL_BASE)
+        self.recording = Recording([user.section, (None, 0, 0x100, self.TEXT)], cpus=1)
+        self.recording.add(Kind.MMAP, pack("<iiQQQ", -1, 0, self.MODULE, 0x100, 0)
+                           + padded("/lib/modules/driver.ko"), misc=Misc.KERNEL)
+        self.start = user.labels["_start"]
+
+    def write(self, path, packets):
+        self.recording.write(path, encode(
+            f"{START}; pge {self.start}; tip {self.TEXT + 1}; {packets}; pgd", {}))
+
+    def test_vmlinux(self):
+        self.path = self.scratch / "perf.data"
+        self.write(self.path, f"fup {self.TEXT + 1}; tip {self.TEXT + 3}")
+        self.assert_stacks({"_start": 1, "_start;work": 1, "_start;work;entry;entry": 1},
+                           "--vmlinux", self.kernel.path)
+
+    def test_kcore_dir(self):
+        self.path = self.scratch / "recording"
+        folder = self.path / "kcore_dir"
+        folder.mkdir(parents=True)
+        self.write(self.path / "data", f"tip {self.MODULE}; tnt t")
+        (folder / "kallsyms").write_text(
+            f"{self.TEXT:x} T _text\n{self.TEXT + 1:x} T entry\n{self.TEXT + 0x100:x} T _etext\n"
+            f"{self.MODULE:x} t handle\t[driver]\n")
+        (folder / "modules").write_text(f"driver 256 0 - Live {self.MODULE:#x}\n")
+        header = b"\x7fELF\2\1\1" + pack("<9xHHIQQQIHHH6x", 4, 62, 1, 0, 64, 0, 0, 64, 56, 2)
+        for offset, address in ((0x100, self.TEXT), (0x200, self.MODULE)):
+            header += pack("<II6Q", 1, 5, offset, address, 0, 0x100, 0x100, 1)
+        text = self.kernel.path.read_bytes()[TEXT_OFFSET:][:0x100]
+        (folder / "kcore").write_bytes(
+            b"".join(part.ljust(0x100, b"\0") for part in (header, text, b"\x90\xc3")))
+        self.assert_stacks({"_start": 1, "_start;work": 1, "_start;work;entry": 2,
+                            "_start;work;entry;handle": 2})
