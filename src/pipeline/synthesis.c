@@ -138,12 +138,16 @@ static inline void count_instructions(struct synthesis *self, uint32_t up_to)
 	while (unlikely(queue->sampler.next <= before_event + up_to))
 		sample_instruction(self, queue->sampler.next - before_event - 1);
 	queue->instructions = before_event + up_to;
+	self->replay->thread->instructions += up_to - self->counted;
 	self->counted = up_to;
 }
 
 static void pass_mark(struct synthesis *self, const struct time_mark *mark)
 {
 	struct replay *replay = self->replay;
+	// A range of time may start or end between two events.
+	if (self->plan->sink->call && mark->branch < replay->piece->branches.end)
+		calls_approach(replay);
 	count_instructions(self, mark_instructions(mark, self->flow, replay->piece->branches.end));
 	emit_records_before(self, mark->time_ns);
 	replay_set_time(replay, mark->time_ns);
@@ -232,10 +236,9 @@ static inline void pass_event(struct synthesis *self, const struct branch *event
 {
 	const struct trace_plan *plan = self->plan;
 	struct thread_progress *thread = self->replay->thread;
+	bool shows_calls = plan->sink->call && calls_approach(self->replay);
 	count_instructions(self, event->instructions);
 	self->counted = self->stepped = 0;
-	bool shows_calls = plan->sink->call && calls_approach(self->replay);
-	thread->instructions += event->instructions;
 	if (unlikely(event->kind >= BRANCH_TX_BEGIN && event->kind <= BRANCH_TX_ABORT) &&
 	    plan->itrace.transactions)
 		sample_transaction(self, event);

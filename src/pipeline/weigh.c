@@ -5,7 +5,8 @@ struct scales {
 	struct replay *replay;
 	struct tally *tally;
 	struct stack *stack;
-	bool by_address; // for inlined frames: a node for each call site and each instruction
+	bool by_address;  // for inlined frames: a node for each call site and each instruction
+	uint32_t counted; // of the next event's instructions
 	uint32_t thread_node;
 	uint32_t parent; // of the leaf's node
 	uint32_t leaf;	 // 0 if nothing is running, or with `by_address`
@@ -187,18 +188,30 @@ static void add_weight(struct scales *scales, size_t index, uint64_t weight)
 	scales->tally->nodes.items[node].weight += weight;
 }
 
-static void weigh_event(struct scales *scales, size_t index)
+/** Weighs the instructions of the event at `index` up to the given number. */
+static void weigh_instructions(struct scales *scales, size_t index, uint32_t up_to)
 {
 	struct replay *replay = scales->replay;
-	const struct branch *event = &replay->piece->job->flow.branches.items[index];
-	replay->instructions += event->instructions;
-	if (event->instructions && replay->is_visible &&
-	    replay->plan->session->options.weight == WEIGHT_DEFAULT) {
+	if (up_to <= scales->counted)
+		return;
+	if (replay->is_visible && replay->plan->session->options.weight == WEIGHT_DEFAULT) {
 		if (scales->by_address)
-			weigh_stretch(scales, replay_start_of(replay, index), event->instructions);
+			weigh_stretch(scales,
+				      code_cache_step(replay->code, replay_start_of(replay, index),
+						      scales->counted),
+				      up_to - scales->counted);
 		else
-			add_weight(scales, index, event->instructions);
+			add_weight(scales, index, up_to - scales->counted);
 	}
+	scales->counted = up_to;
+}
+
+static void weigh_event(struct scales *scales, size_t index)
+{
+	const struct branch *event = &scales->replay->piece->job->flow.branches.items[index];
+	scales->replay->instructions += event->instructions;
+	weigh_instructions(scales, index, event->instructions);
+	scales->counted = 0;
 	apply_rule(scales, event);
 }
 
@@ -211,6 +224,9 @@ static void weigh_mark(struct scales *scales, const struct time_mark *mark)
 	uint64_t weight = unit == WEIGHT_CYCLES			   ? mark->cycles
 			  : before_ns && mark->time_ns > before_ns ? mark->time_ns - before_ns
 								   : 0;
+	const struct piece *piece = replay->piece;
+	weigh_instructions(scales, mark->branch,
+			   mark_instructions(mark, &piece->job->flow, piece->branches.end));
 	replay_set_time(replay, mark->time_ns);
 	if (unit != WEIGHT_DEFAULT && weight && replay->is_visible && scales->stack->leaf)
 		add_weight(scales, mark->branch, weight);
@@ -240,7 +256,7 @@ void weigh_piece(struct replay *replay)
 		size_t end = mark < piece->marks.end ? flow->marks.items[mark].branch
 						     : piece->branches.end;
 		while (at < end) {
-			if (is_plain && replay->is_visible)
+			if (is_plain && replay->is_visible && !scales.counted)
 				at = weigh_plain_events(&scales, events + at, events + end) -
 				     events;
 			if (at < end)

@@ -2,6 +2,15 @@
 
 #include "stack/stack.h"
 
+// The return address of an opener that only closes() can judge.
+#define NO_PLAIN_RETURN 0
+
+/** A call that a later event may cancel. The first of them is a sentinel. */
+struct opener {
+	uint64_t return_vaddr;
+	size_t index;
+};
+
 static bool opens(const struct branch *event)
 {
 	if (event->kind == BRANCH_CALL)
@@ -23,50 +32,88 @@ static bool closes(const struct branch *event, const struct branch *opener)
 			      event->kind == BRANCH_INTERRUPT_RETURN);
 }
 
+/** Stands in for the cancelled events from `kept_end` up to `end`, which only changed the leaf. */
+static void keep_leaf(struct residue *residue, const struct branch *events, size_t end,
+		      size_t kept_end)
+{
+	if (end == kept_end)
+		return;
+	struct branch *jump = &residue->events.items[residue->events.count++];
+	*jump = events[end - 1];
+	jump->kind = BRANCH_FALL_THROUGH;
+	jump->flags = 0;
+}
+
+static void keep(struct residue *residue, const struct branch *events, size_t index,
+		 size_t *kept_end)
+{
+	keep_leaf(residue, events, index, *kept_end);
+	residue->events.items[residue->events.count++] = events[index];
+	*kept_end = index + 1;
+}
+
+/** The usual events. Returns the index of the first other one. */
+static size_t cancel_plain_calls(struct residue *residue, const struct branch *events, size_t at,
+				 size_t count)
+{
+	struct opener *open = residue->open.items;
+	size_t depth = residue->open.count;
+	for (; at < count; at++) {
+		const struct branch *event = &events[at];
+		bool calls = event->kind == BRANCH_CALL, returns = event->kind == BRANCH_RETURN;
+		uint64_t after = event->from + event->length;
+		// Calls and returns take one path, since their order cannot be predicted.
+		if (unlikely(!((calls & (event->to != after)) |
+			       (returns & (event->to == open[depth - 1].return_vaddr) &
+				(event->to != NO_PLAIN_RETURN))) ||
+			     event->flags & (BRANCH_NEEDS_RULE | BRANCH_TO_THUNK)))
+			break;
+		open[depth] = (struct opener){ after, at };
+		depth += calls - returns;
+	}
+	residue->open.count = depth;
+	return at;
+}
+
 bool residue_add(struct residue *residue, const struct branch *events, size_t count)
 {
-	// Indices are shuffled, not events: nearly all of them are cancelled again.
-	residue->kept.count = residue->open.count = 0;
-	if (!vec_reserve(&residue->kept, count + 1) || !vec_reserve(&residue->open, count + 1))
+	residue->open.count = 0;
+	if (!vec_reserve(&residue->open, count + 2))
 		return false;
-	const uint32_t only_sets_leaf = 1U << 31;
-	uint32_t *kept = residue->kept.items, *open = residue->open.items;
-	uint32_t kept_count = 0, open_count = 0;
-	for (uint32_t i = 0; i < count; i++) {
-		const struct branch *event = &events[i];
-		if (opens(event)) {
-			open[open_count++] = kept_count;
-			kept[kept_count++] = i;
+	struct opener *open = residue->open.items;
+	open[residue->open.count++] = (struct opener){ .return_vaddr = NO_PLAIN_RETURN };
+	size_t kept_end = 0;
+	for (size_t at = 0;; at++) {
+		at = cancel_plain_calls(residue, events, at, count);
+		const struct branch *event = &events[at];
+		if (at < count && opens(event)) {
+			open[residue->open.count++] = (struct opener){ NO_PLAIN_RETURN, at };
 			continue;
 		}
-		bool knows_leaf = i && !(event[-1].flags & BRANCH_ENDS_TRACE);
-		if (open_count && closes(event, &events[kept[open[open_count - 1]]])) {
-			kept_count = open[--open_count];
-		} else if (!knows_leaf || !stack_is_plain_jump(event, event[-1].function)) {
-			// A rule may look at, or change, any of the callers.
-			open_count = 0;
-			kept[kept_count++] = i;
+		if (at < count && residue->open.count > 1 &&
+		    closes(event, &events[vec_last(&residue->open)->index])) {
+			residue->open.count--;
 			continue;
 		}
-		kept_count -= kept_count && kept[kept_count - 1] & only_sets_leaf;
-		kept[kept_count++] = i | only_sets_leaf;
-	}
-	if (!vec_reserve(&residue->events, kept_count))
-		return false;
-	for (uint32_t i = 0; i < kept_count; i++) {
-		struct branch event = events[kept[i] & ~only_sets_leaf];
-		if (kept[i] & only_sets_leaf) {
-			event.kind = BRANCH_FALL_THROUGH;
-			event.flags = 0;
+		if (at < count && at && !(event[-1].flags & BRANCH_ENDS_TRACE) &&
+		    stack_is_plain_jump(event, event[-1].function))
+			continue;
+		// A rule may look at, or change, any of the callers, so all open calls stay.
+		if (!vec_reserve(&residue->events, 2 * residue->open.count))
+			return false;
+		for (size_t i = 1; i < residue->open.count; i++)
+			keep(residue, events, open[i].index, &kept_end);
+		residue->open.count = 1;
+		if (at == count) {
+			keep_leaf(residue, events, count, kept_end);
+			return true;
 		}
-		residue->events.items[residue->events.count++] = event;
+		keep(residue, events, at, &kept_end);
 	}
-	return true;
 }
 
 void residue_free(struct residue *residue)
 {
 	vec_free(&residue->events);
-	vec_free(&residue->kept);
 	vec_free(&residue->open);
 }

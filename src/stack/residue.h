@@ -9,7 +9,7 @@
 /** A zeroed one is empty. */
 struct residue {
 	VEC(struct branch) events;
-	VEC(uint32_t) kept, open; // scratch
+	VEC(struct opener) open; // scratch
 };
 
 /** Appends the residue of these events. False when out of memory. */

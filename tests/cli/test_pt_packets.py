@@ -342,3 +342,11 @@ class Threads(ScenarioTest):
                     "fn coroutine\nsyscall",
                     "sync; pge _start; fup at_pop; pgd; pge at_pop; tip coroutine; pgd")
         self.assert_stacks({"_start": 1, "_start;switch": 3, "coroutine": 1})
+
+
+class Windows(ScenarioTest):
+    def test_a_time_range_inside_one_loop_has_its_instructions(self):
+        self.record(LOOP, "psb; time 0; psbend; exec64; pge _start; tnt tt; time 2400; tnt ttt; "
+                    "time 4800; tnt nt; pgd", cpus=1)
+        first, last = ("{}.{:09}".format(*divmod(at(ticks).time, 10**9)) for ticks in (2000, 3000))
+        self.assert_stacks({"_start;work": 9}, "--time", f"{first},{last}")
