@@ -39,17 +39,18 @@ static bool take_lines(struct parser *parser, const struct jit_load *load)
 		return true;
 	parser->lines.at = NULL;
 	size_t before = dump->lines.count;
-	const char *previous_file = "";
+	const char *previous_file = NULL;
 	for (uint64_t count = cursor_u64(&in); count; count--) {
 		uint64_t into = cursor_u64(&in) - load->vaddr - parser->line_bias;
 		uint32_t line = cursor_u32(&in);
 		cursor_u32(&in); // the column or discriminator
 		const char *file = cursor_string(&in);
+		previous_file = file = file && !strcmp(file, "\xff") ? previous_file : file;
 		if (!file || into > load->size) {
 			dump->lines.count = before;
 			break;
 		}
-		previous_file = file = strcmp(file, "\xff") ? file : previous_file;
+
 		if (into < load->size &&
 		    !vec_push(&dump->lines, (struct jit_line){ load->offset + into, file, line }))
 			return false;

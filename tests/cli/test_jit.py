@@ -102,6 +102,11 @@ class Dumps(JitTest):
         self.assertEqual([got[0], got[1], got[3]], ["app.js:7", "app.js:9", "app.js:7"])
         self.assertNotIn("app.js", got[2])
 
+    def test_a_first_line_that_repeats_the_previous_file_is_left_out(self):
+        probes, _ = self.story()
+        dump = header() + lines(1, CODE, [(0, b"\xff", 7)]) + load(1, CODE, "a", 1)
+        self.assertIn(".dump[", self.script(probes, DUMP, dump, "ip,srcline").stdout.split()[1])
+
     def test_the_lines_of_v8_are_64_bytes_late_and_at_times_garbled(self):
         probes, _ = self.story()
         dump = header(padding=0xdeadbeef)
