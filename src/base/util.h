@@ -1,11 +1,14 @@
-// Small macros that every layer uses.
+// Small macros and functions that every layer uses.
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h> // MIN and MAX
+
+#define NS_PER_SECOND 1000000000
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define likely(condition) __builtin_expect(!!(condition), 1)
@@ -35,3 +38,8 @@ static inline void free_pointee(void *pointer)
 
 /** -1, 0 or 1, for qsort comparisons. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}

@@ -29,8 +29,8 @@ static bool wait_for_tick(struct progress *progress)
 {
 	struct timespec until;
 	clock_gettime(CLOCK_REALTIME, &until);
-	until.tv_sec += (until.tv_nsec + TICK_NS) / 1000000000;
-	until.tv_nsec = (until.tv_nsec + TICK_NS) % 1000000000;
+	until.tv_sec += (until.tv_nsec + TICK_NS) / NS_PER_SECOND;
+	until.tv_nsec = (until.tv_nsec + TICK_NS) % NS_PER_SECOND;
 	return sem_timedwait(&progress->stop, &until) != 0;
 }
 

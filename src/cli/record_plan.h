@@ -1,8 +1,8 @@
 // Chooses the source of stacks for `record`, and the `perf record` command line that gets it.
 #pragma once
 
-#include "base/buffer.h"
 #include "base/error.h"
+#include "base/vec.h"
 
 enum stack_source {
 	STACKS_AUTO,

@@ -37,7 +37,7 @@ static bool normalise(const char *path, char normal[PATH_MAX])
 	size_t size = 0;
 	for (size_t length; *path; path += length + (path[length] == '/')) {
 		length = strcspn(path, "/");
-		if (length == 2 && !strncmp(path, "..", 2))
+		if (length == 2 && starts_with(path, ".."))
 			return false;
 		if (!length || (length == 1 && *path == '.'))
 			continue;

@@ -80,9 +80,9 @@ static const char *stub_target(const char *name)
 	static const char *const kinds[] = { ".plt_call.", ".plt_branch.", ".long_branch." };
 	const char *kind = name + strspn(name, "0123456789abcdef");
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		if (!strncmp(kind, kinds[i], strlen(kinds[i])))
+		if (starts_with(kind, kinds[i]))
 			return kind + strlen(kinds[i]);
-	return strncmp(name, "__plt_", strlen("__plt_")) ? NULL : name + strlen("__plt_");
+	return starts_with(name, "__plt_") ? name + strlen("__plt_") : NULL;
 }
 
 static bool add_symbol(struct reader *reader, const GElf_Sym *entry, uint32_t unit)
@@ -106,7 +106,7 @@ static bool add_symbol(struct reader *reader, const GElf_Sym *entry, uint32_t un
 	const char *name = reader->table.names + entry->st_name;
 	// Arm's and RISC-V's marks of code and data start with $, and the assembler's own with .L.
 	if (vaddr >= section_end || !*name ||
-	    (!is_function && (*name == '$' || !strncmp(name, ".L", 2))))
+	    (!is_function && (*name == '$' || starts_with(name, ".L"))))
 		return true;
 	uint64_t reach = MIN(section_end, segment_end) - vaddr;
 	struct symbol symbol = {

@@ -8,6 +8,7 @@
 #include "image/files.h"
 #include "image/jit.h"
 #include "image/kernel.h"
+#include "model/sample.h"
 
 struct tiler {
 	struct image *image;
@@ -227,6 +228,6 @@ const char *function_name(const struct function *function, bool demangle)
 		return name;
 	AUTO_FREE char *made = make_name(function);
 	if (!made)
-		return function->symbol ?: "[unknown]";
+		return function->symbol ?: UNKNOWN_NAME;
 	return atomic_compare_exchange_strong(&named->name, &name, made) ? take(made) : name;
 }

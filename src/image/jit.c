@@ -18,7 +18,7 @@ static long own_pid(int32_t pid)
 	file_read_regular(path_format(path, "/proc/%d/status", pid), &status);
 	struct lines lines = lines_of(&status);
 	for (const char *line; (line = lines_next(&lines));)
-		if (!strncmp(line, "NSpid:\t", strlen("NSpid:\t")))
+		if (starts_with(line, "NSpid:\t"))
 			return strtol(strrchr(line, '\t'), NULL, 10);
 	return pid;
 }

@@ -238,7 +238,7 @@ static bool scan_file(struct scan *scan, const struct stub_format *format)
 			return false;
 	for (section = (struct elf_section){ 0 }; elf_next_section(scan->file, &section);) {
 		bool is_all_stubs =
-			!strncmp(section.name, ".plt", 4) || !strcmp(section.name, ".iplt");
+			starts_with(section.name, ".plt") || !strcmp(section.name, ".iplt");
 		if (section.header.sh_flags & SHF_EXECINSTR && (is_all_stubs || is_powerpc) &&
 		    !scan_section(scan, &section, format, is_all_stubs))
 			return false;

@@ -7,6 +7,7 @@
 #include "image/files.h"
 #include "image/jit.h"
 #include "image/scopes.h"
+#include "model/sample.h"
 
 enum detail {
 	DETAIL_DEMANGLED = 1,
@@ -153,7 +154,7 @@ static const char *inlined_name(struct sources *sources, Dwarf_Die *die, bool de
 {
 	const char *name = string_of(die, DW_AT_linkage_name)
 				   ?: string_of(die, DW_AT_MIPS_linkage_name)
-				   ?: string_of(die, DW_AT_name) ?: "[unknown]";
+				   ?: string_of(die, DW_AT_name) ?: UNKNOWN_NAME;
 	if (!demangle || !may_be_mangled(name))
 		return name;
 	const char *known = recall(sources, name, 0);

@@ -71,7 +71,7 @@ static struct switch_samples find_switch_samples(const struct recording *recordi
 	struct switch_samples found = { 0 };
 	vec_for_each(event, &recording->events) {
 		uint32_t size;
-		if (event->sample_count && !strncmp(event->name, "sched:sched_switch", 18) &&
+		if (event->sample_count && starts_with(event->name, "sched:sched_switch") &&
 		    tracepoint_field(event, "next_pid", &found.next_tid_offset, &size) &&
 		    size == 4) {
 			found.event = event;

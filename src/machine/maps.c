@@ -5,11 +5,6 @@
 
 static const char kernel_name[] = "[kernel.kallsyms]";
 
-static bool starts_with(const char *text, const char *prefix)
-{
-	return !strncmp(text, prefix, strlen(prefix));
-}
-
 static bool is_module(const char *path)
 {
 	const char *name = strrchr(path, '/');

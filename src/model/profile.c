@@ -125,8 +125,7 @@ uint32_t profile_add_root(struct profile *profile, struct profile_root root)
 
 uint32_t profile_add_marker(struct profile *profile, uint32_t flag)
 {
-	struct profile_function function = { .name = flag == FRAME_LOST ? "[lost]"
-									: "[truncated]" };
+	struct profile_function function = { .name = marker_name(flag) };
 	struct profile_frame frame = { profile_add_function(profile, function), flag, .file = "" };
 	return profile_add_frame(profile, frame);
 }

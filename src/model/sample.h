@@ -26,6 +26,13 @@ static inline bool frame_is_marker(const struct frame *frame)
 	return frame->flags & (FRAME_TRUNCATED | FRAME_LOST);
 }
 
+#define UNKNOWN_NAME "[unknown]"
+
+static inline const char *marker_name(uint32_t frame_flags)
+{
+	return frame_flags & FRAME_LOST ? "[lost]" : "[truncated]";
+}
+
 /** The address that names the frame: for a caller, one within its call instruction. */
 static inline uint64_t frame_lookup_vaddr(const struct frame *frame)
 {

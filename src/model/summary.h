@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/note.h"
+#include "model/sample.h"
 
 /** A stack has the last of these that any of its frames has. */
 enum quality {
@@ -11,6 +12,15 @@ enum quality {
 	QUALITY_LOST,
 	QUALITY_COUNT,
 };
+
+static inline enum quality quality_of(uint32_t frame_flags)
+{
+	if (frame_flags & FRAME_LOST)
+		return QUALITY_LOST;
+	if (frame_flags & FRAME_TRUNCATED)
+		return QUALITY_TRUNCATED;
+	return frame_flags & FRAME_INFERRED ? QUALITY_INFERRED : QUALITY_EXACT;
+}
 
 /** Why the stack of a recorded sample stops short. */
 enum unwind_stop {

@@ -131,7 +131,7 @@ static void add_name(const struct report_page *page, struct text_table *table, u
 	} else if (page->options->sort == SORT_MODULE) {
 		uint32_t module = page_function(page, row)->module;
 		escape_text(&table->cells,
-			    module ? profile->modules.items[module].path : "[unknown]");
+			    module ? profile->modules.items[module].path : UNKNOWN_NAME);
 	} else {
 		const struct profile_root *root = &profile->roots.items[member];
 		page_add_command(&table->cells, root->command);

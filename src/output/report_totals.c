@@ -121,15 +121,6 @@ static void gather(struct report_totals *totals, const struct adder *adder, uint
 	}
 }
 
-static enum quality quality_of(uint32_t flags)
-{
-	if (flags & FRAME_LOST)
-		return QUALITY_LOST;
-	if (flags & FRAME_TRUNCATED)
-		return QUALITY_TRUNCATED;
-	return flags & FRAME_INFERRED ? QUALITY_INFERRED : QUALITY_EXACT;
-}
-
 bool report_totals_make(struct report_totals *totals, const call_forest *forest,
 			const struct row_map *map, const bool *focus, unsigned jobs)
 {

@@ -121,7 +121,7 @@ static void add_call_path(const struct line *line)
 	buffer_add_char(out, '(');
 	buffer_add(out, path.text, path.size);
 	if (!path.size)
-		buffer_add_string(out, "[unknown]");
+		buffer_add_string(out, UNKNOWN_NAME);
 	else if (line->script->options->pad_paths && path.size < PATH_COLUMNS)
 		buffer_add_repeated(out, ' ', PATH_COLUMNS - path.size);
 	buffer_add_string(out, ")\t");

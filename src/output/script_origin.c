@@ -92,8 +92,8 @@ void script_add_misc(struct buffer *out, uint32_t record_type, uint16_t misc)
 
 void script_add_time(struct buffer *out, uint64_t time_ns, bool nanoseconds)
 {
-	uint64_t fraction = time_ns % 1000000000;
-	buffer_add_decimal(out, time_ns / 1000000000, 5, ' ');
+	uint64_t fraction = time_ns % NS_PER_SECOND;
+	buffer_add_decimal(out, time_ns / NS_PER_SECOND, 5, ' ');
 	buffer_add_char(out, '.');
 	buffer_add_decimal(out, nanoseconds ? fraction : fraction / 1000, nanoseconds ? 9 : 6, '0');
 	buffer_add_string(out, ": ");

@@ -4,7 +4,6 @@
 #include "output/script_code.h"
 #include "output/script_fields.h"
 
-#define UNKNOWN "[unknown]"
 #define ADDRESS_COLUMNS 16
 #define CACHE_BYTES_LIMIT (32 << 20)
 
@@ -50,7 +49,7 @@ static void add_symbol(struct buffer *out, const struct place *place, const char
 {
 	if (!name && place->function)
 		name = function_name(place->function, place->style->demangle);
-	escape_text(out, name && *name ? name : UNKNOWN);
+	escape_text(out, name && *name ? name : UNKNOWN_NAME);
 	if (with_offset && place->function) {
 		buffer_add_string(out, "+0x");
 		buffer_add_hex(out, place->offset - place->function->start, 0, ' ');
@@ -62,7 +61,7 @@ static void add_path(struct buffer *out, const struct place *place)
 	if (!(place->style->fields & (FIELD_DSO | FIELD_DSOFF)))
 		return;
 	buffer_add_string(out, " (");
-	escape_text(out, place->mapping ? image_path(place->mapping->image) : UNKNOWN);
+	escape_text(out, place->mapping ? image_path(place->mapping->image) : UNKNOWN_NAME);
 	if (place->mapping && place->style->fields & FIELD_DSOFF) {
 		buffer_add_string(out, "+0x");
 		buffer_add_hex(out, place->offset, 0, ' ');
@@ -179,7 +178,7 @@ void place_format_marker(struct buffer *out, const struct place_style *style,
 {
 	const struct place nowhere = { .style = style };
 	buffer_add_char(out, '\t');
-	add_address_and_symbol(out, &nowhere, frame->flags & FRAME_LOST ? "[lost]" : "[truncated]");
+	add_address_and_symbol(out, &nowhere, marker_name(frame->flags));
 	add_path(out, &nowhere);
 	buffer_add_char(out, '\n');
 }

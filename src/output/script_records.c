@@ -129,7 +129,7 @@ static void add_header_times(struct buffer *out, const struct recording *recordi
 		      "# time of first sample : %" PRIu64 ".%06" PRIu64 "\n"
 		      "# time of last sample : %" PRIu64 ".%06" PRIu64 "\n"
 		      "# sample duration : %10.3f ms\n",
-		      first / 1000000000, first / 1000 % 1000000, last / 1000000000,
+		      first / NS_PER_SECOND, first / 1000 % 1000000, last / NS_PER_SECOND,
 		      last / 1000 % 1000000, (last - first) / 1e6);
 }
 

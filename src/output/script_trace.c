@@ -139,8 +139,8 @@ void script_add_fault(struct buffer *out, const struct sample *sample)
 	const struct thread *thread = sample->context->thread;
 	buffer_add_string(out, " instruction trace error type 1");
 	if (sample->time_ns)
-		buffer_printf(out, " time %" PRIu64 ".%09" PRIu64, sample->time_ns / 1000000000,
-			      sample->time_ns % 1000000000);
+		buffer_printf(out, " time %" PRIu64 ".%09" PRIu64, sample->time_ns / NS_PER_SECOND,
+			      sample->time_ns % NS_PER_SECOND);
 	else
 		buffer_add_string(out, " time 0");
 	buffer_printf(out, " cpu %d pid %d tid %d ip %#" PRIx64 " code %u: %s\n", sample->cpu,

@@ -149,6 +149,5 @@ void features_parse(struct reader *reader)
 			*feature = (struct feature){ 0 };
 		}
 	}
-	recording->has_final_stacks =
-		!strncmp(recording->perf_version, OUR_VERSION_PREFIX, strlen(OUR_VERSION_PREFIX));
+	recording->has_final_stacks = starts_with(recording->perf_version, OUR_VERSION_PREFIX);
 }

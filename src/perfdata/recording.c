@@ -86,7 +86,7 @@ static unsigned long count_thread_files(const char *directory)
 	DIR *listing = opendir(directory);
 	for (struct dirent *entry; listing && (entry = readdir(listing));) {
 		const char *name = entry->d_name;
-		if (strncmp(name, "data.", 5) != 0 || !name[5] ||
+		if (!starts_with(name, "data.") || !name[5] ||
 		    name[5 + strspn(name + 5, "0123456789")])
 			continue;
 		unsigned long number = strtoul(name + 5, NULL, 10);

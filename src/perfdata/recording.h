@@ -16,6 +16,13 @@ struct perf_event {
 	const char *tracepoint_format; // the kernel's description of the raw data, or NULL
 };
 
+/** cpu-clock or task-clock, whose periods are nanoseconds. */
+static inline bool event_is_clock(const struct perf_event *event)
+{
+	return event->attr.type == PERF_TYPE_SOFTWARE &&
+	       event->attr.config <= PERF_COUNT_SW_TASK_CLOCK;
+}
+
 /** A whole record, header first, in the recording's byte order. */
 struct record {
 	const uint8_t *bytes;

@@ -185,7 +185,7 @@ static struct unspool_error *add_comms_of_file(struct filter *filter, const char
 	if (!contents[size - 1])
 		return error_usage("%s is not UTF-8 text: it holds a zero byte", path);
 	const char *rest = contents;
-	if (strncmp(rest, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+	if (starts_with(rest, BYTE_ORDER_MARK))
 		rest += strlen(BYTE_ORDER_MARK);
 	for (struct word line; word_next(&rest, "\r\n", &line);) {
 		if (!add_comm(filter, line))

@@ -2,8 +2,6 @@
 
 #include "pipeline/pipeline.h"
 
-#define UNKNOWN_NAME "[unknown]"
-
 struct named_sink {
 	struct sink sink;
 	enum sample_kind kind;
@@ -14,9 +12,8 @@ struct named_sink {
 
 static struct named_frame name_marker(uint32_t flags)
 {
-	if (flags & FRAME_LOST)
-		return (struct named_frame){ .function = "[lost]", .flags = FRAME_LOST };
-	return (struct named_frame){ .function = "[truncated]", .flags = FRAME_TRUNCATED };
+	return (struct named_frame){ .function = marker_name(flags),
+				     .flags = flags & FRAME_LOST ?: FRAME_TRUNCATED };
 }
 
 /** The frame's `function` is NULL if memory ran out. */
@@ -70,9 +67,9 @@ static uint64_t interval_of(const struct sample *sample)
 	const struct perf_event_attr *attr = &sample->event->attr;
 	if (sample->kind != SAMPLE_RECORDED)
 		return 0;
-	if (attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK)
+	if (event_is_clock(sample->event))
 		return sample->period;
-	return attr->freq && attr->sample_freq ? 1000000000 / attr->sample_freq : 0;
+	return attr->freq && attr->sample_freq ? NS_PER_SECOND / attr->sample_freq : 0;
 }
 
 static void encode_sample(struct sink *sink, UNUSED unsigned worker, const struct sample *sample,

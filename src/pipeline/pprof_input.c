@@ -181,9 +181,9 @@ static bool index_ids(struct importer *importer)
 static bool push_frame(struct importer *importer, struct profile_function function,
 		       struct profile_frame frame)
 {
-	if (!function.module && !strcmp(function.name, "[truncated]"))
+	if (!function.module && !strcmp(function.name, marker_name(FRAME_TRUNCATED)))
 		frame.flags = FRAME_TRUNCATED;
-	if (!function.module && !strcmp(function.name, "[lost]"))
+	if (!function.module && !strcmp(function.name, marker_name(FRAME_LOST)))
 		frame.flags = FRAME_LOST;
 	frame.function = profile_add_function(importer->profile, function);
 	uint32_t number = profile_add_frame(importer->profile, frame);
@@ -236,7 +236,7 @@ static bool add_location(struct importer *importer, const Pprof__Location *locat
 	if (module)
 		buffer_printf(&name, "[%s+0x%" PRIx64 "]",
 			      profile_module_name(importer->profile, module), place.offset);
-	struct profile_function function = { module ? buffer_string(&name) : "[unknown]", module };
+	struct profile_function function = { module ? buffer_string(&name) : UNKNOWN_NAME, module };
 	return !name.failed && push_frame(importer, function, place);
 }
 
@@ -311,7 +311,7 @@ static bool add_sample(struct importer *importer, const Pprof__Sample *sample)
 
 static bool says(const char *comment, const char *kind, const char *cause)
 {
-	return !strncmp(comment, kind, strlen(kind)) && !strcmp(comment + strlen(kind), cause);
+	return starts_with(comment, kind) && !strcmp(comment + strlen(kind), cause);
 }
 
 static void add_comment(struct summary *summary, const char *comment)

@@ -184,11 +184,7 @@ static enum quality stack_quality(const struct unwound *stack)
 	uint32_t flags = 0;
 	for (uint32_t i = 0; i < stack->count; i++)
 		flags |= stack->frames[i].flags;
-	if (flags & FRAME_LOST)
-		return QUALITY_LOST;
-	if (flags & FRAME_TRUNCATED)
-		return QUALITY_TRUNCATED;
-	return flags & FRAME_INFERRED ? QUALITY_INFERRED : QUALITY_EXACT;
+	return quality_of(flags);
 }
 
 static void add_stack(const struct recorded *recorded, struct recorded_worker *worker,

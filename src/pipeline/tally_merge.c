@@ -98,9 +98,7 @@ static struct profile_event describe_event(const struct tally_owner *owner, enum
 	if (owner->sample_kind != SAMPLE_RECORDED)
 		return (struct profile_event){ sample_event_name(owner->sample_kind, NULL), "count",
 					       COUNTS_SAMPLES, .rank = 0 };
-	const struct perf_event_attr *attr = &owner->event->attr;
-	bool is_clock =
-		attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
+	bool is_clock = event_is_clock(owner->event);
 	return (struct profile_event){ owner->event->name, is_clock ? "nanoseconds" : "count",
 				       COUNTS_SAMPLES, .rank = owner->event->index + 1 };
 }
@@ -160,7 +158,7 @@ static struct unspool_error *look_up_sites(void *arg, size_t task, UNUSED unsign
 	for (size_t i = task * SITES_PER_TASK; i < end; i++) {
 		struct site *site = &merge->sites.items[i];
 		struct tally_place place = site->place;
-		site->name = "[unknown]";
+		site->name = UNKNOWN_NAME;
 		if (!place.image)
 			continue;
 		if (!site->function)
@@ -218,7 +216,7 @@ static bool add_frames(struct merge *merge, struct site *site)
 		struct source_frame source = { 0 };
 		if (site->source_count)
 			source = site->source[site->source_count - 1 - depth];
-		const char *name = !depth ? site->name : source.function ?: "[unknown]";
+		const char *name = !depth ? site->name : source.function ?: UNKNOWN_NAME;
 		struct profile_frame frame = {
 			profile_add_function(profile, (struct profile_function){ name, module }),
 			depth ? flags | FRAME_INLINED : flags, site->place.offset,

@@ -28,7 +28,7 @@ static const struct function *call_target(const struct unwinder *unwinder, const
 
 static const char *skip_prefix(const char *text, const char *prefix)
 {
-	return strncmp(text, prefix, strlen(prefix)) ? text : text + strlen(prefix);
+	return starts_with(text, prefix) ? text + strlen(prefix) : text;
 }
 
 /** "memset@plt" leads to memset, under an inner name like __GI___libc_memset or __memset_avx2. */
@@ -39,7 +39,7 @@ static bool stub_leads_to(const struct function *stub, const struct function *fu
 		return false;
 	const char *wanted = stub->symbol + strspn(stub->symbol, "_");
 	const char *name = skip_prefix(function->symbol, "__GI_");
-	bool is_inner = !strncmp(name, "__", 2);
+	bool is_inner = starts_with(name, "__");
 	name = skip_prefix(name + strspn(name, "_"), "libc_");
 	size_t size = at - wanted;
 	return size && !strncmp(name, wanted, size) &&
