@@ -110,7 +110,7 @@ static bool read_map(struct image *image, struct symbols *symbols)
 			    "%s: skipped %zu lines that are not START SIZE NAME, in UTF-8 with "
 			    "hexadecimal numbers",
 			    image->status.file, bad_lines);
-	else if (!symbols->all.count)
+	else if (!symbols->all.count && image->status.file)
 		notices_add(notices,
 			    "%s is empty, so JIT code has no names; a compiler may fill its map "
 			    "only as it exits",

@@ -50,7 +50,8 @@ static const char *remedy(const struct image *image, bool is_trace)
 	case IMAGE_ANONYMOUS:
 		if (is_trace)
 			return "have the JIT compiler write a jitdump, which holds its code";
-		return "have the JIT compiler write /tmp/perf-PID.map or a jitdump";
+		return "have the JIT compiler write /tmp/perf-PID.map or a jitdump, as node does "
+		       "with --perf-basic-prof";
 	default:
 		return "put a copy of the recorded file under a directory, at the same path, and "
 		       "pass --symfs DIR";

@@ -58,6 +58,13 @@ class Maps(JitTest):
             self.assertEqual(names(done.stdout), ["first"] + ["JS:*add two /a b.js:1"] * 2)
             self.assertEqual(done.stderr, "")
 
+    def test_a_missing_map_is_reported_once(self):
+        probes = Probes()
+        probes.map("//anon", CODE, 0x1000)
+        probes.sample(CODE)
+        [warning] = self.script(probes, "/other", b"").stderr.splitlines()
+        self.assertRegex(warning, "map .*is missing.*--perf-basic-prof")
+
     def test_an_empty_map_is_reported(self):
         self.assertIn(".map is empty", self.read("\n", 0).stderr)
 
