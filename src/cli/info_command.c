@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/signals.h"
 #include "output/info.h"
 
 struct settings {
@@ -11,6 +12,16 @@ static const struct command_option options[] = {
 	{ 0 },
 };
 
+static struct unspool_error *copy_binaries(struct session *session, const char *directory,
+					   size_t *copied)
+{
+	char partial[PATH_MAX];
+	signals_guard_output(image_copy_partial_path(partial, directory));
+	struct unspool_error *err = image_set_copy(session->images, directory, copied);
+	signals_guard_output(NULL);
+	return err;
+}
+
 static struct unspool_error *run(struct invocation *invocation, void *untyped)
 {
 	const struct settings *settings = untyped;
@@ -19,7 +30,7 @@ static struct unspool_error *run(struct invocation *invocation, void *untyped)
 		invocation_open(invocation, invocation->inputs.items[0], &session);
 	size_t copied = 0;
 	if (!err && settings->copy_directory)
-		err = image_set_copy(session->images, settings->copy_directory, &copied);
+		err = copy_binaries(session, settings->copy_directory, &copied);
 	if (err)
 		return err;
 	CLEANUP(buffer_free) struct buffer text = { 0 };

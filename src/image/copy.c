@@ -50,22 +50,27 @@ static bool normalise(const char *path, char normal[PATH_MAX])
 	return size;
 }
 
+const char *image_copy_partial_path(char path[PATH_MAX], const char *directory)
+{
+	return path_format(path, "%s/.unspool-%d.partial", directory, getpid());
+}
+
 /** Renaming replaces a link or a FIFO that is in the way, where opening would follow it. */
 static struct unspool_error *write_file(struct copier *copier, char *path, const void *bytes,
 					size_t size)
 {
 	const char *name;
 	char partial[PATH_MAX];
-	path_format(partial, ".unspool-%d.partial", getpid());
+	image_copy_partial_path(partial, ".");
 	AUTO_CLOSE int parent = make_parents(copier->fd, path, &name);
-	AUTO_CLOSE int fd =
-		parent < 0 ? -1
-			   : openat(parent, partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-	if (fd >= 0 && write_all(fd, bytes, size) && !renameat(parent, partial, parent, name))
+	AUTO_CLOSE int fd = parent < 0 ? -1
+				       : openat(copier->fd, partial,
+						O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	if (fd >= 0 && write_all(fd, bytes, size) && !renameat(copier->fd, partial, parent, name))
 		return NULL;
 	struct unspool_error *err = error_errno("cannot write %s/%s", copier->directory, path);
 	if (fd >= 0)
-		unlinkat(parent, partial, 0);
+		unlinkat(copier->fd, partial, 0);
 	return err;
 }
 

@@ -1,6 +1,8 @@
 // The images of one recording, and where to look for their files.
 #pragma once
 
+#include <limits.h>
+
 #include "base/error.h"
 #include "base/notices.h"
 #include "image/image.h"
@@ -67,3 +69,6 @@ void image_set_report(struct image_set *set, uint64_t samples);
  * them, and counts the images copied. Creates the directory, and writes nothing outside it.
  */
 struct unspool_error *image_set_copy(struct image_set *set, const char *directory, size_t *copied);
+
+/** Where each file stands until it is complete: what to remove if the copy is interrupted. */
+const char *image_copy_partial_path(char path[PATH_MAX], const char *directory);

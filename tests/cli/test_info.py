@@ -1,4 +1,8 @@
 """`info` says what a recording holds and which of its binaries can be used."""
+import fcntl
+import os
+import signal
+
 import crafted as c
 from crafted import Crafted, whole_records, words
 from support import FIXTURES, ScratchTest, reading, unspool
@@ -13,6 +17,17 @@ class Info(ScratchTest):
         self.assertIn(f"Intel PT, {size:,} bytes", text)
         self.assertRegex(text, r"Machine +x86_64")
         self.assertRegex(text, r"\nfound +/opt/demo/bin/search +[0-9a-f]{40}\n")
+
+    def test_an_interrupted_copy_leaves_no_partial_file(self):
+        def end_at_the_first_write():
+            folder = os.open(self.scratch, os.O_RDONLY)
+            os.set_inheritable(folder, True)
+            fcntl.fcntl(folder, fcntl.F_SETSIG, signal.SIGTERM)
+            fcntl.fcntl(folder, fcntl.F_NOTIFY, fcntl.DN_MODIFY)
+
+        unspool("info", *reading(FIXTURES / "lbr"), "--copy-binaries", self.scratch,
+                status=-signal.SIGTERM, preexec_fn=end_at_the_first_write, close_fds=False)
+        self.assertEqual([path for path in self.scratch.rglob("*") if path.is_file()], [])
 
     def test_missing_and_wrong_binaries(self):
         options = ["info", "-i", FIXTURES / "lbr" / "perf.data", "--symfs", self.scratch]
