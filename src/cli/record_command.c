@@ -1,6 +1,7 @@
 // unspool record: runs `perf record` with the best source of stacks that this machine has.
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <signal.h>
 #include <spawn.h>
@@ -30,6 +31,22 @@ static struct unspool_error *set_stack_bytes(void *field, const char *text)
 	struct unspool_error *err = option_number(text, 8, 65528, &bytes);
 	*(uint32_t *)field = bytes;
 	return err;
+}
+
+/** perf's spelling of --stacks and --stack-size, which the remedies in a report use. */
+static struct unspool_error *set_call_graph(void *settings, const char *text)
+{
+	struct record_request *request = settings;
+	const char *comma = strchrnul(text, ',');
+	AUTO_FREE char *source = strndup(text, comma - text);
+	if (!source)
+		return error_no_memory();
+	struct unspool_error *err = set_stacks(&request->stacks, source);
+	if (err || !*comma)
+		return err;
+	if (request->stacks != STACKS_DWARF)
+		return error_usage("only dwarf takes a size");
+	return set_stack_bytes(&request->stack_bytes, comma + 1);
 }
 
 static struct unspool_error *add_perf_option(void *settings, const char *text)
@@ -200,6 +217,23 @@ static bool can_run(const char *program)
 	}
 }
 
+/** Finds what perf would fail on in a way that cannot be told from a refusal by the kernel. */
+static struct unspool_error *check_targets(const struct record_request *request)
+{
+	AUTO_FREE char *output = strdup(request->output);
+	if (!output)
+		return error_no_memory();
+	if (strcmp(output, "-") != 0 && access(output, W_OK) && access(dirname(output), W_OK))
+		return error_errno("cannot write to %s", request->output);
+	for (const char *item = request->pids; item; item = strchr(item, ',')) {
+		item += *item == ',';
+		long pid = strtol(item, NULL, 10);
+		if (pid > 0 && pid <= INT_MAX && getpgid(pid) < 0 && errno == ESRCH)
+			return error_errno("cannot record process %ld", pid);
+	}
+	return NULL;
+}
+
 static void free_plan(struct record_plan *plan)
 {
 	vec_free(&plan->arguments);
@@ -225,6 +259,9 @@ static struct unspool_error *run_record(struct invocation *invocation, void *set
 				    "linux-tools-generic on Ubuntu or perf on Fedora");
 	if (invocation->operand_count && !can_run(invocation->operands[0]))
 		return error_errno("cannot run %s", invocation->operands[0]);
+	err = check_targets(request);
+	if (err)
+		return err;
 	struct stat before = { 0 };
 	stat(request->output, &before);
 	int status = 0;
@@ -236,6 +273,8 @@ static struct unspool_error *run_record(struct invocation *invocation, void *set
 static const struct command_option options[] = {
 	{ "stacks", 0, "SOURCE", "auto (default), trace, lbr, dwarf or fp", set_stacks,
 	  FIELD(stacks) },
+	{ "call-graph", 0, "SOURCE[,BYTES]", "--stacks and --stack-size, as perf spells them",
+	  set_call_graph, 0 },
 	{ "dry-run", 0, NULL, "print the perf command and run nothing", option_true,
 	  FIELD(dry_run) },
 	{ "output", 'o', "FILE", "write to FILE (default: perf.data)", option_string,

@@ -36,6 +36,8 @@ class Choice(ScratchTest):
             (HYBRID, "", "--call-graph lbr", "LBR call stacks"),
             (SKYLAKE, "-p 12", "--call-graph lbr -p 12", "LBR call stacks"),
             (SKYLAKE, "-e instructions:pp", "-e instructions:pp --call-graph lbr", "LBR"),
+            (SKYLAKE, "--call-graph dwarf,65528", "--call-graph dwarf,65528", "DWARF"),
+            (SKYLAKE, "--call-graph=fp", "--call-graph fp", "frame"),
             (SKYLAKE, "-a", "--call-graph dwarf", "follows a task"),
             (SKYLAKE, "-C 1", "--call-graph dwarf", "follows a task"),
             (SKYLAKE, "-b", "--call-graph dwarf,16384 -F 999 -j any", "branch sampling"),
@@ -66,7 +68,7 @@ class Choice(ScratchTest):
 
     def test_wrong_usage(self):
         for options in ("", "--stacks best x", "-F 1 -c 1 x", "--trace-kernel x",
-                        "--stack-size 70000 x"):
+                        "--stack-size 70000 x", "--call-graph fp,64 x"):
             self.assertEqual(self.plan(SKYLAKE, *options.split(), status=2).stdout, "")
 
     def test_a_shell_reads_the_printed_command_back(self):
@@ -76,12 +78,18 @@ class Choice(ScratchTest):
 
 
 class Failure(ScratchTest):
-    def record(self):
-        return unspool("record", "--", "/bin/true", status=1, cwd=self.scratch,
+    def record(self, *options):
+        return unspool("record", *options, "--", "/bin/true", status=1, cwd=self.scratch,
                        env={**os.environ, "PATH": str(self.scratch)})
 
     def test_a_missing_perf(self):
         self.assertIn("install linux-perf", self.record().stderr)
+
+    def test_the_kernel_is_not_blamed_for_a_missing_folder_or_process(self):
+        (self.scratch / "perf").symlink_to("/bin/false")
+        self.assertIn("cannot write to no/x: No such file", self.record("-o", "no/x").stderr)
+        self.assertIn("process 99999999: No such process",
+                      self.record("-p", f"{os.getpid()},99999999").stderr)
 
     def test_a_refusal_by_the_kernel(self):
         perf = self.scratch / "perf"
