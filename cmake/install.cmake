@@ -3,6 +3,7 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 install(TARGETS unspool)
+install(PROGRAMS recipes/unspool-fleet TYPE BIN)
 install(TARGETS unspool_shared unspool_static EXPORT unspool
 	INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES include/unspool.h TYPE INCLUDE)
@@ -37,4 +38,5 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "linux-perf | linux-tools-generic")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS parallel)
 include(CPack)

@@ -50,6 +50,11 @@ class Installed(BuildTest):
                 *shlex.split(flags.replace("-lunspool", library)))
             self.assert_folds(program, env=search)
 
+    def test_the_fleet_recipe_is_on_the_path(self):
+        (self.scratch / "list").write_text(f"{CASE}/perf.data\n")
+        run("unspool-fleet", "parallel", "list", "out", cwd=self.scratch, env=self.environment)
+        self.assertIn("main", unspool("report", "-i", self.scratch / "out/merged.pb.gz").stdout)
+
     def test_cmake_finds_the_package(self):
         run("cmake", "-G", "Ninja", "-S", self.prefix / "share/doc/unspool/examples",
             "-B", self.scratch, f"-DCMAKE_PREFIX_PATH={self.prefix}")
