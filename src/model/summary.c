@@ -24,6 +24,8 @@ static const struct {
 				  "raise the sysctl kernel.perf_event_max_stack" },
 	[UNWIND_RING_OVERFLOWED] = { "the LBR ring no longer held the outer callers",
 				     "pass --stitch-lbr, or record with --call-graph dwarf" },
+	[UNWIND_BEYOND_STITCHING] = { "the LBR ring lost the outer callers, beyond stitching",
+				      "record with --call-graph dwarf" },
 	[UNWIND_NO_USER_PART] = { "the sample holds nothing of the user stack",
 				  "it is normal in exec and exit, and with --kernel-callchains" },
 	[UNWIND_UNKNOWN_ARCH] = { "DWARF unwinding does not know this architecture",

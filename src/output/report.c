@@ -79,7 +79,11 @@ static bool map_rows(struct report_page *page)
 static bool matches_focus(const struct report_page *page, uint32_t row, bool exactly)
 {
 	const char *name = page_function(page, row)->name, *wanted = page->options->focus;
-	return exactly ? !strcmp(name, wanted) : !!strcasestr(name, wanted);
+	if (exactly)
+		return !strcmp(name, wanted);
+	CLEANUP(buffer_free) struct buffer shown = { 0 };
+	page_add_function(page, &shown, row);
+	return strcasestr(name, wanted) || strcasestr(buffer_string(&shown), wanted);
 }
 
 /** Marks the functions of one name, in whichever modules. */

@@ -129,7 +129,7 @@ static const char *name_of(struct drawing *drawing, uint32_t index)
 	const struct tree_entry *entry = &drawing->tree.entries.items[index];
 	drawing->name.size = 0;
 	if (entry->row)
-		escape_text(&drawing->name, page_function(drawing->page, entry->row)->name);
+		page_add_function(drawing->page, &drawing->name, entry->row);
 	else
 		page_add_command(&drawing->name,
 				 drawing->page->profile->roots.items[entry->command].command);

@@ -4,6 +4,7 @@
 
 enum {
 	LEAST_ROOM = 24,
+	LONGEST_TEMPLATE_ARGUMENTS = 16, // in bytes, with their brackets
 	/** Time is shown in milliseconds once the whole is this long. */
 	MILLISECONDS_FROM_NS = 100 * 1000 * 1000,
 };
@@ -70,6 +71,46 @@ const char *page_weight_heading(const struct report_page *page)
 void page_add_command(struct buffer *out, const char *command)
 {
 	escape_text(out, *command ? command : "[unnamed]");
+}
+
+/** Any other bracket is an operator, or starts a Rust type that is the heart of the name. */
+static bool opens_arguments(const char *name, const char *at)
+{
+	ptrdiff_t word = strlen("operator");
+	return *at == '<' && at > name && at[-1] != '<' && at[-1] != ':' &&
+	       (at - name < word || strncmp(at - word, "operator", word) != 0);
+}
+
+static const char *find_closing_bracket(const char *at)
+{
+	for (size_t depth = 0; *at; at++) {
+		depth += *at == '<';
+		if (*at == '>' && at[-1] != '-' && !--depth)
+			return at;
+	}
+	return NULL;
+}
+
+void page_add_function(const struct report_page *page, struct buffer *out, uint32_t row)
+{
+	CLEANUP(buffer_free) struct buffer escaped = { 0 };
+	escape_text(&escaped, page_function(page, row)->name);
+	const char *name = buffer_string(&escaped), *rest = name;
+	for (const char *at = name; page->fits_screen && *at; at++) {
+		if (!opens_arguments(name, at))
+			continue;
+		const char *end = find_closing_bracket(at);
+		if (!end)
+			break;
+		if (end - at >= LONGEST_TEMPLATE_ARGUMENTS) {
+			buffer_add(out, rest, at + 1 - rest);
+			buffer_add_string(out, page->glyphs->ellipsis);
+			rest = end;
+		}
+		at = end;
+	}
+	buffer_add_string(out, rest);
+	out->failed |= escaped.failed;
 }
 
 void page_set_style(const struct report_page *page, enum page_style style)

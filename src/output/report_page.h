@@ -56,6 +56,9 @@ const char *page_weight_heading(const struct report_page *page);
 void page_add_percent(struct buffer *out, uint64_t part, uint64_t whole);
 void page_add_command(struct buffer *out, const char *command);
 
+/** Its name, without long template arguments if the page is to fit a screen. */
+void page_add_function(const struct report_page *page, struct buffer *out, uint32_t row);
+
 enum page_style {
 	STYLE_PLAIN,
 	STYLE_HEADING,

@@ -125,7 +125,7 @@ static void add_name(const struct report_page *page, struct text_table *table, u
 				page->glyphs->ellipsis);
 		table->cells.failed |= module.failed;
 		text_table_end_text(table);
-		escape_text(&table->cells, page_function(page, row)->name);
+		page_add_function(page, &table->cells, row);
 		if (totals->seen_inlined && !totals->seen_real)
 			buffer_add_string(&table->cells, " (inlined)");
 	} else if (page->options->sort == SORT_MODULE) {

@@ -32,5 +32,9 @@ enum unwind_stop unwind_lbr(struct unwinder *unwinder, const struct chain *chain
 	if (reaches_outermost(unwinder))
 		return UNWIND_COMPLETE;
 	struct place last = unwinder_locate(unwinder, unwinder->frames[unwinder->count - 1].vaddr);
-	return place_lacks_binary(&last) ? UNWIND_NO_BINARY : UNWIND_RING_OVERFLOWED;
+	if (place_lacks_binary(&last))
+		return UNWIND_NO_BINARY;
+	bool could_stitch = sample->event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX &&
+			    !unwind_history_stitches(unwinder->history);
+	return could_stitch ? UNWIND_RING_OVERFLOWED : UNWIND_BEYOND_STITCHING;
 }

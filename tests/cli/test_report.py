@@ -9,7 +9,7 @@ from unittest import mock
 
 from profiles import (AWKWARD_NAMES, CROWD, DEMO, number, random_stacks, report_rows, report_sums,
                       self_and_total, true_stacks, write_profile)
-from support import UNSPOOL, ScratchTest, reading, unspool
+from support import FIXTURES, UNSPOOL, ScratchTest, reading, unspool
 
 
 def tree_paths(text):
@@ -55,6 +55,31 @@ class ReportTest(ScratchTest):
         self.assertIn(f"{truth.total():,} instructions", text.splitlines()[0])
         self.assertEqual(text.splitlines()[-1],
                          "Stacks: 100.00% exact, 0.00% inferred, 0.00% truncated, 0.00% lost")
+
+    def test_stitching_is_advised_only_until_it_is_used(self):
+        given = reading(FIXTURES / "lbr")
+        self.assertIn("pass --stitch-lbr", self.parts(*given)[-1])
+        causes = self.parts(*given, "--stitch-lbr")[-1]
+        self.assertIn("(record with --call-graph dwarf)", causes)
+        self.assertNotIn("--stitch-lbr", causes)
+
+    def test_template_arguments_give_way_to_the_screen(self):
+        names = {
+            "std::map<std::pair<int, int>, char>::operator[]": "std::map<...>::operator[]",
+            "std::operator< <std::pair<int, int> >": "std::operator< <...>",
+            "ptr<std::pair<int, int> >::operator->": "ptr<...>::operator->",
+            "Log<void (*)(int, int)>::operator<<": "Log<...>::operator<<",
+            "parse<int>": "parse<int>",
+            "<alloc::string::String as Drop>::drop": "<alloc::string::String as Drop>::drop",
+            "broken<std::pair<int, int>": "broken<std::pair<int, int>",
+        }
+        for name, short in names.items():
+            given = self.given({("c", "main", name): 1})
+            _, table, tree, _ = self.parts(*given)
+            self.assertIn(f"  {short}\n", table)
+            self.assertTrue(tree.endswith(f"> {short}"), tree)
+            self.assertIn(f"  {name}\n", self.parts(*given, "--percent-limit", 0)[1])
+            self.assertIn(f"below {name}", self.parts(*given, "--focus", short)[0])
 
     def test_sums_and_trees_of_random_stacks(self):
         for seed in range(5):
@@ -116,7 +141,8 @@ class ReportTest(ScratchTest):
     def test_fits_the_terminal(self):
         ours, theirs = pty.openpty()
         termios.tcsetwinsize(theirs, (24, 90))
-        subprocess.run([UNSPOOL, "report", *reading(DEMO)], stdout=theirs, check=True, timeout=60,
+        subprocess.run([UNSPOOL, "report", "--symfs", "symfs"], stdout=theirs, check=True,
+                       timeout=60, cwd=DEMO,
                        env={**os.environ, "TERM": "xterm", "NO_COLOR": "", "LC_ALL": "C.UTF-8"})
         text = b""
         while not text.endswith(b"lost\r\n"):
