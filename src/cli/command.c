@@ -72,8 +72,18 @@ static void explain_empty_result(struct session *session)
 	bool ran = session->bytes_total && session->bytes_done == session->bytes_total;
 	bool filters = filter->times_ns.count || filter->pids.count || filter->tids.count ||
 		       filter->cpus.count || filter->comms.count;
-	if (!ran || !filters || session->summary.samples || session_has_trace(session))
+	if (!ran || session->summary.samples)
 		return;
+	if (session->options.event && !filters)
+		notices_add(&session->notices, "%s has no samples of --event %s%s", recording->path,
+			    session->options.event,
+			    session_has_trace(session) ? "; a trace is read without --event" : "");
+	if (!filters || session->kept_trace)
+		return;
+	if (session_has_trace(session))
+		return notices_add(&session->notices,
+				   "nothing in the trace of %s passes the filters",
+				   recording->path);
 	bool has_cpus = false;
 	vec_for_each(event, &recording->events)
 		has_cpus |= event->sample_count && event->attr.sample_type & PERF_SAMPLE_CPU;

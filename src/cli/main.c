@@ -60,7 +60,8 @@ int main(int argc, char **argv)
 	const char *name = wants_help ? argv[2] : word;
 	const struct command *command = find_command(name);
 	if (!command) {
-		print_message("'%s' is not a command", name);
+		print_message("'%s' is not a command%s", name,
+			      *name == '-' ? "; options go after the command" : "");
 		fputs("Try 'unspool --help'.\n", stderr);
 		return STATUS_USAGE;
 	}

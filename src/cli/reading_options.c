@@ -17,6 +17,8 @@ static struct unspool_error *add_input(void *field, const char *text)
 static struct unspool_error *set_itrace(void *field, const char *text)
 {
 	struct invocation *invocation = field;
+	if (text && !*text)
+		return error_usage("the value is empty");
 	invocation->options.has_itrace = true;
 	invocation->options.no_itrace = false;
 	invocation->itrace_is_bare = !text;

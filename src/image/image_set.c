@@ -13,7 +13,7 @@ static struct unspool_error *check_option(const char *option, const char *path, 
 	struct stat status;
 	if (!path)
 		return NULL;
-	if (stat(path, &status) || access(path, is_directory ? X_OK : R_OK))
+	if (stat(path, &status) || access(path, S_ISDIR(status.st_mode) ? X_OK : R_OK))
 		return error_errno("%s %s", option, path);
 	if (S_ISDIR(status.st_mode) != is_directory)
 		return error_format("%s %s: is %s directory", option, path,

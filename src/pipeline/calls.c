@@ -88,6 +88,7 @@ bool calls_approach(struct replay *replay)
 	uint64_t now_ns = MAX(thread->time_ns, replay->queue->time_ns);
 	bool is_kept = replay->keeps_context &&
 		       (!filter->times_ns.count || filter_keeps_time(filter, now_ns));
+	replay->was_visible |= is_kept;
 	if (!is_kept)
 		leave_calls(replay, 0, false);
 	thread->time_ns = now_ns;

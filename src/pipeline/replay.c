@@ -7,6 +7,7 @@ void replay_set_time(struct replay *replay, uint64_t time_ns)
 	replay->queue->order_ns = MAX(replay->queue->order_ns, time_ns);
 	replay->is_visible = replay->keeps_context &&
 			     (!filter->times_ns.count || filter_keeps_time(filter, time_ns));
+	replay->was_visible |= replay->is_visible;
 }
 
 void replay_view_code(struct replay *replay)

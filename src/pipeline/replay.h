@@ -41,6 +41,7 @@ struct replay {
 	struct encoded *out;
 	int32_t cpu;
 	bool keeps_context, is_visible; // by the filters; the second heeds the time too
+	bool was_visible;		// at any time in the run
 
 	// Scratch.
 	VEC(struct frame) frames;

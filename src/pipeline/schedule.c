@@ -319,6 +319,10 @@ static struct unspool_error *finish(struct schedule *self)
 		return NULL;
 	fault_log_report(&self->stitcher.faults, session);
 	session->summary.instructions += self->stitcher.instructions;
+	session->bytes_done = session->bytes_total; // with the chunks that --time left out
+	session->kept_trace = false;
+	for (unsigned i = 0; i < session->options.jobs; i++)
+		session->kept_trace |= self->workers[i].replay.was_visible;
 	for (unsigned i = 0; plan->tallies && i < session->options.jobs; i++) {
 		weigh_finish(&self->workers[i].replay, self->stitcher.reveals);
 		session->summary.instructions += self->workers[i].replay.instructions;

@@ -44,6 +44,7 @@ struct session {
 	struct image_set *images;
 	struct machine *machine;
 	struct summary summary; // of the last run
+	bool kept_trace;	// some of it passed the filters in that run
 
 	// Any thread may use these during a run.
 	atomic_bool cancelled;

@@ -48,6 +48,7 @@ class Usage(ScratchTest):
                             ("script --time 3,1", "3,1"), ("script --pid 1,x", "'x'"),
                             ("script --max-stack -1", "'-1'"), ("script perf.data", "-i"),
                             ("script -i a -i b", "one recording"), ("export", "--format"),
+                            ("script --itrace=", "empty"), ("-i a report", "after the command"),
                             ("export --format svg", "folded"), ("report --weight mass", "cycles"),
                             ("export --format perfetto --min-duration 5", "unit")):
             done = unspool(*line.split(), status=2, cwd=self.scratch)
@@ -71,6 +72,21 @@ class Usage(ScratchTest):
         self.assertIn("no sample", unspool("script", *reading(LBR), "--pid", 5).stderr)
         self.assertIn("--sample-cpu", unspool("script", *reading(LBR), "--cpu", 0).stderr)
         self.assertEqual(unspool("script", *reading(LBR), "--pid", 4100).stderr, "")
+
+    def test_filters_that_leave_nothing_of_a_trace_say_so(self):
+        for writer in WRITERS:
+            command = [*writer, *reading(DEMO), "-o", self.scratch / "out"]
+            for nothing in ("--pid=5", "--time=1,2"):
+                self.assertIn("nothing in the trace", unspool(*command, nothing).stderr, writer)
+            self.assertNotIn("filters", unspool(*command, "--time=50%-51%").stderr, writer)
+
+    def test_the_event_of_a_trace_is_explained(self):
+        self.assertIn("without --event",
+                      unspool("report", *reading(DEMO), "--event", "intel_pt").stderr)
+
+    def test_a_file_is_no_symfs(self):
+        done = unspool("report", "-i", LBR / "perf.data", "--symfs", LBR / "perf.data", status=1)
+        self.assertIn("is not a directory", done.stderr)
 
     def test_lists_as_people_save_and_type_them(self):
         def threads(*args):
