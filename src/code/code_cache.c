@@ -4,7 +4,7 @@
 
 enum {
 	BLOCK_COUNT_LIMIT = 1 << 19,
-BLOCK_SIZE_LIMIT = 1024,
+	BLOCK_SIZE_LIMIT = 1024,
 	LONGEST_INSTRUCTION = 15,
 	// Routines that switch stacks are short; looking through long functions would cost too
 	// much.
@@ -256,15 +256,14 @@ static struct block *find_block(struct code_cache *cache, uint64_t vaddr)
 
 struct block *code_cache_block(struct code_cache *cache, uint64_t vaddr)
 {
-struct block *block = find_block(cache, vaddr);
+	struct block *block = find_block(cache, vaddr);
 	*code_cache_slot(cache, vaddr) = (struct recent_block){ vaddr, block, cache->view };
 	return block;
 }
 
 struct block *code_cache_link(struct code_cache *cache, struct block *block, bool taken)
 {
-	struct block *next =
-		find_block(cache, taken ? block_target(block) : block_end(block));
+	struct block *next = find_block(cache, taken ? block_target(block) : block_end(block));
 	// What lies outside its placement differs between the processes that share the block.
 	if (next && next->placement == block->placement)
 		block->next[taken] = next;

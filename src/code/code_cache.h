@@ -20,7 +20,7 @@ struct code_cache {
 	struct context context;
 	enum isa isa;
 	uint32_t generation; // decoders drop what they keep of blocks when it changes
-bool failed; // memory ran out
+	bool failed;	     // memory ran out
 	struct recent_block {
 		uint64_t vaddr;
 		struct block *block;

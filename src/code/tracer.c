@@ -40,7 +40,7 @@ void tracer_start(struct tracer *tracer, struct flow *flow, enum isa isa, uint64
 	tracer->flow = flow;
 	tracer->isa = isa;
 	flow_clear(flow);
-code_cache_trim(tracer->code);
+	code_cache_trim(tracer->code);
 	tracer_inherit(tracer, time_ns);
 }
 

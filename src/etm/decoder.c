@@ -8,7 +8,7 @@
 struct etm_decoder {
 	struct etm_memo *memo;
 	struct etm_bytes bytes;
-uint32_t code_generation;
+	uint32_t code_generation;
 };
 
 struct etm_decoder *etm_decoder_create(void)
@@ -105,9 +105,9 @@ void etm_decode(struct etm_decoder *decoder, const struct etm_stretch *stretch,
 		struct tracer *tracer)
 {
 	if (decoder->code_generation != tracer->code->generation)
-etm_memo_clear(decoder->memo);
-decoder->code_generation = tracer->code->generation;
-struct etm_frames frames = { .at = stretch->start.frame,
+		etm_memo_clear(decoder->memo);
+	decoder->code_generation = tracer->code->generation;
+	struct etm_frames frames = { .at = stretch->start.frame,
 				     .end = stretch->end,
 				     .id = stretch->id,
 				     .is_selected = stretch->start.is_selected };

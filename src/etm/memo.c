@@ -45,8 +45,8 @@ struct etm_memo *etm_memo_create(void)
 
 void etm_memo_clear(struct etm_memo *memo)
 {
-memset(memo->runs, 0, sizeof(memo->runs));
-memo->event_count = 0;
+	memset(memo->runs, 0, sizeof(memo->runs));
+	memo->event_count = 0;
 }
 
 static inline struct run *run_for(struct etm_memo *memo, const struct block *start, uint64_t key)
@@ -64,7 +64,7 @@ void etm_memo_keep(struct etm_memo *memo, const struct block *start, uint64_t ke
 	if (count > EVENTS_PER_RUN_LIMIT || after > UINT16_MAX)
 		return;
 	if (memo->event_count + count > EVENT_CAPACITY)
-etm_memo_clear(memo);
+		etm_memo_clear(memo);
 	struct branch *events = &memo->events[memo->event_count];
 	memcpy(events, flow->branches.items + first_event, emitted * sizeof(*events));
 	if (!end) {

@@ -150,7 +150,7 @@ void aux_stretch_read(const struct aux_stretch *stretch, uint64_t position, uint
 		const uint8_t *from = part->bytes + (position - part->start);
 		size_t taken = MIN(size, part->start + part->size - position);
 		memcpy(to, from, taken);
-		
+
 		to += taken;
 		position += taken;
 		size -= taken;

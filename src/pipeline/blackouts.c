@@ -33,7 +33,8 @@ bool blackouts_hide(const struct blackouts *blackouts, const struct machine *mac
 	vec_for_each(blackout, &blackouts->open)
 		if (hides(blackout, machine, thread->tid, seen_ns, now_ns))
 			return true;
-	for (size_t i = blackouts->ended.count; i-- > 0 && blackouts->ended.items[i].until_ns > seen_ns;)
+	for (size_t i = blackouts->ended.count;
+	     i-- > 0 && blackouts->ended.items[i].until_ns > seen_ns;)
 		if (hides(&blackouts->ended.items[i], machine, thread->tid, seen_ns, now_ns))
 			return true;
 	return false;

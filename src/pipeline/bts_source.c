@@ -35,7 +35,7 @@ static void decode(struct trace_source *source, const struct trace_chunk *chunk,
 		return;
 	}
 	aux_stretch_read(range->stretch, start * BTS_RECORD_SIZE, records, size);
-recording_count_read(self->recording, size);
+	recording_count_read(self->recording, size);
 	struct bts_chunk input = { .records = records,
 				   .first = range->first - start,
 				   .count = range->end - start,

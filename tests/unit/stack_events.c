@@ -8,7 +8,8 @@ void model_init(struct machine_model *model)
 {
 	*model = (struct machine_model){ 0 };
 	for (size_t i = 0; i < ARRAY_SIZE(model->functions); i++)
-		model->functions[i] = (struct function){ .start = i << 8, .symbol = "", .is_kernel = isupper(i) };
+		model->functions[i] =
+			(struct function){ .start = i << 8, .symbol = "", .is_kernel = isupper(i) };
 	stack_init(&model->stack, 0);
 }
 
@@ -22,7 +23,8 @@ struct branch model_event(struct machine_model *model, enum branch_kind kind, ui
 			  uint64_t to, uint16_t flags)
 {
 	const struct function *function = to ? &model->functions[to >> 8] : NULL;
-	bool has_run = kind != BRANCH_INTERRUPT && kind != BRANCH_FALL_THROUGH && kind < BRANCH_TX_BEGIN;
+	bool has_run =
+		kind != BRANCH_INTERRUPT && kind != BRANCH_FALL_THROUGH && kind < BRANCH_TX_BEGIN;
 	if (!to && kind != BRANCH_GAP)
 		flags |= BRANCH_ENDS_TRACE;
 	if (function && to == function->start)
@@ -34,7 +36,8 @@ struct branch model_event(struct machine_model *model, enum branch_kind kind, ui
 
 void model_apply(struct machine_model *model, const struct branch *event)
 {
-	stack_apply(&model->stack, event, &(struct stack_surroundings){ &model->context, &model->reveals });
+	stack_apply(&model->stack, event,
+		    &(struct stack_surroundings){ &model->context, &model->reveals });
 	assert_false(model->stack.failed);
 }
 

@@ -1,5 +1,5 @@
-// Splitting a trace anywhere changes no stack: the residues of its parts leave the engine in just the
-// state that its events do.
+// Splitting a trace anywhere changes no stack: the residues of its parts leave the engine in just
+// the state that its events do.
 #include "stack/residue.h"
 #include "stack_events.h"
 #include "unit.h"
@@ -18,11 +18,19 @@ static uint64_t random_place(uint64_t *seed)
 /** Mostly what a sound program does next, and otherwise anything at all. */
 static struct branch random_event(struct machine_model *model, uint64_t *seed, unsigned odd_percent)
 {
-	static const uint16_t odd_flags[] = { 0, 0, 0, BRANCH_INDIRECT, BRANCH_INDIRECT | BRANCH_LOADS_SP,
-					      BRANCH_TO_THUNK, BRANCH_TO_SETJMP, BRANCH_TO_SIGRETURN,
-					      BRANCH_TO_START, BRANCH_ENDS_TRACE };
-	static const uint8_t usual_kinds[] = { BRANCH_CALL, BRANCH_CALL, BRANCH_CALL, BRANCH_JUMP,
-					       BRANCH_CONDITIONAL, BRANCH_SYSCALL, BRANCH_INTERRUPT };
+	static const uint16_t odd_flags[] = { 0,
+					      0,
+					      0,
+					      BRANCH_INDIRECT,
+					      BRANCH_INDIRECT | BRANCH_LOADS_SP,
+					      BRANCH_TO_THUNK,
+					      BRANCH_TO_SETJMP,
+					      BRANCH_TO_SIGRETURN,
+					      BRANCH_TO_START,
+					      BRANCH_ENDS_TRACE };
+	static const uint8_t usual_kinds[] = { BRANCH_CALL,	BRANCH_CALL,	    BRANCH_CALL,
+					       BRANCH_JUMP,	BRANCH_CONDITIONAL, BRANCH_SYSCALL,
+					       BRANCH_INTERRUPT };
 	uint64_t from = random_place(seed), to = random_place(seed);
 	if (random_below(seed, 100) < odd_percent) {
 		enum branch_kind kind = random_below(seed, BRANCH_GAP + 1);
@@ -32,7 +40,8 @@ static struct branch random_event(struct machine_model *model, uint64_t *seed, u
 				   odd_flags[random_below(seed, ARRAY_SIZE(odd_flags))]);
 	}
 	if (!model->stack.callers.frames.count || random_below(seed, 100) < 55)
-		return model_event(model, usual_kinds[random_below(seed, ARRAY_SIZE(usual_kinds))], from, to, 0);
+		return model_event(model, usual_kinds[random_below(seed, ARRAY_SIZE(usual_kinds))],
+				   from, to, 0);
 	const struct caller *top = vec_last(&model->stack.callers.frames);
 	enum branch_kind kind = !caller_is_suspended(top) ? BRANCH_RETURN
 				: random_below(seed, 2)	  ? BRANCH_TRACE_BEGIN
@@ -47,8 +56,8 @@ static void assert_same_callers(const struct callers *a, const struct callers *b
 	assert_int_equal(a->frames.count, b->frames.count);
 	for (size_t i = 0; i < a->frames.count; i++) {
 		const struct caller *x = &a->frames.items[i], *y = &b->frames.items[i];
-		assert_true(x->vaddr == y->vaddr && x->function == y->function && x->role == y->role &&
-			    x->is_inferred == y->is_inferred);
+		assert_true(x->vaddr == y->vaddr && x->function == y->function &&
+			    x->role == y->role && x->is_inferred == y->is_inferred);
 	}
 	assert_int_equal(a->jump_points.count, b->jump_points.count);
 }
@@ -61,7 +70,8 @@ static void assert_same_stack(const struct stack *a, const struct stack *b)
 	assert_ptr_equal(a->tx_leaf, b->tx_leaf);
 	assert_int_equal(a->parking.stacks.count, b->parking.stacks.count);
 	for (size_t i = 0; i < a->parking.stacks.count; i++)
-		assert_same_callers(&a->parking.stacks.items[i].callers, &b->parking.stacks.items[i].callers);
+		assert_same_callers(&a->parking.stacks.items[i].callers,
+				    &b->parking.stacks.items[i].callers);
 }
 
 static void residues_leave_the_same_stack(UNUSED void **state)
@@ -84,7 +94,8 @@ static void residues_leave_the_same_stack(UNUSED void **state)
 			CLEANUP(residue_free) struct residue residue = { 0 };
 			assert_true(residue_add(&residue, events, count));
 			vec_for_each(event, &residue.events)
-				stack_apply(&stitched, event, &(struct stack_surroundings){ &model.context, NULL });
+				stack_apply(&stitched, event,
+					    &(struct stack_surroundings){ &model.context, NULL });
 			assert_same_stack(&stitched, &model.stack);
 			event_count += count;
 			residue_count += residue.events.count;
