@@ -52,12 +52,13 @@ struct unwinder {
 	const struct perf_sample *sample;
 	const struct mapping *last_mapping;
 	uint32_t last_image; // the index of its image
+	uint32_t count;
+	struct frame frames[STACK_DEPTH_LIMIT];
+	// Last, because a row ends in a flexible array.
 	union {
 		struct cfi_row row;
 		char with_a_rule[sizeof(struct cfi_row) + sizeof(struct cfi_rule)];
 	} corrected;
-	uint32_t count;
-	struct frame frames[STACK_DEPTH_LIMIT];
 };
 
 /** Whether there is no room for three more frames and the truncation marker. */
