@@ -9,10 +9,33 @@ static bool add_step(struct lane *lane, const struct trace_chunk *chunk, uint64_
 	return vec_push(&lane->steps, (struct lane_step){ chunk, time_ns, lane, NULL, false });
 }
 
+/** Whether the filters reject all of a queue, and no other's stacks or branches depend on it. */
+static bool is_unwanted(const struct trace_queue *queue, const struct trace_plan *plan)
+{
+	const struct machine *machine = plan->session->machine;
+	const struct filter *filter = &plan->session->options.filter;
+	if (queue->cpu != -1)
+		return !plan->keeps_stacks && !plan->history_size &&
+		       !filter_keeps_context(&(struct filter){ .cpus = filter->cpus },
+					     &(struct context){ .thread = &(struct thread){ 0 } },
+					     queue->cpu);
+	struct context context = machine_context(machine, queue->tid, UINT64_MAX);
+	if (queue->tid == -1 ||
+	    filter_keeps_context(&(struct filter){ .pids = filter->pids, .tids = filter->tids },
+				 &context, -1))
+		return false;
+	for (size_t i = 0; plan->keeps_stacks && i < machine_thread_count(machine); i++)
+		if (machine_thread(machine, i)->parent == context.thread)
+			return false;
+	return true;
+}
+
 /** Leaves out what the filters reject, where nothing that is shown depends on it. */
 static void trim(struct lane *lane, const struct trace_plan *plan)
 {
 	const struct filter *filter = &plan->session->options.filter;
+	if (lane->index && is_unwanted(&plan->source->queues.items[lane->index - 1], plan))
+		lane->steps.count = 0;
 	// Stacks need all of the trace: later returns name the callers of one that began unknown.
 	if (!filter->times_ns.count || plan->keeps_stacks || plan->routes_samples)
 		return;

@@ -80,6 +80,11 @@ class Options(MadeTest):
         self.assertEqual(script(KERNEL, *options, "--time", f"{first},{last}").splitlines(),
                          [line for line in lines if first <= line.split(":")[0].strip() <= last])
 
+    def test_a_cpu_filter_keeps_the_branches_of_that_cpu(self):
+        options = [FIXTURES / "pt-percpu", "--itrace=b", "-F", "cpu,tid,ip,addr"]
+        wanted = [line for line in script(*options).splitlines() if "[001]" in line]
+        self.assertTrue(wanted and script(*options, "--cpu", 1).splitlines() == wanted)
+
     def test_skip_leaves_out_the_first_samples(self):
         self.assertEqual(script(DEMO, "--itrace=i1000is5").splitlines(),
                          script(DEMO, "--itrace=i1000i").splitlines()[5:])
