@@ -17,7 +17,7 @@
  */
 #define PASSED_ON_VARIABLE "UNSPOOL_PASSED_ON"
 
-extern const struct command script_command, buildid_list_command;
+extern const struct command script_command, buildid_list_command, inject_command;
 
 static uint64_t hash_arguments(char **argv)
 {
@@ -64,6 +64,19 @@ static void become_real_perf(char **argv)
 	}
 }
 
+/** perf inject has other jobs too, such as adding build IDs or JIT code, which stay perf's. */
+static bool only_decodes_trace(char **words)
+{
+	bool decodes = false;
+	for (; *words; words++) {
+		if (!strcmp(*words, "-j") || !strcmp(*words, "--jit") || !strcmp(*words, "-b") ||
+		    !strcmp(*words, "--build-ids"))
+			return false;
+		decodes |= !strncmp(*words, "--itrace", strlen("--itrace"));
+	}
+	return decodes;
+}
+
 int stand_in_main(int argc, char **argv)
 {
 	int first = argc > 2 && strcmp(argv[1], "--no-pager") == 0 ? 2 : 1;
@@ -72,6 +85,8 @@ int stand_in_main(int argc, char **argv)
 		return command_main(&script_command, argc - first, argv + first);
 	if (strcmp(word, buildid_list_command.name) == 0)
 		return command_main(&buildid_list_command, argc - first, argv + first);
+	if (strcmp(word, inject_command.name) == 0 && only_decodes_trace(argv + first))
+		return command_main(&inject_command, argc - first, argv + first);
 	if (first + 1 == argc && (strcmp(word, "--version") == 0 || strcmp(word, "-v") == 0 ||
 				  strcmp(word, "version") == 0))
 		return print_result(VERSION_LINE "\n");

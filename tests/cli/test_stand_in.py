@@ -80,6 +80,16 @@ class StandIn(ScratchTest):
 
 
 class UnderPerfsName(StandIn):
+    def test_inject_is_ours_only_for_decoding_a_trace(self):
+        self.add_to_path("real", "echo real")
+        ours, theirs = self.scratch / "ours.data", self.scratch / "theirs.data"
+        line = ["inject", *reading(DEMO), "--itrace=i100usle", "--strip", "-o"]
+        self.run_tool(self.perf, *line, ours)
+        unspool(*line, theirs)
+        self.assertEqual(ours.read_bytes(), theirs.read_bytes())
+        for options in (["--jit", "--itrace=i1us"], ["-b"], []):
+            self.assertEqual(self.run_tool(self.perf, "inject", *options).stdout, "real\n")
+
     def test_the_command_lines_of_other_tools(self):
         for tool, case, line, expected in COMMAND_LINES:
             text = self.run_tool("perf", "script", *line.split(), *reading(case)).stdout
