@@ -9,6 +9,7 @@
 #include "cli/reading_options.h"
 #include "cli/signals.h"
 #include "output/escape.h"
+#include "pipeline/pprof_input.h"
 
 void print_message(const char *format, ...)
 {
@@ -52,6 +53,10 @@ struct unspool_error *invocation_open(struct invocation *invocation, const char 
 		return error_no_memory();
 	if (strcmp(path, "-") == 0 && isatty(STDIN_FILENO))
 		return error_usage("standard input is a terminal, not a recording");
+	if (pprof_input_recognises(path))
+		return error_format("%s is a profile, not a recording: only report, flame, merge "
+				    "and the folded and pprof formats read those",
+				    path);
 	struct unspool_error *err = session_open(path, &invocation->options, session);
 	if (err)
 		return err;
@@ -107,7 +112,8 @@ void invocation_close(struct invocation *invocation, struct session *session)
 	for (size_t i = 0; i < notices_count(&session->notices); i++) {
 		const char *notice = notices_get(&session->notices, i);
 		told_of_damage = told_of_damage || strstr(notice, recording->damage);
-		if (invocation->inputs.count > 1 && !strstr(notice, recording->path))
+		if ((invocation->inputs.count > 1 || invocation->has_base) &&
+		    !strstr(notice, recording->path))
 			print_message("warning: %s: %s", recording->path, notice);
 		else
 			print_message("warning: %s", notice);
@@ -121,11 +127,13 @@ void invocation_close(struct invocation *invocation, struct session *session)
 	session_close(session);
 }
 
-static bool is_same_file(const char *path, const char *other_path)
+static bool is_same_file(const char *output, const char *input)
 {
 	struct stat a, b;
-	return stat(path, &a) == 0 && stat(other_path, &b) == 0 && S_ISREG(a.st_mode) &&
-	       a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+	bool is_standard_input = strcmp(input, "-") == 0;
+	return stat(output, &a) == 0 &&
+	       (is_standard_input ? fstat(STDIN_FILENO, &b) : stat(input, &b)) == 0 &&
+	       S_ISREG(a.st_mode) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
 struct unspool_error *invocation_output(struct invocation *invocation, unsigned output_flags,

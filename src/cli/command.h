@@ -47,6 +47,7 @@ struct invocation {
 	struct session_options options; // a command may adjust them before it opens a recording
 	bool itrace_is_bare;		// --itrace came without letters
 	VEC(const char *) inputs;	// never empty for a command that reads
+	bool has_base;			// a further input, to compare with
 	const char *output_path;	// NULL without -o; a command may put its default here
 	char **operands;		// ends with NULL
 	size_t operand_count;

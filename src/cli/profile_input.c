@@ -47,6 +47,7 @@ static struct unspool_error *check_base(const struct profile *profile, const cha
 struct unspool_error *profile_input_load(struct invocation *invocation, const char *base,
 					 struct profile *profile)
 {
+	invocation->has_base = base;
 	struct unspool_error *err = base ? add_input(invocation, base, profile) : NULL;
 	profile_make_base(profile);
 	for (size_t i = 0; !err && i < invocation->inputs.count; i++)

@@ -88,6 +88,23 @@ class Usage(ScratchTest):
         done = unspool("report", "-i", LBR / "perf.data", "--symfs", LBR / "perf.data", status=1)
         self.assertIn("is not a directory", done.stderr)
 
+    def test_the_output_does_not_replace_standard_input(self):
+        data = shutil.copy(LBR / "perf.data", self.scratch)
+        with open(data) as given:
+            done = unspool("script", "-i", "-", "-o", data, stdin=given, status=2)
+        self.assertIn("would replace", done.stderr)
+
+    def test_warnings_say_whether_they_are_of_the_base(self):
+        base = shutil.copy(LBR / "perf.data", self.scratch)
+        done = unspool("report", "-i", LBR / "perf.data", "--base", base)
+        self.assertEqual([line.split(": ")[2] for line in done.stderr.splitlines()],
+                         [base, str(LBR / "perf.data")])
+
+    def test_a_profile_is_not_taken_for_a_packed_recording(self):
+        profile = self.scratch / "a.pb.gz"
+        unspool("export", "--format", "pprof", *reading(LBR), "-o", profile)
+        self.assertIn("is a profile", unspool("script", "-i", profile, status=1).stderr)
+
     def test_lists_as_people_save_and_type_them(self):
         def threads(*args):
             return unspool("script", *reading(FIXTURES / "pt-percpu"), "--itrace=i1000i",
