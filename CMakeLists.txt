@@ -16,7 +16,7 @@ add_compile_definitions(_GNU_SOURCE UNSPOOL_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 $<$<BOOL:${UNSPOOL_WERROR}>:-Werror>)
 
 # Every layer below the API and the command line.
-file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.c)
+file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.c src/pipeline/*/*.c)
 list(FILTER core_sources EXCLUDE REGEX "/src/(api|cli)/[^/]*$")
 add_library(unspool_core STATIC ${core_sources})
 target_include_directories(unspool_core PUBLIC src include)

@@ -6,7 +6,7 @@
 /** It ends at a branch, at the end of its function, or at a limit on its size. */
 struct block {
 	struct block *next[2]; // the block after it and the direct target; NULL until followed
-	void *memo;	       // the decoder's own, from code_cache_allocate()
+	uint32_t runs_table, runs_exit; // the PT decoder's own; 0 at first
 	uint64_t vaddr;
 	const struct function *function;
 	int64_t displacement; // of a direct branch's target, from `vaddr`

@@ -74,13 +74,6 @@ void code_cache_view(struct code_cache *cache, const struct context *context, en
 	cache->mapping = NULL;
 }
 
-void *code_cache_allocate(struct code_cache *cache, size_t size, size_t alignment)
-{
-	void *memory = arena_allocate(&cache->arena, size, alignment);
-	cache->failed |= !memory;
-	return memory;
-}
-
 /** Sets cache->mapping and cache->mapping_version. */
 static bool find_mapping(struct code_cache *cache, uint64_t vaddr)
 {
@@ -236,7 +229,7 @@ static struct block *add_block(struct code_cache *cache, uint64_t vaddr)
 	struct block decoded;
 	if (!decode_block(cache, vaddr, &decoded))
 		return NULL;
-	struct block *block = code_cache_allocate(cache, sizeof(*block), sizeof(*block));
+	struct block *block = arena_allocate(&cache->arena, sizeof(*block), sizeof(*block));
 	if (!block || !vec_push(&cache->blocks, block) ||
 	    !table_set(&cache->by_address, vaddr, cache->mapping_version, cache->blocks.count)) {
 		cache->failed = true;

@@ -61,6 +61,3 @@ int code_cache_count_before(struct code_cache *cache, const struct block *block,
 
 /** The address of the instruction that is `count` after the one at `vaddr`, taking no branch. */
 uint64_t code_cache_step(struct code_cache *cache, uint64_t vaddr, uint64_t count);
-
-/** Zeroed memory that lasts as long as the blocks, or NULL. */
-void *code_cache_allocate(struct code_cache *cache, size_t size, size_t alignment);

@@ -1,7 +1,7 @@
 #include "pipeline/pipeline.h"
 
 #include "pipeline/recorded.h"
-#include "pipeline/trace_run.h"
+#include "pipeline/trace/trace_run.h"
 
 struct tally_sink {
 	struct sink sink;

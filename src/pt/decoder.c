@@ -367,7 +367,7 @@ static void enter_psb(struct pt_decoder *decoder, const struct psb_header *heade
 	decoder->clock = header->clock;
 	decoder->pending = PENDING_NOTHING;
 	walker->position = psb - decoder->chunk->bytes;
-	walker->call_count = walker->unreadable_ip = 0;
+	walker->call_depth = walker->unreadable_ip = 0;
 	walker->defers_tips = false;
 	walker->tx_flag = header->tx_flag;
 	walker->next_isa = header->isa;

@@ -20,6 +20,7 @@ enum run_end {
 	RUN_NEEDS_CARE, // the walker takes it from the run's start, one block at a time
 	RUN_NEEDS_TIP,
 	RUN_RETURNS,
+	// In the rest, bit 1 says that there is an event and bit 0 that it is a call.
 	RUN_GOES_ON = 4, // the bits ran out
 	RUN_JUMPS = 6,	 // into another function
 	RUN_CALLS = 7,
@@ -40,21 +41,6 @@ struct pt_exit {
 	uint64_t padding; // to a cache line
 };
 
-/** What block.memo holds. Index 0 stands for none. */
-struct block_memo {
-	uint32_t table, exit;
-};
-
-static struct block_memo memo_of(const struct block *block)
-{
-	return (struct block_memo){ (uintptr_t)block->memo, (uintptr_t)block->memo >> 32 };
-}
-
-static void set_memo(struct block *block, struct block_memo memo)
-{
-	block->memo = (void *)(memo.table | (uintptr_t)memo.exit << 32);
-}
-
 /** 0 when out of room. */
 static NOINLINE uint32_t add_table(struct pt_walker *walker, struct block *block)
 {
@@ -65,13 +51,13 @@ static NOINLINE uint32_t add_table(struct pt_walker *walker, struct block *block
 	memset(walker->runs.items + walker->runs.count, 0, RUNS_PER_TABLE * sizeof(struct pt_run));
 	walker->runs.count += RUNS_PER_TABLE;
 	if (block)
-		set_memo(block, (struct block_memo){ table, memo_of(block).exit });
+		block->runs_table = table;
 	return table;
 }
 
 static ALWAYS_INLINE uint32_t table_of(struct pt_walker *walker, struct block *block)
 {
-	return likely(memo_of(block).table) ? memo_of(block).table : add_table(walker, block);
+	return likely(block->runs_table) ? block->runs_table : add_table(walker, block);
 }
 
 /** Its table is 0 if a run cannot lead there. */
@@ -95,8 +81,8 @@ static struct block *fixed_successor(struct pt_walker *walker, struct block *blo
 static uint32_t exit_of(struct pt_walker *walker, struct block *block, struct block *next,
 			bool taken)
 {
-	if (taken && memo_of(block).exit)
-		return memo_of(block).exit;
+	if (taken && block->runs_exit)
+		return block->runs_exit;
 	struct pt_exit exit = { .event = block_branch(block, next ? next : block, 0) };
 	if (!next)
 		exit.event.flags = block->exit_flags;
@@ -110,7 +96,7 @@ static uint32_t exit_of(struct pt_walker *walker, struct block *block, struct bl
 	if (index == INDEX_LIMIT || !vec_push(&walker->exits, exit))
 		return 0;
 	if (taken)
-		set_memo(block, (struct block_memo){ memo_of(block).table, index });
+		block->runs_exit = index;
 	return index;
 }
 
@@ -175,16 +161,6 @@ static ALWAYS_INLINE struct pt_landing tip_landing(struct pt_walker *walker,
 	return landing_at(walker, likely(block) ? block : code_cache_block(code, tip->ip));
 }
 
-static ALWAYS_INLINE void write_event(struct branch *event, const struct pt_exit *exit,
-				      const struct pt_landing *landing, uint32_t instructions)
-{
-	*event = exit->event;
-	event->to = landing->vaddr;
-	event->function = landing->function;
-	event->instructions = instructions;
-	event->flags = exit->event.flags | landing->flags;
-}
-
 static bool prepare(struct pt_walker *walker)
 {
 	if (!walker->table_blocks.count)
@@ -195,80 +171,122 @@ static bool prepare(struct pt_walker *walker)
 	       table_of(walker, walker->block);
 }
 
+/** What changes with every run. It lives in registers. */
+struct runner {
+	const uint8_t *bytes;
+	const struct pt_tip *tip;
+	struct branch *event;
+	uint32_t bit, window; // the window holds the bits from there on
+	uint32_t table, instructions;
+};
+
+static ALWAYS_INLINE uint32_t window_at(const struct runner *runner, uint32_t bit)
+{
+	return load_u32(runner->bytes + bit / 8, false) >> bit % 8;
+}
+
+/** The event is written either way, since whether it is wanted cannot be predicted. */
+static ALWAYS_INLINE void finish_event(struct runner *runner, struct pt_run run, unsigned is_wanted)
+{
+	runner->instructions += run.instructions;
+	runner->event->instructions = runner->instructions;
+	runner->event += is_wanted;
+	runner->instructions &= is_wanted - 1;
+}
+
+static ALWAYS_INLINE void land(struct runner *runner, const struct pt_exit *exit,
+			       const struct pt_landing *landing)
+{
+	*runner->event = exit->event;
+	runner->event->to = landing->vaddr;
+	runner->event->function = landing->function;
+	runner->event->flags = exit->event.flags | landing->flags;
+	runner->table = landing->table;
+}
+
+/** The window is loaded from where the run starts, so that the next run does not wait for it. */
+static ALWAYS_INLINE void use_bits(struct runner *runner, unsigned count)
+{
+	runner->window = window_at(runner, runner->bit) >> count;
+	runner->bit += count;
+}
+
+static ALWAYS_INLINE void take_fixed_run(struct pt_walker *walker, struct runner *runner,
+					 struct pt_run run)
+{
+	const struct pt_exit *exit = &walker->exits.items[run.exit];
+	*runner->event = exit->event;
+	finish_event(runner, run, run.end >> 1 & 1);
+	pt_push_call_if(walker, &exit->after_call, run.end & 1);
+	runner->table = run.next_table;
+	use_bits(runner, run.bits);
+}
+
+static ALWAYS_INLINE bool take_compressed_return(struct pt_walker *walker, struct runner *runner,
+						 struct pt_run run)
+{
+	const struct pt_landing *landing = pt_top_call(walker);
+	if (unlikely(!landing || !landing->table || !(runner->window >> run.bits & 1)))
+		return false;
+	land(runner, &walker->exits.items[run.exit], landing);
+	finish_event(runner, run, true);
+	walker->call_depth--;
+	use_bits(runner, run.bits + 1);
+	return true;
+}
+
+static ALWAYS_INLINE bool take_tip(struct pt_walker *walker, struct runner *runner,
+				   struct pt_run run)
+{
+	struct pt_landing landing = tip_landing(walker, runner->tip, runner->bit + run.bits);
+	if (unlikely(!landing.table))
+		return false;
+	const struct pt_exit *exit = &walker->exits.items[run.exit];
+	land(runner, exit, &landing);
+	finish_event(runner, run,
+		     (exit->event.kind != BRANCH_JUMP) |
+			     (exit->event.function != landing.function) |
+			     !!(exit->event.flags & BRANCH_LOADS_SP));
+	pt_push_call_if(walker, &exit->after_call, exit->event.kind == BRANCH_CALL);
+	if (unlikely(run.end == RUN_RETURNS))
+		pt_pop_call(walker);
+	runner->bit = runner->tip++->bits_before;
+	runner->window = window_at(runner, runner->bit);
+	return true;
+}
+
 void pt_take_runs(struct pt_walker *walker)
 {
 	if (walker->segment.bit_count - walker->bit <= RUN_BITS + 1 || !prepare(walker))
 		return;
 	struct flow *flow = walker->tracer->flow;
-	const uint8_t *bytes = walker->segment.bits.items;
-	const struct pt_tip *tip = walker->tip;
-	struct branch *event = flow->branches.items + flow->branches.count;
-	const struct branch *event_limit = event + EVENT_STRIDE;
-	uint32_t bit = walker->bit,
-		 bit_limit = MIN(walker->segment.bit_count - RUN_BITS - 1, bit + BIT_STRIDE);
-	uint32_t instructions = walker->instructions, table = table_of(walker, walker->block);
-	uint32_t window = load_u32(bytes + bit / 8, false) >> bit % 8;
-
-	while (bit < bit_limit && event < event_limit) {
-		struct pt_run run =
-			walker->runs.items[table * RUNS_PER_TABLE + window % RUNS_PER_TABLE];
-		// Loaded from where this run starts, so that the next does not wait for it.
-		uint32_t ahead = load_u32(bytes + bit / 8, false) >> bit % 8 >> run.bits;
+	struct runner runner = { .bytes = walker->segment.bits.items,
+				 .tip = walker->tip,
+				 .event = flow->branches.items + flow->branches.count,
+				 .bit = walker->bit,
+				 .table = table_of(walker, walker->block),
+				 .instructions = walker->instructions };
+	runner.window = window_at(&runner, runner.bit);
+	const struct branch *event_limit = runner.event + EVENT_STRIDE;
+	uint32_t bit_limit = MIN(walker->segment.bit_count - RUN_BITS - 1, runner.bit + BIT_STRIDE);
+	while (runner.bit < bit_limit && runner.event < event_limit) {
+		unsigned pattern = runner.window % RUNS_PER_TABLE;
+		struct pt_run run = walker->runs.items[runner.table * RUNS_PER_TABLE + pattern];
 		if (run.end >= RUN_GOES_ON) {
-			// Which of these it is cannot be predicted, so all three take one path.
-			const struct pt_exit *exit = &walker->exits.items[run.exit];
-			unsigned emits = run.end >> 1 & 1, calls = run.end & 1;
-			instructions += run.instructions;
-			*event = exit->event;
-			event->instructions = instructions;
-			event += emits;
-			instructions &= emits - 1;
-			pt_push_call_if(walker, &exit->after_call, calls);
-			table = run.next_table;
-			bit += run.bits;
-			window = ahead;
-			continue;
-		}
-		if (run.end == RUN_RETURNS && likely(bit + run.bits < tip->bits_before)) {
-			const struct pt_landing *landing = pt_top_call(walker);
-			if (unlikely(!landing || !landing->table || !(ahead & 1)))
+			take_fixed_run(walker, &runner, run);
+		} else if (run.end == RUN_RETURNS &&
+			   likely(runner.bit + run.bits < runner.tip->bits_before)) {
+			if (!take_compressed_return(walker, &runner, run))
 				break;
-			write_event(event++, &walker->exits.items[run.exit], landing,
-				    instructions + run.instructions);
-			pt_pop_call(walker);
-			instructions = 0;
-			table = landing->table;
-			bit += run.bits + 1;
-			window = ahead >> 1;
-			continue;
-		}
-		if (unlikely(run.end == RUN_UNKNOWN)) {
-			learn(walker, table, window % RUNS_PER_TABLE);
-			continue;
-		}
-		if (unlikely(run.end == RUN_NEEDS_CARE))
+		} else if (unlikely(run.end == RUN_UNKNOWN)) {
+			learn(walker, runner.table, pattern);
+		} else if (unlikely(run.end == RUN_NEEDS_CARE) || !take_tip(walker, &runner, run)) {
 			break;
-		struct pt_landing landing = tip_landing(walker, tip, bit + run.bits);
-		if (unlikely(!landing.table))
-			break;
-		const struct pt_exit *exit = &walker->exits.items[run.exit];
-		unsigned emits = (exit->event.kind != BRANCH_JUMP) |
-				 (exit->event.function != landing.function) |
-				 !!(exit->event.flags & BRANCH_LOADS_SP);
-		instructions += run.instructions;
-		write_event(event, exit, &landing, instructions);
-		event += emits;
-		instructions &= emits - 1;
-		pt_push_call_if(walker, &exit->after_call, exit->event.kind == BRANCH_CALL);
-		if (unlikely(run.end == RUN_RETURNS))
-			pt_pop_call(walker);
-		table = landing.table;
-		bit = tip++->bits_before;
-		window = load_u32(bytes + bit / 8, false) >> bit % 8;
+		}
 	}
-	flow->branches.count = event - flow->branches.items;
-	walker->block = walker->table_blocks.items[table];
-	walker->bit = bit;
-	walker->tip = tip;
-	walker->instructions = instructions;
+	flow->branches.count = runner.event - flow->branches.items;
+	walker->block = walker->table_blocks.items[runner.table];
+	walker->bit = runner.bit;
+	walker->tip = runner.tip;
+	walker->instructions = runner.instructions;
 }

@@ -12,7 +12,7 @@ void pt_fault(struct pt_walker *walker, enum trace_fault fault, uint64_t ip)
 	tracer_fault(walker->tracer, fault, ip, walker->instructions, walker->position);
 	walker->state = PT_LOST;
 	walker->unreadable_ip = fault == FAULT_NO_CODE ? ip : 0;
-	walker->instructions = walker->call_count = 0;
+	walker->instructions = walker->call_depth = 0;
 }
 
 static inline uint32_t used_of_segment(const struct pt_walker *walker)

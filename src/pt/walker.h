@@ -44,9 +44,10 @@ struct pt_walker {
 	enum isa next_isa;     // from the next address on
 	bool defers_tips;      // then a TIP does not tell which bits come after it
 
-	// The processor's stack for return compression. The ring has spare room above its top.
+	// The processor's stack for return compression. It forgets its oldest calls, and never
+	// compresses their returns, so a ring with room to spare need not tell when that happens.
 	struct pt_landing calls[2 * PT_RETURN_STACK_SIZE];
-	uint32_t call_top, call_count;
+	uint32_t call_depth;
 	uint64_t unreadable_ip; // of the code that made us lose the older calls; else 0
 };
 
@@ -54,25 +55,21 @@ struct pt_walker {
 static inline void pt_push_call_if(struct pt_walker *walker, const struct pt_landing *after_call,
 				   bool pushes)
 {
-	walker->calls[(walker->call_top + 1) % ARRAY_SIZE(walker->calls)] = *after_call;
-	walker->call_top += pushes;
-	walker->call_count = MIN(walker->call_count + pushes, PT_RETURN_STACK_SIZE);
+	walker->calls[(walker->call_depth + 1) % ARRAY_SIZE(walker->calls)] = *after_call;
+	walker->call_depth += pushes;
 }
 
 /** NULL if the stack is empty. */
 static inline const struct pt_landing *pt_top_call(const struct pt_walker *walker)
 {
-	return walker->call_count ? &walker->calls[walker->call_top % ARRAY_SIZE(walker->calls)]
+	return walker->call_depth ? &walker->calls[walker->call_depth % ARRAY_SIZE(walker->calls)]
 				  : NULL;
 }
 
 static inline const struct pt_landing *pt_pop_call(struct pt_walker *walker)
 {
 	const struct pt_landing *top = pt_top_call(walker);
-	if (top) {
-		walker->call_top--;
-		walker->call_count--;
-	}
+	walker->call_depth -= top != NULL;
 	return top;
 }
 

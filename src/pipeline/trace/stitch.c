@@ -1,0 +1,237 @@
+#include "pipeline/trace/stitch.h"
+
+static bool is_traced_from_start(const struct trace_source *source, int32_t cpu)
+{
+	vec_for_each(queue, &source->queues)
+		if (queue->cpu == cpu || queue->cpu == -1)
+			return !queue->starts_late;
+	return false;
+}
+
+/** Snapshots of several CPUs reach back to different times, and some CPUs have no trace at all. */
+static bool open_first_blackouts(struct stitcher *stitcher)
+{
+	const struct machine *machine = stitcher->plan->session->machine;
+	for (size_t i = 0; i < machine_cpu_count(machine); i++) {
+		int32_t cpu = machine_cpu(machine, i);
+		if (!is_traced_from_start(stitcher->plan->source, cpu) &&
+		    !blackouts_begin(&stitcher->blackouts, cpu, 0))
+			return false;
+	}
+	return true;
+}
+
+bool stitcher_init(struct stitcher *stitcher, const struct trace_plan *plan, size_t lane_count,
+		   struct reveals *reveals)
+{
+	size_t count = machine_thread_count(plan->session->machine) + lane_count;
+	*stitcher = (struct stitcher){ .plan = plan,
+				       .reveals = reveals,
+				       .threads = calloc(count, sizeof(*stitcher->threads)) };
+	for (; stitcher->threads && stitcher->thread_count < count; stitcher->thread_count++)
+		stack_init(&stitcher->threads[stitcher->thread_count].stack,
+			   stitcher->thread_count);
+	return stitcher->threads && open_first_blackouts(stitcher);
+}
+
+void stitcher_free(struct stitcher *stitcher)
+{
+	for (size_t i = 0; i < stitcher->thread_count; i++)
+		thread_progress_free(&stitcher->threads[i]);
+	free(stitcher->threads);
+	blackouts_free(&stitcher->blackouts);
+}
+
+/** A fork ends its parent's slice, so the parent's state is that of the system call. */
+static void do_forks(struct stitcher *stitcher, uint64_t time_ns)
+{
+	const struct machine *machine = stitcher->plan->session->machine;
+	for (; stitcher->forks_done < machine_thread_count(machine); stitcher->forks_done++) {
+		const struct thread *child = machine_thread(machine, stitcher->forks_done);
+		if (!child->parent)
+			continue;
+		if (child->fork_time_ns > time_ns)
+			break;
+		if (!stitcher->threads[child->index].context.thread)
+			stack_fork(&stitcher->threads[child->index].stack,
+				   &stitcher->threads[child->parent->index].stack,
+				   child->pid != child->tid);
+	}
+}
+
+/** The chunk before ran up to here, so this is no beginning. */
+static void join_chunks(struct job *job)
+{
+	job->flow.branches.items[0].kind = BRANCH_FALL_THROUGH;
+	job->flow.branches.items[0].flags &= BRANCH_IN_TX;
+	if (job->residue.events.count)
+		job->residue.events.items[0] = job->flow.branches.items[0];
+}
+
+static void assign_records(struct piece *piece)
+{
+	const struct job *job = piece->job;
+	struct lane *lane = job->lane;
+	bool is_last = piece == &job->pieces.items[job->piece_count - 1];
+	uint64_t until_ns = is_last ? job->next_chunk_ns : piece[1].slice.time_ns;
+	piece->records.first = lane->record;
+	if (!job->chunk)
+		lane->record = MIN(lane->record + LANE_BATCH, lane->records.count);
+	while (job->chunk && lane->record < lane->records.count &&
+	       (lane->records.items[lane->record].time_ns < until_ns || until_ns == UINT64_MAX))
+		lane->record++;
+	piece->records.end = lane->record;
+}
+
+static struct thread_progress *find_thread(struct stitcher *stitcher, struct piece *piece)
+{
+	const struct trace_plan *plan = stitcher->plan;
+	const struct machine *machine = plan->session->machine;
+	struct lane *lane = piece->job->lane;
+	struct slice *slice = &piece->slice;
+	bool timeless = plan->source->timeless;
+	if (slice->inherits && lane->thread && lane->thread != slice->context.thread)
+		slice->context = machine_context(machine, lane->thread->tid,
+						 timeless ? UINT64_MAX : slice->time_ns);
+	const struct thread *thread = lane->thread = slice->context.thread;
+	if (plan->keeps_stacks && !timeless)
+		do_forks(stitcher, piece->order_ns);
+	if (thread->tid > 0)
+		return &stitcher->threads[thread->index];
+	return &stitcher->threads[machine_thread_count(machine) + lane->index];
+}
+
+/** Whether the piece's last event lost the trace itself, and not only the way through some code. */
+static bool ends_in_loss(const struct piece *piece, uint64_t *time_ns)
+{
+	const struct flow *flow = &piece->job->flow;
+	const struct trace_note *note = piece->notes.end > piece->notes.first
+						? &flow->notes.items[piece->notes.end - 1]
+						: NULL;
+	bool has_fault =
+		note && note->kind == NOTE_FAULT && note->branch == piece->branches.end - 1;
+	*time_ns = has_fault ? note->time_ns : piece->slice.time_ns;
+	return flow->branches.items[piece->branches.end - 1].kind == BRANCH_GAP &&
+	       !(has_fault && (note->code == FAULT_NO_CODE || note->code == FAULT_MISMATCH));
+}
+
+static void mind_blackouts(struct stitcher *stitcher, struct piece *piece,
+			   struct thread_progress *thread)
+{
+	struct job *job = piece->job;
+	struct branch *first = &job->flow.branches.items[piece->branches.first];
+	stitcher->failed |= !blackouts_end(&stitcher->blackouts, job->lane->cpu, piece->order_ns);
+	if ((first->kind == BRANCH_TRACE_BEGIN || first->kind == BRANCH_FALL_THROUGH) &&
+	    blackouts_hide(&stitcher->blackouts, stitcher->plan->session->machine,
+			   piece->slice.context.thread, thread->stitched_ns, piece->order_ns)) {
+		first->flags |= BRANCH_AFTER_GAP;
+		if (piece->residue.end > piece->residue.first)
+			job->residue.events.items[piece->residue.first].flags |= BRANCH_AFTER_GAP;
+	}
+	thread->stitched_ns = piece->order_ns;
+	uint64_t lost_ns;
+	if (ends_in_loss(piece, &lost_ns))
+		stitcher->failed |= !blackouts_begin(&stitcher->blackouts, job->lane->cpu, lost_ns);
+}
+
+/** In a file that is cut short, each CPU's trace stops at another time. */
+static void mind_cut(struct stitcher *stitcher, const struct piece *piece)
+{
+	const struct job *job = piece->job;
+	if (stitcher->plan->session->recording->damage && job->next_chunk_ns == UINT64_MAX &&
+	    piece == &job->pieces.items[job->piece_count - 1])
+		stitcher->failed |= !blackouts_begin(&stitcher->blackouts, job->lane->cpu,
+						     piece->slice.time_ns);
+}
+
+struct thread_progress *stitcher_enter(struct stitcher *stitcher, struct piece *piece)
+{
+	struct job *job = piece->job;
+	struct lane *lane = job->lane;
+	assign_records(piece);
+	if (!job->chunk)
+		return NULL;
+	if (piece == job->pieces.items) {
+		if (lane->is_running && job->flow.starts_running)
+			join_chunks(job);
+		lane->is_running = job->flow.ends_running;
+	}
+	struct thread_progress *thread = find_thread(stitcher, piece);
+	for (size_t i = piece->notes.first; i < piece->notes.end; i++)
+		if (job->flow.notes.items[i].kind == NOTE_FAULT)
+			fault_log_add(&stitcher->faults, &job->flow.notes.items[i],
+				      &piece->slice.context);
+	stitcher->instructions += piece->instructions;
+	bool has_events = piece->branches.end > piece->branches.first;
+	if (lane->cpu != -1 && stitcher->plan->keeps_stacks && !stitcher->plan->source->timeless) {
+		if (has_events)
+			mind_blackouts(stitcher, piece, thread);
+		mind_cut(stitcher, piece);
+	}
+	// Where the trace stops, the next thread can only be told by the time.
+	if (has_events && job->flow.branches.items[piece->branches.end - 1].to == 0)
+		lane->thread = NULL;
+	return thread;
+}
+
+static void pass_samples(const struct trace_plan *plan, const struct piece *piece,
+			 struct queue_progress *queue)
+{
+	const struct sample_period *period = &plan->period;
+	for (size_t i = piece->marks.first; period->ticks_per_ns > 0 && i < piece->marks.end; i++) {
+		uint64_t before = queue->instructions + piece->job->mark_instructions.items[i];
+		sampler_pass(&queue->sampler, period, before);
+		const struct time_mark *mark = &piece->job->flow.marks.items[i];
+		sampler_pass_mark(&queue->sampler, period, mark->time_ns, before,
+				  flow_runs_at(&piece->job->flow, mark));
+	}
+	sampler_pass(&queue->sampler, period, queue->instructions + piece->instructions);
+}
+
+static void pass_queue(const struct trace_plan *plan, const struct piece *piece,
+		       struct queue_progress *queue)
+{
+	const struct flow *flow = &piece->job->flow;
+	pass_samples(plan, piece, queue);
+	queue->instructions += piece->instructions;
+	queue->order_ns = MAX(queue->order_ns, piece->latest_ns);
+	if (piece->marks.end > piece->marks.first)
+		queue->time_ns = flow->marks.items[piece->marks.end - 1].time_ns;
+	for (size_t i = piece->notes.first; i < piece->notes.end; i++)
+		if (flow->notes.items[i].kind == NOTE_CBR)
+			queue->core_ratio = flow->notes.items[i].code;
+}
+
+bool stitcher_pass(struct stitcher *stitcher, struct piece *piece, struct thread_progress *thread)
+{
+	const struct trace_plan *plan = stitcher->plan;
+	const struct job *job = piece->job;
+	piece->queue = job->lane->progress;
+	if (!thread)
+		return true;
+	pass_queue(plan, piece, &job->lane->progress);
+
+	struct thread_progress *entry = &piece->thread;
+	entry->instructions = thread->instructions;
+	entry->context = thread->context;
+	entry->cpu = thread->cpu;
+	entry->time_ns = thread->time_ns;
+	if (!stack_copy(&entry->stack, &thread->stack) ||
+	    !history_copy(&entry->history, &thread->history, plan->history_size))
+		return false;
+	size_t count = piece->branches.end - piece->branches.first;
+	if (!count)
+		return true;
+
+	struct stack_surroundings surroundings = { &piece->slice.context, stitcher->reveals };
+	for (size_t i = piece->residue.first; i < piece->residue.end; i++)
+		stack_apply(&thread->stack, &job->residue.events.items[i], &surroundings);
+	if (plan->history_size)
+		history_add(&thread->history, job->flow.branches.items + piece->branches.first,
+			    count, plan->history_size);
+	thread->instructions += piece->instructions;
+	thread->context = piece->slice.context;
+	thread->cpu = job->lane->cpu;
+	thread->time_ns = MAX(thread->time_ns, piece->last_event_ns);
+	return !thread->stack.failed && !thread->history.failed;
+}
