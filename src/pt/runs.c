@@ -255,6 +255,16 @@ static ALWAYS_INLINE bool take_tip(struct pt_walker *walker, struct runner *runn
 	return true;
 }
 
+/** Tables and exits lie in the order in which they first ran, and code tends to run so again. */
+static ALWAYS_INLINE void fetch_ahead(const struct pt_walker *walker, uint32_t table,
+				      struct pt_run run)
+{
+	const struct pt_run *later = walker->runs.items + (table + 2) * RUNS_PER_TABLE;
+	__builtin_prefetch(later);
+	__builtin_prefetch(later + RUNS_PER_TABLE / 2);
+	__builtin_prefetch(walker->exits.items + run.exit + 3);
+}
+
 void pt_take_runs(struct pt_walker *walker)
 {
 	if (walker->segment.bit_count - walker->bit <= RUN_BITS + 1 || !prepare(walker))
@@ -272,6 +282,7 @@ void pt_take_runs(struct pt_walker *walker)
 	while (runner.bit < bit_limit && runner.event < event_limit) {
 		unsigned pattern = runner.window % RUNS_PER_TABLE;
 		struct pt_run run = walker->runs.items[runner.table * RUNS_PER_TABLE + pattern];
+		fetch_ahead(walker, runner.table, run);
 		if (run.end >= RUN_GOES_ON) {
 			take_fixed_run(walker, &runner, run);
 		} else if (run.end == RUN_RETURNS &&
