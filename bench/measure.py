@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 Command = Sequence[str | Path]
-REPEAT_FOR_SECONDS = 2  # a command is run again only while its runs have taken less than this
+REPEAT_FOR_SECONDS = 9  # a command is run again only while its runs have taken less than this
 
 
 class Failed(Exception):

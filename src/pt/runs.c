@@ -7,9 +7,10 @@
 enum {
 	RUN_BITS = 4,
 	RUNS_PER_TABLE = 1 << RUN_BITS,
+	WINDOW_BITS = 56, // of a 64-bit load that starts within a byte
 	RUN_BLOCK_LIMIT = 32,
-	RUN_INSTRUCTION_LIMIT = 1 << 13,
-	INDEX_LIMIT = 1 << 22,
+	RUN_INSTRUCTION_LIMIT = 1 << 10, // and then one more block, of no more than that
+	INDEX_LIMIT = 1 << 21,
 	// Events between checks for room, which also bounds a loop of calls that takes no packet.
 	EVENT_STRIDE = 8192,
 	BIT_STRIDE = 1 << 16, // between checks that the count of instructions still fits
@@ -20,18 +21,17 @@ enum run_end {
 	RUN_NEEDS_CARE, // the walker takes it from the run's start, one block at a time
 	RUN_NEEDS_TIP,
 	RUN_RETURNS,
-	// In the rest, bit 1 says that there is an event and bit 0 that it is a call.
-	RUN_GOES_ON = 4, // the bits ran out
-	RUN_JUMPS = 6,	 // into another function
-	RUN_CALLS = 7,
+	RUN_GOES_ON, // the bits ran out
+	RUN_JUMPS,   // into another function
+	RUN_CALLS,
 };
 
 struct pt_run {
-	uint64_t bits : 3;
-	uint64_t end : 3; // enum run_end
-	uint64_t instructions : 14;
-	uint64_t exit : 22;
-	uint64_t next_table : 22; // if the target is fixed
+	uint32_t bits : 5;
+	uint32_t end : 3;	  // enum run_end
+	uint32_t next_table : 24; // if the target is fixed
+	uint32_t instructions : 11;
+	uint32_t exit : 21;
 };
 
 /** The branch that ends a run. */
@@ -173,65 +173,59 @@ static bool prepare(struct pt_walker *walker)
 
 /** What changes with every run. It lives in registers. */
 struct runner {
-	const uint8_t *bytes;
+	const struct pt_run *runs;
+	const struct pt_exit *exits;
 	const struct pt_tip *tip;
 	struct branch *event;
-	uint32_t bit, window; // the window holds the bits from there on
-	uint32_t table, instructions;
+	uint64_t window; // the bits from `bit` on
+	uint32_t bit, table, instructions, call_depth;
 };
 
-static ALWAYS_INLINE uint32_t window_at(const struct runner *runner, uint32_t bit)
-{
-	return load_u32(runner->bytes + bit / 8, false) >> bit % 8;
-}
-
-/** The event is written either way, since whether it is wanted cannot be predicted. */
-static ALWAYS_INLINE void finish_event(struct runner *runner, struct pt_run run, unsigned is_wanted)
+static ALWAYS_INLINE void use_run(struct runner *runner, struct pt_run run, unsigned more_bits)
 {
 	runner->instructions += run.instructions;
-	runner->event->instructions = runner->instructions;
-	runner->event += is_wanted;
-	runner->instructions &= is_wanted - 1;
+	runner->window >>= run.bits + more_bits;
+	runner->bit += run.bits + more_bits;
 }
 
-static ALWAYS_INLINE void land(struct runner *runner, const struct pt_exit *exit,
-			       const struct pt_landing *landing)
+static ALWAYS_INLINE void emit(struct runner *runner, const struct pt_exit *exit)
 {
 	*runner->event = exit->event;
-	runner->event->to = landing->vaddr;
-	runner->event->function = landing->function;
-	runner->event->flags = exit->event.flags | landing->flags;
-	runner->table = landing->table;
+	runner->event++->instructions = runner->instructions;
+	runner->instructions = 0;
 }
 
-/** The window is loaded from where the run starts, so that the next run does not wait for it. */
-static ALWAYS_INLINE void use_bits(struct runner *runner, unsigned count)
+static ALWAYS_INLINE void emit_to(struct runner *runner, const struct pt_exit *exit,
+				  const struct pt_landing *landing)
 {
-	runner->window = window_at(runner, runner->bit) >> count;
-	runner->bit += count;
+	*runner->event++ = (struct branch){ exit->event.from,
+					    landing->vaddr,
+					    landing->function,
+					    runner->instructions,
+					    exit->event.kind,
+					    exit->event.length,
+					    exit->event.flags | landing->flags };
+	runner->instructions = 0;
 }
 
-static ALWAYS_INLINE void take_fixed_run(struct pt_walker *walker, struct runner *runner,
-					 struct pt_run run)
+/** It writes either way, which is quicker than a branch that cannot be predicted. */
+static ALWAYS_INLINE void push_if(struct pt_walker *walker, struct runner *runner,
+				  const struct pt_exit *exit, bool calls)
 {
-	const struct pt_exit *exit = &walker->exits.items[run.exit];
-	*runner->event = exit->event;
-	finish_event(runner, run, run.end >> 1 & 1);
-	pt_push_call_if(walker, &exit->after_call, run.end & 1);
-	runner->table = run.next_table;
-	use_bits(runner, run.bits);
+	*pt_call_at(walker, runner->call_depth + 1) = exit->after_call;
+	runner->call_depth += calls;
 }
 
 static ALWAYS_INLINE bool take_compressed_return(struct pt_walker *walker, struct runner *runner,
 						 struct pt_run run)
 {
-	const struct pt_landing *landing = pt_top_call(walker);
-	if (unlikely(!landing || !landing->table || !(runner->window >> run.bits & 1)))
+	const struct pt_landing *landing = pt_call_at(walker, runner->call_depth);
+	if (unlikely(!runner->call_depth || !landing->table || !(runner->window >> run.bits & 1)))
 		return false;
-	land(runner, &walker->exits.items[run.exit], landing);
-	finish_event(runner, run, true);
-	walker->call_depth--;
-	use_bits(runner, run.bits + 1);
+	use_run(runner, run, 1);
+	runner->table = landing->table;
+	runner->call_depth--;
+	emit_to(runner, &runner->exits[run.exit], landing);
 	return true;
 }
 
@@ -239,30 +233,57 @@ static ALWAYS_INLINE bool take_tip(struct pt_walker *walker, struct runner *runn
 				   struct pt_run run)
 {
 	struct pt_landing landing = tip_landing(walker, runner->tip, runner->bit + run.bits);
+	runner->runs = walker->runs.items;
 	if (unlikely(!landing.table))
 		return false;
-	const struct pt_exit *exit = &walker->exits.items[run.exit];
-	land(runner, exit, &landing);
-	finish_event(runner, run,
-		     (exit->event.kind != BRANCH_JUMP) |
-			     (exit->event.function != landing.function) |
-			     !!(exit->event.flags & BRANCH_LOADS_SP));
-	pt_push_call_if(walker, &exit->after_call, exit->event.kind == BRANCH_CALL);
-	if (unlikely(run.end == RUN_RETURNS))
-		pt_pop_call(walker);
-	runner->bit = runner->tip++->bits_before;
-	runner->window = window_at(runner, runner->bit);
+	const struct pt_exit *exit = &runner->exits[run.exit];
+	use_run(runner, run, 0);
+	runner->table = landing.table;
+	runner->tip++;
+	if (exit->event.kind == BRANCH_JUMP && exit->event.function == landing.function &&
+	    !(exit->event.flags & BRANCH_LOADS_SP))
+		return true;
+	emit_to(runner, exit, &landing);
+	push_if(walker, runner, exit, exit->event.kind == BRANCH_CALL);
+	runner->call_depth -= run.end == RUN_RETURNS && runner->call_depth;
 	return true;
 }
 
-/** Tables and exits lie in the order in which they first ran, and code tends to run so again. */
-static ALWAYS_INLINE void fetch_ahead(const struct pt_walker *walker, uint32_t table,
-				      struct pt_run run)
+/** Takes runs until `bit_limit`, which the window reaches past. False if the walker must go on. */
+static ALWAYS_INLINE bool take_window(struct pt_walker *walker, struct runner *runner,
+				      uint32_t bit_limit, const struct branch *event_limit)
 {
-	const struct pt_run *later = walker->runs.items + (table + 2) * RUNS_PER_TABLE;
-	__builtin_prefetch(later);
-	__builtin_prefetch(later + RUNS_PER_TABLE / 2);
-	__builtin_prefetch(walker->exits.items + run.exit + 3);
+	while (runner->bit < bit_limit) {
+		unsigned pattern = runner->window % RUNS_PER_TABLE;
+		struct pt_run run = runner->runs[runner->table * RUNS_PER_TABLE + pattern];
+		if (run.end == RUN_GOES_ON) {
+			use_run(runner, run, 0);
+			runner->table = run.next_table;
+		} else if (unlikely(runner->event == event_limit)) {
+			return false;
+		} else if (run.end >= RUN_JUMPS) {
+			const struct pt_exit *exit = &runner->exits[run.exit];
+			use_run(runner, run, 0);
+			runner->table = run.next_table;
+			// Both lie in the order in which they first ran, and code tends to run so
+			// again.
+			__builtin_prefetch(exit + 3);
+			__builtin_prefetch(&runner->runs[(runner->table + 2) * RUNS_PER_TABLE]);
+			push_if(walker, runner, exit, run.end == RUN_CALLS);
+			emit(runner, exit);
+		} else if (run.end == RUN_RETURNS &&
+			   likely(runner->bit + run.bits < runner->tip->bits_before)) {
+			if (!take_compressed_return(walker, runner, run))
+				return false;
+		} else if (unlikely(run.end == RUN_UNKNOWN)) {
+			learn(walker, runner->table, pattern);
+			runner->runs = walker->runs.items;
+			runner->exits = walker->exits.items;
+		} else if (unlikely(run.end == RUN_NEEDS_CARE) || !take_tip(walker, runner, run)) {
+			return false;
+		}
+	}
+	return true;
 }
 
 void pt_take_runs(struct pt_walker *walker)
@@ -270,34 +291,26 @@ void pt_take_runs(struct pt_walker *walker)
 	if (walker->segment.bit_count - walker->bit <= RUN_BITS + 1 || !prepare(walker))
 		return;
 	struct flow *flow = walker->tracer->flow;
-	struct runner runner = { .bytes = walker->segment.bits.items,
+	struct runner runner = { .runs = walker->runs.items,
+				 .exits = walker->exits.items,
 				 .tip = walker->tip,
 				 .event = flow->branches.items + flow->branches.count,
 				 .bit = walker->bit,
-				 .table = table_of(walker, walker->block),
-				 .instructions = walker->instructions };
-	runner.window = window_at(&runner, runner.bit);
+				 .table = walker->block->runs_table,
+				 .instructions = walker->instructions,
+				 .call_depth = walker->call_depth };
 	const struct branch *event_limit = runner.event + EVENT_STRIDE;
 	uint32_t bit_limit = MIN(walker->segment.bit_count - RUN_BITS - 1, runner.bit + BIT_STRIDE);
-	while (runner.bit < bit_limit && runner.event < event_limit) {
-		unsigned pattern = runner.window % RUNS_PER_TABLE;
-		struct pt_run run = walker->runs.items[runner.table * RUNS_PER_TABLE + pattern];
-		fetch_ahead(walker, runner.table, run);
-		if (run.end >= RUN_GOES_ON) {
-			take_fixed_run(walker, &runner, run);
-		} else if (run.end == RUN_RETURNS &&
-			   likely(runner.bit + run.bits < runner.tip->bits_before)) {
-			if (!take_compressed_return(walker, &runner, run))
-				break;
-		} else if (unlikely(run.end == RUN_UNKNOWN)) {
-			learn(walker, runner.table, pattern);
-		} else if (unlikely(run.end == RUN_NEEDS_CARE) || !take_tip(walker, &runner, run)) {
-			break;
-		}
-	}
+	do
+		runner.window = load_u64(walker->segment.bits.items + runner.bit / 8, false) >>
+				runner.bit % 8;
+	while (take_window(walker, &runner, MIN(bit_limit, runner.bit + WINDOW_BITS - RUN_BITS),
+			   event_limit) &&
+	       runner.bit < bit_limit);
 	flow->branches.count = runner.event - flow->branches.items;
 	walker->block = walker->table_blocks.items[runner.table];
 	walker->bit = runner.bit;
 	walker->tip = runner.tip;
 	walker->instructions = runner.instructions;
+	walker->call_depth = runner.call_depth;
 }

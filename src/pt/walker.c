@@ -139,7 +139,8 @@ static ALWAYS_INLINE void leave_block(struct pt_walker *walker, struct block *ne
 	struct block *block = walker->block;
 	struct tracer *tracer = walker->tracer;
 	if (taken && pt_call_is_stacked(block))
-		pt_push_call_if(walker, &(struct pt_landing){ .vaddr = block_end(block) }, true);
+		*pt_call_at(walker, ++walker->call_depth) =
+			(struct pt_landing){ .vaddr = block_end(block) };
 	if (unlikely(!next)) {
 		struct branch event = take_branch(walker, target);
 		event.kind = taken ? event.kind : BRANCH_FALL_THROUGH;
@@ -165,6 +166,12 @@ static ALWAYS_INLINE void follow(struct pt_walker *walker, bool taken)
 	struct block *block = walker->block;
 	leave_block(walker, tracer_follow(walker->tracer, block, taken),
 		    taken ? block_target(block) : block_end(block), taken);
+}
+
+/** NULL if the stack is empty. */
+static inline const struct pt_landing *pop_call(struct pt_walker *walker)
+{
+	return walker->call_depth ? pt_call_at(walker, walker->call_depth--) : NULL;
 }
 
 static inline bool needs_packet(const struct block *block)
@@ -217,7 +224,7 @@ static inline void step_by_packet(struct pt_walker *walker)
 			mismatch(walker);
 		return;
 	}
-	const struct pt_landing *call = block->kind == BRANCH_RETURN ? pt_pop_call(walker) : NULL;
+	const struct pt_landing *call = block->kind == BRANCH_RETURN ? pop_call(walker) : NULL;
 	if (block->kind != BRANCH_RETURN || !bit_is_next)
 		step_by_tip(walker);
 	else if (pt_segment_bit(segment, walker->bit++) && call)
@@ -352,7 +359,7 @@ void pt_walk_out(struct pt_walker *walker, uint64_t ip)
 			pt_transfer_out(walker, BRANCH_FALL_THROUGH, ip, ip);
 		} else if (needs_packet(block) || (!block->is_cut && ip == block_target(block))) {
 			if (block->kind == BRANCH_RETURN)
-				pt_pop_call(walker);
+				pop_call(walker);
 			emit_last(walker, take_branch(walker, ip));
 		} else {
 			step_without_packet(walker);

@@ -51,26 +51,9 @@ struct pt_walker {
 	uint64_t unreadable_ip; // of the code that made us lose the older calls; else 0
 };
 
-/** It writes either way, which is quicker than a branch that cannot be predicted. */
-static inline void pt_push_call_if(struct pt_walker *walker, const struct pt_landing *after_call,
-				   bool pushes)
+static inline struct pt_landing *pt_call_at(struct pt_walker *walker, uint32_t depth)
 {
-	walker->calls[(walker->call_depth + 1) % ARRAY_SIZE(walker->calls)] = *after_call;
-	walker->call_depth += pushes;
-}
-
-/** NULL if the stack is empty. */
-static inline const struct pt_landing *pt_top_call(const struct pt_walker *walker)
-{
-	return walker->call_depth ? &walker->calls[walker->call_depth % ARRAY_SIZE(walker->calls)]
-				  : NULL;
-}
-
-static inline const struct pt_landing *pt_pop_call(struct pt_walker *walker)
-{
-	const struct pt_landing *top = pt_top_call(walker);
-	walker->call_depth -= top != NULL;
-	return top;
+	return &walker->calls[depth % ARRAY_SIZE(walker->calls)];
 }
 
 /** A call to the next instruction only reads the instruction pointer: the processor skips it. */

@@ -4,7 +4,7 @@
 
 enum {
 	// Each is as much as keeps a chunk's events, or its output, within a core's own cache.
-	CHUNK_BYTES_FOR_CALLS = 64 << 10,
+	CHUNK_BYTES_FOR_CALLS = 16 << 10,
 	CHUNK_BYTES_FOR_BRANCHES = 16 << 10,
 	CHUNK_BYTES_FOR_DENSE_OUTPUT = 2 << 10,
 	CHUNK_BYTES_LIMIT = 256 << 10, // keeps a chunk's events well below FLOW_BRANCH_LIMIT

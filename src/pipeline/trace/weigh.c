@@ -98,12 +98,12 @@ static NOINLINE void apply_rule(struct scales *scales, const struct branch *even
 }
 
 /** The usual case, and the hottest loop after the decoder's. Stops where a rule is needed. */
-static const struct branch *weigh_plain_events(struct scales *scales, const struct branch *event,
-					       const struct branch *end)
+static NOINLINE const struct branch *
+weigh_plain_events(struct scales *scales, const struct branch *event, const struct branch *end)
 {
 	struct stack *stack = scales->stack;
 	struct callers *callers = &stack->callers;
-	if (stack->excess || !stack->leaf || !callers->frames.count)
+	if (stack->excess || !stack->leaf || !callers->frames.count || scales->tally->failed)
 		return event;
 	struct tally *tally = scales->tally;
 	struct caller *frames = callers->frames.items, *top = vec_last(&callers->frames);
@@ -116,28 +116,46 @@ static const struct branch *weigh_plain_events(struct scales *scales, const stru
 	const struct function *leaf = stack->leaf;
 	uint32_t node = scales->leaf;
 	uint64_t instructions = 0;
-	for (; event < end && likely(event->function); event++) {
-		uint32_t next;
-		if (stack_is_plain_call(event) && likely(top < highest)) {
+	struct tally_node *nodes = tally->nodes.items;
+	struct table children = tally->children;
+	for (; event < end; event++) {
+		uint32_t parent = node;
+		bool enters = true;
+		if (stack_is_plain_return(event, top)) {
+			if (unlikely(top < lowest || top->function != event->function ||
+				     top->is_inferred))
+				break;
+			nodes[node].weight += event->instructions;
+			instructions += event->instructions;
+			leaf = top->function;
+			node = top--->node;
+			continue;
+		}
+		if (unlikely(!event->function))
+			break;
+		if (likely(stack_is_plain_call(event) && top < highest)) {
 			*++top = (struct caller){ .vaddr = event->from + event->length,
 						  .function = leaf,
 						  .node = node,
 						  .call_length = event->length };
-			next = function_node(tally, node, event->function, 0);
-			tally->nodes.items[next].count++;
-		} else if (stack_is_plain_return(event, top) && likely(top >= lowest) &&
-			   likely(top->function == event->function && !top->is_inferred)) {
-			next = top--->node;
 		} else if (stack_is_plain_jump(event, leaf)) {
-			next = function_node(tally, top->node, event->function, 0);
-			tally->nodes.items[next].count += enters_function(event, leaf);
+			parent = top->node;
+			enters = enters_function(event, leaf);
 		} else {
 			break;
 		}
-		tally->nodes.items[node].weight += event->instructions;
+		nodes[node].weight += event->instructions;
 		instructions += event->instructions;
-		node = next;
 		leaf = event->function;
+		node = table_probe(&children, tally_table_key(TALLY_FUNCTION, (uintptr_t)leaf, 0),
+				   parent)
+			       ->value;
+		if (unlikely(!node)) {
+			node = tally_add_child(tally, parent, TALLY_FUNCTION, (uintptr_t)leaf, 0);
+			nodes = tally->nodes.items;
+			children = tally->children;
+		}
+		nodes[node].count += enters;
 	}
 	callers->frames.count = top - frames + 1;
 	stack->leaf = leaf;
