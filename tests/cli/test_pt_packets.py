@@ -337,6 +337,31 @@ class Threads(ScenarioTest):
                                encode("sync; pge _start; tnt tnt; pgd", program.labels))
         self.assertIn("threads cannot be told apart", unspool("report", "-i", path).stderr)
 
+    def test_a_scheduler_like_that_of_go_builds_no_staircase(self):
+        """It runs on top of the goroutine that parks, and never returns."""
+        source = """
+        fn ping
+            call park
+            jmp ping
+        fn pong
+            call park
+            jmp pong
+        fn park
+            call schedule
+        at_woken: ret
+        fn schedule
+            call resume
+        fn resume
+            mov (%rbx), %rsp
+            jmp *%rbx
+        """
+        turns = "tip at_woken; tip 0x401005; tip at_woken; tip 0x40100c; " * 50
+        self.record(source, f"sync; pge ping; tip pong; {turns} pgd", libipt_agrees=False)
+        self.assert_stacks({f"{name}{callees}": weight for name in ("ping", "pong")
+                            for callees, weight in (("", 101), (";park", 101),
+                                                    (";park;schedule", 51),
+                                                    (";park;schedule;resume", 102))})
+
     def test_a_stack_switch_that_an_interrupt_splits(self):
         self.record("fn _start\ncall switch\nfn switch\nmov %rsi, %rsp\nat_pop: pop %rbx\nret\n"
                     "fn coroutine\nsyscall",
