@@ -259,9 +259,11 @@ static ALWAYS_INLINE bool take_window(struct pt_walker *walker, struct runner *r
 		if (run.end == RUN_GOES_ON) {
 			use_run(runner, run, 0);
 			runner->table = run.next_table;
-		} else if (unlikely(runner->event == event_limit)) {
+			continue;
+		}
+		if (unlikely(runner->event == event_limit))
 			return false;
-		} else if (run.end >= RUN_JUMPS) {
+		if (run.end >= RUN_JUMPS) {
 			const struct pt_exit *exit = &runner->exits[run.exit];
 			use_run(runner, run, 0);
 			runner->table = run.next_table;
