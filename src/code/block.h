@@ -18,7 +18,6 @@ struct block {
 	uint8_t kind;	      // enum branch_kind of its last instruction
 	uint8_t last_length;
 	bool is_cut; // its last instruction is an ordinary one, which the trace says nothing about
-	uint8_t isa; // enum isa
 };
 
 static inline uint64_t block_end(const struct block *block)

@@ -194,8 +194,7 @@ static bool decode_block(struct code_cache *cache, uint64_t vaddr, struct block 
 				 .function = function->parent,
 				 .placement = mapping->placement,
 				 .entry_flags = entry_flags(cache, function, offset, &text),
-				 .is_cut = true,
-				 .isa = cache->isa };
+				 .is_cut = true };
 	size_t limit = MIN(function->end - offset, BLOCK_SIZE_LIMIT);
 	bool pushes = false;
 	struct instruction last;

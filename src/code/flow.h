@@ -18,8 +18,7 @@ struct time_mark {
 struct slice {
 	struct context context;
 	bool inherits; // the context is that of the queue's previous slice, if there is one
-	uint8_t code_bits;
-	uint8_t isa; // enum isa
+	uint8_t isa;   // enum isa
 	uint64_t time_ns;
 	uint32_t first_branch, first_mark, first_note;
 };

@@ -13,6 +13,11 @@ enum isa {
 /** Among an instruction's flags: WFI or WFE, which only some Arm trace units account for. */
 #define INSTRUCTION_WAITS (1 << 15)
 
+static inline uint8_t isa_bits(enum isa isa)
+{
+	return isa == ISA_X86_32 ? 32 : isa == ISA_X86_16 ? 16 : 64;
+}
+
 struct instruction {
 	uint8_t length;
 	bool ends_block; // a branch, or another instruction that the trace accounts for, as ISB

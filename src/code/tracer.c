@@ -1,10 +1,5 @@
 #include "code/tracer.h"
 
-static uint8_t width_of(enum isa isa)
-{
-	return isa == ISA_X86_32 ? 32 : isa == ISA_X86_16 ? 16 : 64;
-}
-
 static bool is_inheriting(const struct tracer *tracer)
 {
 	return tracer->flow->slices.count && vec_last(&tracer->flow->slices)->inherits;
@@ -17,7 +12,6 @@ static void start_slice(struct tracer *tracer, bool inherits)
 	flow->failed |=
 		!vec_push(&flow->slices, (struct slice){ .context = tracer->context,
 							 .inherits = inherits,
-							 .code_bits = width_of(tracer->isa),
 							 .isa = tracer->isa,
 							 .time_ns = tracer->time_ns,
 							 .first_branch = flow->branches.count,

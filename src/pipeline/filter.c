@@ -250,7 +250,7 @@ void filter_resolve_shares(struct filter *copy, const struct recording *recordin
 	sort_and_merge(&copy->times_ns);
 }
 
-static bool keeps_value(const range_list *ranges, uint64_t value)
+bool ranges_keep(const range_list *ranges, uint64_t value)
 {
 	size_t before = count_up_to(ranges->items, ranges->count, first, value);
 	return !ranges->count || (before && value <= ranges->items[before - 1].last);
@@ -269,15 +269,15 @@ static bool keeps_comm(const struct filter *filter, const char *comm)
 
 bool filter_keeps_context(const struct filter *filter, const struct context *context, int32_t cpu)
 {
-	return keeps_value(&filter->pids, context->thread->pid) &&
-	       keeps_value(&filter->tids, context->thread->tid) &&
-	       keeps_value(&filter->cpus, cpu) &&
+	return ranges_keep(&filter->pids, context->thread->pid) &&
+	       ranges_keep(&filter->tids, context->thread->tid) &&
+	       ranges_keep(&filter->cpus, cpu) &&
 	       (!filter->comms.count || keeps_comm(filter, context->comm));
 }
 
 bool filter_keeps_time(const struct filter *filter, uint64_t time_ns)
 {
-	return keeps_value(&filter->times_ns, time_ns);
+	return ranges_keep(&filter->times_ns, time_ns);
 }
 
 void filter_free(struct filter *filter)

@@ -34,6 +34,9 @@ struct unspool_error *filter_add_comms(struct filter *filter, const char *text);
 void filter_resolve_shares(struct filter *copy, const struct recording *recording,
 			   struct range *times);
 
+/** For one of a filter's lists alone. */
+bool ranges_keep(const range_list *ranges, uint64_t value);
+
 bool filter_keeps_context(const struct filter *filter, const struct context *context, int32_t cpu);
 bool filter_keeps_time(const struct filter *filter, uint64_t time_ns);
 void filter_free(struct filter *filter);

@@ -47,6 +47,13 @@ const struct caller *reveals_get(const struct reveals *reveals, uint64_t origin,
 	return number ? &reveals->callers.items[number - 1] : NULL;
 }
 
+uint32_t reveals_end(const struct reveals *reveals, uint64_t origin, uint32_t level)
+{
+	while (reveals_get(reveals, origin, level))
+		level++;
+	return level;
+}
+
 void reveals_free(struct reveals *reveals)
 {
 	vec_free(&reveals->callers);

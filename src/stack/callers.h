@@ -84,4 +84,7 @@ bool reveals_add(struct reveals *reveals, uint64_t origin, uint32_t level, struc
 
 /** NULL beyond the outermost. */
 const struct caller *reveals_get(const struct reveals *reveals, uint64_t origin, uint32_t level);
+
+/** The first level, from `level` outwards, that has no caller. */
+uint32_t reveals_end(const struct reveals *reveals, uint64_t origin, uint32_t level);
 void reveals_free(struct reveals *reveals);

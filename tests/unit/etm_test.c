@@ -82,7 +82,7 @@ static struct events decode(struct session *session, size_t chunk_bytes, bool al
 	}
 	flow_free(&flow);
 	code_cache_destroy(tracer.code);
-	source->destroy(source);
+	trace_source_close(source);
 	return events;
 }
 

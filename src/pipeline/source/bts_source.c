@@ -50,8 +50,6 @@ static void destroy(struct trace_source *source)
 	struct bts_source *self = container_of(source, struct bts_source, source);
 	vec_free(&self->ranges);
 	aux_stream_free(&self->stream);
-	vec_free(&source->queues);
-	vec_free(&source->chunks);
 	free(self);
 }
 
@@ -116,7 +114,7 @@ struct unspool_error *bts_source_open(struct session *session, size_t chunk_byte
 	vec_for_each(stretch, &self->stream.stretches)
 		fits = fits && cut_stretch(self, stretch, chunk_bytes);
 	if (!fits) {
-		destroy(&self->source);
+		trace_source_close(&self->source);
 		return error_no_memory();
 	}
 	*source = &self->source;

@@ -40,8 +40,6 @@ static void destroy(struct trace_source *source)
 	vec_free(&etm->layout.header.names);
 	vec_free(&etm->layout.fragments);
 	vec_free(&etm->layout.parts);
-	vec_free(&source->queues);
-	vec_free(&source->chunks);
 	free(etm);
 }
 
@@ -131,7 +129,7 @@ struct unspool_error *etm_source_open(struct session *session, size_t chunk_byte
 				    .jobs = session->options.jobs };
 	struct unspool_error *err = lay_out(etm, session, chunk_bytes);
 	if (err)
-		destroy(&etm->source);
+		trace_source_close(&etm->source);
 	else
 		*source = &etm->source;
 	return err;

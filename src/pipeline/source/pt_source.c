@@ -89,8 +89,6 @@ static void destroy(struct trace_source *source)
 	free(self->workers);
 	vec_free(&self->ranges);
 	aux_stream_free(&self->stream);
-	vec_free(&source->queues);
-	vec_free(&source->chunks);
 	free(self);
 }
 
@@ -251,7 +249,7 @@ struct unspool_error *pt_source_open(struct session *session, size_t chunk_bytes
 				    .session = session };
 	struct unspool_error *err = load(self, chunk_bytes);
 	if (err)
-		destroy(&self->source);
+		trace_source_close(&self->source);
 	else
 		*source = &self->source;
 	return err;

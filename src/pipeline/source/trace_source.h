@@ -35,9 +35,16 @@ struct trace_source {
 	 */
 	void (*decode)(struct trace_source *source, const struct trace_chunk *chunk,
 		       unsigned worker, struct tracer *tracer, struct flow *flow);
-	/** Frees everything, the vectors above included. */
+	/** Frees the format's own state, and this with it. Only trace_source_close() calls it. */
 	void (*destroy)(struct trace_source *source);
 };
+
+static inline void trace_source_close(struct trace_source *source)
+{
+	vec_free(&source->queues);
+	vec_free(&source->chunks);
+	source->destroy(source);
+}
 
 /** A chunk ends at the first sync point that is `chunk_bytes` or more from its start. */
 typedef struct unspool_error *trace_source_open(struct session *session, size_t chunk_bytes,

@@ -15,9 +15,7 @@ static void list_unknown_callers(struct replay *replay, const struct callers *ca
 	if (callers->origin == ORIGIN_UNKNOWABLE)
 		return;
 	const struct reveals *reveals = survey_reveals(replay->plan);
-	uint32_t level = callers->revealed;
-	while (reveals_get(reveals, callers->origin, level))
-		level++;
+	uint32_t level = reveals_end(reveals, callers->origin, callers->revealed);
 	while (level-- > callers->revealed)
 		push_call(replay, reveals_get(reveals, callers->origin, level)->function, 0);
 }
@@ -69,16 +67,23 @@ static void leave_calls(struct replay *replay, size_t depth, bool observed)
 		emit(replay, CALL_LEAVE, replay->open_calls.count - 1, observed);
 }
 
+/** With no call open: takes all of the stack's functions as open, emitting nothing. */
+static void open_whole_stack(struct replay *replay)
+{
+	replay->next_calls.count = 0;
+	list_calls(replay, 0);
+	replay->failed |= !vec_append(&replay->open_calls, replay->next_calls.items,
+				      replay->next_calls.count);
+}
+
 void calls_resume(struct replay *replay)
 {
 	const struct filter *filter = &replay->plan->session->options.filter;
 	const struct thread_progress *thread = replay->thread;
-	replay->open_calls.count = replay->next_calls.count = 0;
+	replay->open_calls.count = 0;
 	if (thread->context.thread && filter_keeps_context(filter, &thread->context, thread->cpu) &&
 	    filter_keeps_time(filter, thread->time_ns))
-		list_calls(replay, 0);
-	replay->failed |= !vec_append(&replay->open_calls, replay->next_calls.items,
-				      replay->next_calls.count);
+		open_whole_stack(replay);
 }
 
 bool calls_approach(struct replay *replay)
@@ -94,10 +99,7 @@ bool calls_approach(struct replay *replay)
 	thread->time_ns = now_ns;
 	if (!is_kept || replay->open_calls.count)
 		return is_kept;
-	replay->next_calls.count = 0;
-	list_calls(replay, 0);
-	replay->failed |= !vec_append(&replay->open_calls, replay->next_calls.items,
-				      replay->next_calls.count);
+	open_whole_stack(replay);
 	for (size_t depth = 0; depth < replay->open_calls.count; depth++)
 		emit(replay, CALL_ENTER, depth, false);
 	return true;

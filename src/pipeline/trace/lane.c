@@ -16,13 +16,10 @@ static bool is_unwanted(const struct trace_queue *queue, const struct trace_plan
 	const struct filter *filter = &plan->session->options.filter;
 	if (queue->cpu != -1)
 		return !plan->keeps_stacks && !plan->history_size &&
-		       !filter_keeps_context(&(struct filter){ .cpus = filter->cpus },
-					     &(struct context){ .thread = &(struct thread){ 0 } },
-					     queue->cpu);
+		       !ranges_keep(&filter->cpus, queue->cpu);
 	struct context context = machine_context(machine, queue->tid, UINT64_MAX);
-	if (queue->tid == -1 ||
-	    filter_keeps_context(&(struct filter){ .pids = filter->pids, .tids = filter->tids },
-				 &context, -1))
+	if (queue->tid == -1 || (ranges_keep(&filter->pids, context.thread->pid) &&
+				 ranges_keep(&filter->tids, context.thread->tid)))
 		return false;
 	for (size_t i = 0; plan->keeps_stacks && i < machine_thread_count(machine); i++)
 		if (machine_thread(machine, i)->parent == context.thread)

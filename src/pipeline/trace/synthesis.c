@@ -307,7 +307,7 @@ void synthesise_piece(struct replay *replay)
 				  .sample = { .context = replay->context,
 					      .event = replay->plan->source->event,
 					      .cpu = replay->cpu,
-					      .code_bits = piece->slice.code_bits },
+					      .code_bits = isa_bits(piece->slice.isa) },
 				  .record = piece->records.first };
 	if (piece->job->chunk)
 		pass_events(&self);

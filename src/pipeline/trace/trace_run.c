@@ -7,7 +7,7 @@ static void close_plan(struct trace_plan *plan)
 {
 	recorded_destroy(plan->recorded);
 	if (plan->source)
-		plan->source->destroy(plan->source);
+		trace_source_close(plan->source);
 }
 
 static struct unspool_error *open_plan(struct trace_plan *plan)

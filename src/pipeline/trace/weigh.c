@@ -294,9 +294,7 @@ void weigh_finish(struct replay *replay, const struct reveals *reveals)
 			tally->nodes.items[nodes[i]].weight += stretch->runs;
 	}
 	vec_for_each(link, &replay->links) {
-		uint32_t level = link->revealed;
-		while (reveals_get(reveals, link->origin, level))
-			level++;
+		uint32_t level = reveals_end(reveals, link->origin, link->revealed);
 		uint32_t node = tally->nodes.items[tally->nodes.items[link->node].parent].parent;
 		while (level-- > link->revealed)
 			node = caller_node(tally, node, reveals_get(reveals, link->origin, level),
