@@ -19,13 +19,24 @@ struct tally_trail {
 	} steps[TRAIL_DEPTH];
 };
 
+static bool add_slots(struct tally *tally, size_t count)
+{
+	if (!vec_reserve(&tally->near_children, count))
+		return false;
+	memset(tally->near_children.items + tally->near_children.count, 0,
+	       count * sizeof(uint32_t));
+	tally->near_children.count += count;
+	return true;
+}
+
 bool tally_init(struct tally *tally, const struct session *session, const struct profile *profile)
 {
 	*tally = (struct tally){ .keeps_threads = profile->keeps_threads,
 				 .keeps_lines = profile->keeps_lines,
 				 .inlines = session_inlines(session),
 				 .demangles = !session->options.no_demangle };
-	return vec_push(&tally->nodes, (struct tally_node){ .kind = TALLY_LINK });
+	return add_slots(tally, 1 << TALLY_WINDOW_BITS) &&
+	       vec_push(&tally->nodes, (struct tally_node){ .kind = TALLY_LINK });
 }
 
 void tally_free(struct tally *tally)
@@ -34,7 +45,8 @@ void tally_free(struct tally *tally)
 	vec_free(&tally->nodes);
 	vec_free(&tally->owners);
 	vec_free(&tally->places);
-	table_free(&tally->children);
+	vec_free(&tally->near_children);
+	table_free(&tally->far_children);
 	table_free(&tally->owner_numbers);
 	table_free(&tally->place_numbers);
 }
@@ -45,15 +57,32 @@ static uint32_t fail(struct tally *tally)
 	return 0;
 }
 
-uint32_t tally_add_child(struct tally *tally, uint32_t parent, enum tally_kind kind, uint64_t key,
-			 uint8_t flags)
+static uint32_t add_node(struct tally *tally, struct tally_node node)
 {
 	uint32_t number = tally->nodes.count;
-	struct tally_node node = { .key = key, .parent = parent, .kind = kind, .flags = flags };
-	if (tally->failed || number == UINT32_MAX || !vec_push(&tally->nodes, node) ||
-	    !table_set(&tally->children, tally_table_key(kind, key, flags), parent, number))
+	if (tally->failed || number == UINT32_MAX || !add_slots(tally, TALLY_SLOTS_PER_NODE) ||
+	    !vec_push(&tally->nodes, node))
 		return fail(tally);
 	return number;
+}
+
+uint32_t tally_other_child(struct tally *tally, uint32_t parent, enum tally_kind kind, uint64_t key,
+			   uint8_t flags)
+{
+	struct tally_node node = { .key = key, .parent = parent, .kind = kind, .flags = flags };
+	size_t slot = tally_near_slot(parent, key);
+	if (!tally->near_children.items[slot]) {
+		uint32_t number = add_node(tally, node);
+		tally->near_children.items[slot] = number;
+		return number;
+	}
+	uint64_t far_key = key | (uint64_t)kind << 61 | (uint64_t)flags << 56;
+	uint32_t number = table_get(&tally->far_children, far_key, parent);
+	if (number)
+		return number;
+	number = add_node(tally, node);
+	return number && table_set(&tally->far_children, far_key, parent, number) ? number
+										  : fail(tally);
 }
 
 static bool same_owner(const struct tally_owner *a, const struct tally_owner *b)

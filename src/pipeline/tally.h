@@ -7,6 +7,11 @@
 
 struct profile;
 
+enum {
+	TALLY_SLOTS_PER_NODE = 4,
+	TALLY_WINDOW_BITS = 5,
+};
+
 enum tally_kind {
 	TALLY_ROOT,	// a thread under one command name, and an event
 	TALLY_FUNCTION, // key: a struct function
@@ -42,7 +47,11 @@ struct tally_place {
 /** A zeroed tally is empty. Node 0 is none: it takes the weights once memory has run out. */
 struct tally {
 	VEC(struct tally_node) nodes;
-	struct table children;
+	// A node's children lie in a window of slots that overlaps its neighbours' windows. Nodes
+	// that were made together run together, so they share cache lines, as no hash table's
+	// would.
+	VEC(uint32_t) near_children;
+	struct table far_children; // those whose slot was taken
 	VEC(struct tally_owner) owners;
 	VEC(struct tally_place) places;
 	struct table owner_numbers, place_numbers;
@@ -56,20 +65,26 @@ struct tally {
 bool tally_init(struct tally *tally, const struct session *session, const struct profile *profile);
 void tally_free(struct tally *tally);
 
-/** Each of these finds or adds a node. A key's top byte is free for the kind and the flags. */
-uint32_t tally_add_child(struct tally *tally, uint32_t parent, enum tally_kind kind, uint64_t key,
-			 uint8_t flags);
+/** The slow part of tally_child(). */
+uint32_t tally_other_child(struct tally *tally, uint32_t parent, enum tally_kind kind, uint64_t key,
+			   uint8_t flags);
 
-static inline uint64_t tally_table_key(enum tally_kind kind, uint64_t key, uint8_t flags)
+static inline size_t tally_near_slot(uint32_t parent, uint64_t key)
 {
-	return key | (uint64_t)kind << 61 | (uint64_t)flags << 56;
+	return (size_t)parent * TALLY_SLOTS_PER_NODE +
+	       (key * 0x9e3779b97f4a7c15U >> (64 - TALLY_WINDOW_BITS));
 }
 
+/** Each of these finds or adds a node. A key's top byte is free for the kind and the flags. */
 static inline uint32_t tally_child(struct tally *tally, uint32_t parent, enum tally_kind kind,
 				   uint64_t key, uint8_t flags)
 {
-	uint32_t node = table_get(&tally->children, tally_table_key(kind, key, flags), parent);
-	return likely(node) ? node : tally_add_child(tally, parent, kind, key, flags);
+	uint32_t number = tally->near_children.items[tally_near_slot(parent, key)];
+	const struct tally_node *node = &tally->nodes.items[number];
+	if (likely(node->key == key && node->parent == parent && node->kind == kind &&
+		   node->flags == flags && number))
+		return number;
+	return tally_other_child(tally, parent, kind, key, flags);
 }
 
 uint32_t tally_root(struct tally *tally, const struct context *context,

@@ -66,7 +66,8 @@ static struct unspool_error *list_distinct(void *arg, size_t item, UNUSED unsign
 	struct part *part = &merge->parts[item];
 	struct tally_node *nodes = tally->nodes.items;
 	CLEANUP(table_free) struct table numbers = { 0 };
-	table_free(&tally->children);
+	vec_free(&tally->near_children);
+	table_free(&tally->far_children);
 	for (size_t i = 1; i < tally->nodes.count; i++) {
 		struct tally_node *node = &nodes[i];
 		node->parent = skip_links(nodes, node->parent);

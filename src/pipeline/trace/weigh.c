@@ -117,7 +117,6 @@ weigh_plain_events(struct scales *scales, const struct branch *event, const stru
 	uint32_t node = scales->leaf;
 	uint64_t instructions = 0;
 	struct tally_node *nodes = tally->nodes.items;
-	struct table children = tally->children;
 	for (; event < end; event++) {
 		uint32_t parent = node;
 		bool enters = true;
@@ -147,14 +146,8 @@ weigh_plain_events(struct scales *scales, const struct branch *event, const stru
 		nodes[node].weight += event->instructions;
 		instructions += event->instructions;
 		leaf = event->function;
-		node = table_probe(&children, tally_table_key(TALLY_FUNCTION, (uintptr_t)leaf, 0),
-				   parent)
-			       ->value;
-		if (unlikely(!node)) {
-			node = tally_add_child(tally, parent, TALLY_FUNCTION, (uintptr_t)leaf, 0);
-			nodes = tally->nodes.items;
-			children = tally->children;
-		}
+		node = tally_child(tally, parent, TALLY_FUNCTION, (uintptr_t)leaf, 0);
+		nodes = tally->nodes.items;
 		nodes[node].count += enters;
 	}
 	callers->frames.count = top - frames + 1;
