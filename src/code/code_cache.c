@@ -6,6 +6,7 @@ enum {
 	BLOCK_COUNT_LIMIT = 1 << 19,
 	BLOCK_SIZE_LIMIT = 1024,
 	LONGEST_INSTRUCTION = 15,
+	REGION_SIZE = 256,
 	// Routines that switch stacks are short; looking through long functions would cost too
 	// much.
 	SWITCH_ROUTINE_SIZE_LIMIT = 1024,
@@ -37,7 +38,7 @@ void code_cache_destroy(struct code_cache *cache)
 	x86_decoder_destroy(cache->x86);
 	arena_free(&cache->arena);
 	vec_free(&cache->blocks);
-	table_free(&cache->by_address);
+	table_free(&cache->by_region);
 	intern_free(&cache->versions);
 	free(cache);
 }
@@ -47,7 +48,7 @@ void code_cache_trim(struct code_cache *cache)
 	if (cache->blocks.count < BLOCK_COUNT_LIMIT)
 		return;
 	arena_free(&cache->arena);
-	table_free(&cache->by_address);
+	table_free(&cache->by_region);
 	cache->blocks.count = 0;
 	memset(cache->recent, 0, sizeof(cache->recent));
 	cache->generation++;
@@ -223,14 +224,16 @@ static bool decode_block(struct code_cache *cache, uint64_t vaddr, struct block 
 	return block->instructions;
 }
 
-static struct block *add_block(struct code_cache *cache, uint64_t vaddr)
+static struct block *add_block(struct code_cache *cache, uint64_t vaddr, uint32_t older)
 {
 	struct block decoded;
 	if (!decode_block(cache, vaddr, &decoded))
 		return NULL;
 	struct block *block = arena_allocate(&cache->arena, sizeof(*block), sizeof(*block));
-	if (!block || !vec_push(&cache->blocks, block) ||
-	    !table_set(&cache->by_address, vaddr, cache->mapping_version, cache->blocks.count)) {
+	if (!block ||
+	    !vec_push(&cache->blocks, (struct listed_block){ block, older, vaddr % REGION_SIZE }) ||
+	    !table_set(&cache->by_region, vaddr / REGION_SIZE, cache->mapping_version,
+		       cache->blocks.count)) {
 		cache->failed = true;
 		return NULL;
 	}
@@ -242,8 +245,14 @@ static struct block *find_block(struct code_cache *cache, uint64_t vaddr)
 {
 	if (!find_mapping(cache, vaddr))
 		return NULL;
-	uint32_t number = table_get(&cache->by_address, vaddr, cache->mapping_version);
-	return number ? cache->blocks.items[number - 1] : add_block(cache, vaddr);
+	uint32_t newest = table_get(&cache->by_region, vaddr / REGION_SIZE, cache->mapping_version);
+	for (uint32_t number = newest; number;) {
+		const struct listed_block *listed = &cache->blocks.items[number - 1];
+		if (listed->offset == vaddr % REGION_SIZE)
+			return listed->block;
+		number = listed->older;
+	}
+	return add_block(cache, vaddr, newest);
 }
 
 struct block *code_cache_block(struct code_cache *cache, uint64_t vaddr)

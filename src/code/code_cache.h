@@ -7,12 +7,19 @@
 
 #define RECENT_BLOCK_BITS 14
 
+struct listed_block {
+	struct block *block;
+	uint32_t older; // the number of the next in its region, or 0
+	uint8_t offset; // in the region
+};
+
 struct code_cache {
 	const struct machine *machine;
 	struct x86_decoder *x86;
 	struct arena arena;
-	VEC(struct block *) blocks;
-	struct table by_address;    // to an index in `blocks`, plus 1
+	// Blocks are listed by region of code, so that looking up a neighbour misses no cache.
+	VEC(struct listed_block) blocks;
+	struct table by_region;	    // to the number of its newest block: an index plus 1
 	struct intern_set versions; // numbers the views, and the versions of each placement's code
 	uint32_t view;
 	const struct mapping *mapping; // the last one looked up

@@ -10,7 +10,7 @@
 
 enum {
 	MODE_COUNT = ISA_X86_16 + 1,
-	SHAPE_FOUND = 0x8000, // in a trie entry: the rest is a shape's index, and not a node's
+	NODE_LIMIT = 1 << 15,
 	RSP = 4,
 	RBP = 5,
 	// Variable-length arrays keep the stack pointer in these, which calls preserve.
@@ -18,20 +18,29 @@ enum {
 };
 
 struct shape {
-	uint8_t length, kind;
-	uint8_t relative_size; // of the offset that ends a direct branch
-	bool pushes;
-	uint16_t flags;
+	uint16_t is_known : 1;
+	uint16_t length : 4;
+	uint16_t kind : 4;
+	uint16_t relative_size : 3; // of the offset that ends a direct branch
+	uint16_t pushes : 1, loads_sp : 1;
+};
+
+/** It holds the shape itself, since looking that up elsewhere would mostly miss the cache. */
+union trie_entry {
+	struct shape shape;
+	struct {
+		uint16_t : 1;
+		uint16_t node : 15; // unless the shape is known; 0 if there is none
+	};
 };
 
 struct trie_node {
-	uint16_t next[256];
+	union trie_entry next[256];
 };
 
 struct x86_decoder {
 	ZydisDecoder zydis[MODE_COUNT];
 	VEC(struct trie_node) nodes; // the first are the roots, one for each mode
-	VEC(struct shape) shapes;
 };
 
 struct x86_decoder *x86_decoder_create(void)
@@ -58,7 +67,6 @@ void x86_decoder_destroy(struct x86_decoder *decoder)
 	if (!decoder)
 		return;
 	vec_free(&decoder->nodes);
-	vec_free(&decoder->shapes);
 	free(decoder);
 }
 
@@ -117,16 +125,25 @@ static bool loads_stack_pointer(const ZydisDecodedInstruction *decoded)
 
 static struct shape shape_of(const ZydisDecodedInstruction *decoded)
 {
-	struct shape shape = { .length = decoded->length,
+	struct shape shape = { .is_known = true,
+			       .length = decoded->length,
 			       .kind = kind_of(decoded),
-			       .pushes = decoded->mnemonic == ZYDIS_MNEMONIC_PUSH };
-	if (shape.kind == BRANCH_FALL_THROUGH)
-		shape.flags = loads_stack_pointer(decoded) ? BRANCH_LOADS_SP : 0;
-	else if (decoded->raw.imm[0].is_relative)
+			       .pushes = decoded->mnemonic == ZYDIS_MNEMONIC_PUSH,
+			       .loads_sp = loads_stack_pointer(decoded) };
+	if (shape.kind != BRANCH_FALL_THROUGH && decoded->raw.imm[0].is_relative)
 		shape.relative_size = decoded->raw.imm[0].size / 8;
-	else
-		shape.flags = BRANCH_INDIRECT;
 	return shape;
+}
+
+static size_t count_shape_bytes(const ZydisDecodedInstruction *decoded)
+{
+	// Most SIB bytes settle nothing, and a node for each would treble the trie.
+	if (decoded->attributes & ZYDIS_ATTRIB_HAS_SIB && decoded->raw.modrm.mod != 0 &&
+	    decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY && decoded->raw.modrm.reg != RSP)
+		return decoded->raw.sib.offset;
+	return decoded->raw.disp.size	  ? decoded->raw.disp.offset
+	       : decoded->raw.imm[0].size ? decoded->raw.imm[0].offset
+					  : decoded->length;
 }
 
 /** A full trie, or no memory, only means that Zydis is asked again. */
@@ -134,34 +151,45 @@ static void remember(struct x86_decoder *decoder, size_t node, const uint8_t *co
 		     struct shape shape)
 {
 	for (size_t i = 0; i + 1 < size; i++) {
-		if (!decoder->nodes.items[node].next[code[i]]) {
-			if (decoder->nodes.count == SHAPE_FOUND ||
+		union trie_entry entry = decoder->nodes.items[node].next[code[i]];
+		if (entry.shape.is_known)
+			return;
+		if (!entry.node) {
+			if (decoder->nodes.count == NODE_LIMIT ||
 			    !vec_push(&decoder->nodes, (struct trie_node){ 0 }))
 				return;
-			decoder->nodes.items[node].next[code[i]] = decoder->nodes.count - 1;
+			entry.node = decoder->nodes.count - 1;
+			decoder->nodes.items[node].next[code[i]] = entry;
 		}
-		node = decoder->nodes.items[node].next[code[i]];
-		if (node & SHAPE_FOUND)
-			return;
+		node = entry.node;
 	}
-	if (decoder->shapes.count < SHAPE_FOUND && vec_push(&decoder->shapes, shape))
-		decoder->nodes.items[node].next[code[size - 1]] =
-			SHAPE_FOUND | (decoder->shapes.count - 1);
+	decoder->nodes.items[node].next[code[size - 1]].shape = shape;
 }
 
-static NOINLINE bool learn(struct x86_decoder *decoder, enum isa isa, const uint8_t *code,
-			   size_t size, struct shape *shape)
+static NOINLINE struct shape learn(struct x86_decoder *decoder, enum isa isa, const uint8_t *code,
+				   size_t size)
 {
 	ZydisDecodedInstruction decoded;
 	if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder->zydis[isa], NULL, code, size,
 						      &decoded)))
-		return false;
-	*shape = shape_of(&decoded);
-	size_t shape_size = decoded.raw.disp.size     ? decoded.raw.disp.offset
-			    : decoded.raw.imm[0].size ? decoded.raw.imm[0].offset
-						      : decoded.length;
-	remember(decoder, isa, code, shape_size, *shape);
-	return true;
+		return (struct shape){ 0 };
+	struct shape shape = shape_of(&decoded);
+	remember(decoder, isa, code, count_shape_bytes(&decoded), shape);
+	return shape;
+}
+
+static struct shape find_shape(struct x86_decoder *decoder, enum isa isa, const uint8_t *code,
+			       size_t size)
+{
+	for (size_t i = 0, node = isa; i < size; i++) {
+		union trie_entry entry = decoder->nodes.items[node].next[code[i]];
+		if (entry.shape.is_known)
+			return entry.shape;
+		node = entry.node;
+		if (!node)
+			break;
+	}
+	return learn(decoder, isa, code, size);
 }
 
 static int64_t relative_target(const uint8_t *code, struct shape shape)
@@ -182,25 +210,19 @@ static int64_t relative_target(const uint8_t *code, struct shape shape)
 bool x86_decode(struct x86_decoder *decoder, enum isa isa, const uint8_t *code, size_t size,
 		struct instruction *instruction)
 {
-	unsigned entry = isa;
-	for (size_t i = 0; i < size && !(entry & SHAPE_FOUND); i++) {
-		entry = decoder->nodes.items[entry].next[code[i]];
-		if (!entry)
-			break;
-	}
-	struct shape shape;
-	if (entry & SHAPE_FOUND)
-		shape = decoder->shapes.items[entry - SHAPE_FOUND];
-	else if (!learn(decoder, isa, code, size, &shape))
+	struct shape shape = find_shape(decoder, isa, code, size);
+	if (!shape.is_known || shape.length > size)
 		return false;
-	if (shape.length > size)
-		return false;
-	*instruction = (struct instruction){ .length = shape.length,
-					     .ends_block = shape.kind != BRANCH_FALL_THROUGH,
-					     .kind = shape.kind,
-					     .flags = shape.flags,
-					     .pushes = shape.pushes,
-					     .displacement = relative_target(code, shape) };
+	bool is_branch = shape.kind != BRANCH_FALL_THROUGH;
+	*instruction = (struct instruction){
+		.length = shape.length,
+		.ends_block = is_branch,
+		.kind = shape.kind,
+		.flags = (is_branch && !shape.relative_size ? BRANCH_INDIRECT : 0) |
+			 (shape.loads_sp ? BRANCH_LOADS_SP : 0),
+		.pushes = shape.pushes,
+		.displacement = relative_target(code, shape)
+	};
 	return true;
 }
 
