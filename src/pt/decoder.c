@@ -46,10 +46,13 @@ struct psb_header {
 struct pt_decoder *pt_decoder_create(const struct pt_clock_config *config)
 {
 	struct pt_decoder *decoder = calloc(1, sizeof(*decoder));
-	if (decoder) {
-		decoder->walker.clock_config = config;
-		pt_segment_init(&decoder->walker.segment);
-	}
+	if (!decoder)
+		return NULL;
+	decoder->walker.clock_config = config;
+	pt_segment_init(&decoder->walker.segment);
+	decoder->walker.runs = pt_runs_create();
+	if (!decoder->walker.runs)
+		pt_decoder_destroy(take(decoder));
 	return decoder;
 }
 
@@ -58,9 +61,7 @@ void pt_decoder_destroy(struct pt_decoder *decoder)
 	if (!decoder)
 		return;
 	pt_segment_free(&decoder->walker.segment);
-	vec_free(&decoder->walker.runs);
-	vec_free(&decoder->walker.table_blocks);
-	vec_free(&decoder->walker.exits);
+	free(decoder->walker.runs);
 	free(decoder);
 }
 
@@ -330,8 +331,9 @@ static void decode_packets(struct pt_decoder *decoder)
 		// Time moves on only with a branch that takes a packet, so some may be left over.
 		struct pt_tick pending = { 0 };
 		for (; walker->tick->position != UINT32_MAX; walker->tick++)
-			pending = (struct pt_tick){ 0, walker->tick->tsc,
-						    pending.cycles + walker->tick->cycles };
+			pending =
+				(struct pt_tick){ .tsc = walker->tick->tsc,
+						  .cycles = pending.cycles + walker->tick->cycles };
 		if (!pt_segment_scan(segment, &decoder->reader, &decoder->clock, pending)) {
 			walker->tracer->flow->failed = true;
 			walker->tick = &no_more_ticks;
@@ -422,7 +424,7 @@ void pt_decode(struct pt_decoder *decoder, const struct pt_chunk *chunk, struct 
 	struct pt_walker *walker = &decoder->walker;
 	const uint8_t *end = chunk->bytes + chunk->size, *visible_end = end + chunk->lookahead;
 	if (decoder->code_generation != tracer->code->generation)
-		walker->runs.count = walker->table_blocks.count = walker->exits.count = 0;
+		pt_runs_clear(walker->runs);
 	decoder->code_generation = tracer->code->generation;
 	decoder->chunk = chunk;
 	walker->tracer = tracer;

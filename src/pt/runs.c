@@ -3,6 +3,7 @@
 #include "pt/runs.h"
 
 #include "base/cursor.h"
+#include "base/huge_pages.h"
 
 enum {
 	RUN_BITS = 4,
@@ -10,7 +11,8 @@ enum {
 	WINDOW_BITS = 56, // of a 64-bit load that starts within a byte
 	RUN_BLOCK_LIMIT = 32,
 	RUN_INSTRUCTION_LIMIT = 1 << 10, // and then one more block, of no more than that
-	INDEX_LIMIT = 1 << 21,
+	INDEX_LIMIT = 1 << 19,
+	TARGET_BITS = 13,
 	// Events between checks for room, which also bounds a loop of calls that takes no packet.
 	EVENT_STRIDE = 8192,
 	BIT_STRIDE = 1 << 16, // between checks that the count of instructions still fits
@@ -18,11 +20,12 @@ enum {
 
 enum run_end {
 	RUN_UNKNOWN,
-	RUN_NEEDS_CARE, // the walker takes it from the run's start, one block at a time
-	RUN_NEEDS_TIP,
+	RUN_NEEDS_CARE,	   // the walker takes it from the run's start, one block at a time
+	RUN_NEEDS_TIP,	   // and gives an event only if that leads to another function
+	RUN_LEAVES_BY_TIP, // and always gives an event
 	RUN_RETURNS,
 	RUN_GOES_ON, // the bits ran out
-	RUN_JUMPS,   // into another function
+	RUN_JUMPS,
 	RUN_CALLS,
 };
 
@@ -41,23 +44,49 @@ struct pt_exit {
 	uint64_t padding; // to a cache line
 };
 
-/** 0 when out of room. */
-static NOINLINE uint32_t add_table(struct pt_walker *walker, struct block *block)
+/** Where a TIP led lately. */
+struct pt_target {
+	struct pt_landing landing;
+	uint32_t view; // of the code cache
+};
+
+/** Tables and exits are numbered from 1. Only the pages that come into use take memory. */
+struct pt_runs {
+	_Alignas(128) struct pt_run tables[INDEX_LIMIT][RUNS_PER_TABLE];
+	struct pt_exit exits[INDEX_LIMIT];
+	struct pt_target targets[1 << TARGET_BITS];
+	struct block *table_blocks[INDEX_LIMIT];
+	uint32_t table_count, exit_count;
+};
+
+struct pt_runs *pt_runs_create(void)
 {
-	uint32_t table = walker->table_blocks.count;
-	if (table == INDEX_LIMIT || !vec_reserve(&walker->runs, RUNS_PER_TABLE) ||
-	    !vec_push(&walker->table_blocks, block))
+	struct pt_runs *runs = aligned_alloc(_Alignof(struct pt_runs), sizeof(*runs));
+	if (runs)
+		pt_runs_clear(prefer_huge_pages(runs, sizeof(*runs)));
+	return runs;
+}
+
+void pt_runs_clear(struct pt_runs *runs)
+{
+	runs->table_count = runs->exit_count = 1;
+	memset(runs->targets, 0, sizeof(runs->targets));
+}
+
+/** 0 when out of room. */
+static NOINLINE uint32_t add_table(struct pt_runs *runs, struct block *block)
+{
+	if (runs->table_count == INDEX_LIMIT)
 		return 0;
-	memset(walker->runs.items + walker->runs.count, 0, RUNS_PER_TABLE * sizeof(struct pt_run));
-	walker->runs.count += RUNS_PER_TABLE;
-	if (block)
-		block->runs_table = table;
-	return table;
+	block->runs_table = runs->table_count++;
+	runs->table_blocks[block->runs_table] = block;
+	memset(runs->tables[block->runs_table], 0, sizeof(*runs->tables));
+	return block->runs_table;
 }
 
 static ALWAYS_INLINE uint32_t table_of(struct pt_walker *walker, struct block *block)
 {
-	return likely(block->runs_table) ? block->runs_table : add_table(walker, block);
+	return likely(block->runs_table) ? block->runs_table : add_table(walker->runs, block);
 }
 
 /** Its table is 0 if a run cannot lead there. */
@@ -92,9 +121,10 @@ static uint32_t exit_of(struct pt_walker *walker, struct block *block, struct bl
 		exit.after_call = landing_at(walker, fixed_successor(walker, block, false));
 		exit.after_call.vaddr = block_end(block);
 	}
-	uint32_t index = walker->exits.count;
-	if (index == INDEX_LIMIT || !vec_push(&walker->exits, exit))
+	if (walker->runs->exit_count == INDEX_LIMIT)
 		return 0;
+	uint32_t index = walker->runs->exit_count++;
+	walker->runs->exits[index] = exit;
 	if (taken)
 		block->runs_exit = index;
 	return index;
@@ -106,6 +136,13 @@ static struct pt_run stop_before(struct pt_walker *walker, struct block *block, 
 	run.next_table = run.bits ? table_of(walker, block) : 0;
 	run.end = run.next_table ? RUN_GOES_ON : RUN_NEEDS_CARE;
 	return run;
+}
+
+static enum run_end indirect_end(const struct pt_walker *walker, const struct block *block)
+{
+	if (block->kind == BRANCH_RETURN)
+		return RUN_RETURNS;
+	return pt_is_event(walker, block, block, true) ? RUN_LEAVES_BY_TIP : RUN_NEEDS_TIP;
 }
 
 static struct pt_run work_out(struct pt_walker *walker, struct block *block, unsigned bits)
@@ -124,7 +161,7 @@ static struct pt_run work_out(struct pt_walker *walker, struct block *block, uns
 			return stop_before(walker, block, run);
 		run.instructions += block->instructions;
 		run.bits += is_conditional;
-		if (next && !pt_matters_to_stacks(block, next)) {
+		if (next && !pt_is_event(walker, block, next, taken)) {
 			block = next;
 			continue;
 		}
@@ -133,7 +170,7 @@ static struct pt_run work_out(struct pt_walker *walker, struct block *block, uns
 		if (!run.exit || (next && !run.next_table))
 			run.end = RUN_NEEDS_CARE;
 		else if (is_indirect)
-			run.end = block->kind == BRANCH_RETURN ? RUN_RETURNS : RUN_NEEDS_TIP;
+			run.end = indirect_end(walker, block);
 		else
 			run.end = block->kind == BRANCH_CALL ? RUN_CALLS : RUN_JUMPS;
 		return run;
@@ -143,42 +180,34 @@ static struct pt_run work_out(struct pt_walker *walker, struct block *block, uns
 /** Fills in the run for these bits, and for all other patterns that start with those it uses. */
 static NOINLINE void learn(struct pt_walker *walker, uint32_t table, unsigned bits)
 {
-	struct pt_run run = work_out(walker, walker->table_blocks.items[table], bits);
+	struct pt_run run = work_out(walker, walker->runs->table_blocks[table], bits);
 	bool may_have_peeked = run.end == RUN_GOES_ON || run.end == RUN_NEEDS_CARE;
 	unsigned step = 1 << (may_have_peeked ? RUN_BITS : run.bits);
 	for (unsigned pattern = bits % step; pattern < RUNS_PER_TABLE; pattern += step)
-		walker->runs.items[table * RUNS_PER_TABLE + pattern] = run;
+		walker->runs->tables[table][pattern] = run;
 }
 
-/** Where a TIP leads, if it is in its usual place. */
-static ALWAYS_INLINE struct pt_landing tip_landing(struct pt_walker *walker,
-						   const struct pt_tip *tip, uint32_t bit)
+static ALWAYS_INLINE struct pt_target *target_slot(struct pt_runs *runs, uint64_t ip)
+{
+	return &runs->targets[(uint32_t)ip * 0x9e3779b1U >> (32 - TARGET_BITS)];
+}
+
+static NOINLINE bool learn_target(struct pt_walker *walker, uint64_t ip)
 {
 	struct code_cache *code = walker->tracer->code;
-	if (unlikely(tip->bits_before != bit))
-		return (struct pt_landing){ 0 };
-	struct block *block = code_cache_recent(code, tip->ip);
-	return landing_at(walker, likely(block) ? block : code_cache_block(code, tip->ip));
-}
-
-static bool prepare(struct pt_walker *walker)
-{
-	if (!walker->table_blocks.count)
-		add_table(walker, NULL);
-	return walker->table_blocks.count &&
-	       (walker->exits.count || vec_push(&walker->exits, (struct pt_exit){ 0 })) &&
-	       flow_reserve(walker->tracer->flow, EVENT_STRIDE + 1) &&
-	       table_of(walker, walker->block);
+	struct pt_landing landing = landing_at(walker, code_cache_block(code, ip));
+	if (landing.table)
+		*target_slot(walker->runs, ip) = (struct pt_target){ landing, code->view };
+	return landing.table;
 }
 
 /** What changes with every run. It lives in registers. */
 struct runner {
-	const struct pt_run *runs;
-	const struct pt_exit *exits;
+	struct pt_runs *runs;
 	const struct pt_tip *tip;
 	struct branch *event;
 	uint64_t window; // the bits from `bit` on
-	uint32_t bit, table, instructions, call_depth;
+	uint32_t bit, table, instructions, call_depth, view;
 };
 
 static ALWAYS_INLINE void use_run(struct runner *runner, struct pt_run run, unsigned more_bits)
@@ -225,25 +254,29 @@ static ALWAYS_INLINE bool take_compressed_return(struct pt_walker *walker, struc
 	use_run(runner, run, 1);
 	runner->table = landing->table;
 	runner->call_depth--;
-	emit_to(runner, &runner->exits[run.exit], landing);
+	emit_to(runner, &runner->runs->exits[run.exit], landing);
 	return true;
 }
 
 static ALWAYS_INLINE bool take_tip(struct pt_walker *walker, struct runner *runner,
 				   struct pt_run run)
 {
-	struct pt_landing landing = tip_landing(walker, runner->tip, runner->bit + run.bits);
-	runner->runs = walker->runs.items;
-	if (unlikely(!landing.table))
+	const struct pt_tip *tip = runner->tip;
+	if (unlikely(tip->bits_before != runner->bit + run.bits))
 		return false;
-	const struct pt_exit *exit = &runner->exits[run.exit];
+	const struct pt_target *target = target_slot(runner->runs, tip->ip);
+	if (unlikely(target->landing.vaddr != tip->ip || target->view != runner->view))
+		return learn_target(walker, tip->ip);
+	const struct pt_landing *landing = &target->landing;
+	const struct pt_exit *exit = &runner->runs->exits[run.exit];
 	use_run(runner, run, 0);
-	runner->table = landing.table;
+	runner->table = landing->table;
 	runner->tip++;
-	if (exit->event.kind == BRANCH_JUMP && exit->event.function == landing.function &&
-	    !(exit->event.flags & BRANCH_LOADS_SP))
+	const struct pt_target *next_target = target_slot(runner->runs, tip[1].ip);
+	__builtin_prefetch(runner->runs->tables[next_target->landing.table]);
+	if (exit->event.function == landing->function && run.end == RUN_NEEDS_TIP)
 		return true;
-	emit_to(runner, exit, &landing);
+	emit_to(runner, exit, landing);
 	push_if(walker, runner, exit, exit->event.kind == BRANCH_CALL);
 	runner->call_depth -= run.end == RUN_RETURNS && runner->call_depth;
 	return true;
@@ -255,7 +288,7 @@ static ALWAYS_INLINE bool take_window(struct pt_walker *walker, struct runner *r
 {
 	while (runner->bit < bit_limit) {
 		unsigned pattern = runner->window % RUNS_PER_TABLE;
-		struct pt_run run = runner->runs[runner->table * RUNS_PER_TABLE + pattern];
+		struct pt_run run = runner->runs->tables[runner->table][pattern];
 		if (run.end == RUN_GOES_ON) {
 			use_run(runner, run, 0);
 			runner->table = run.next_table;
@@ -264,13 +297,13 @@ static ALWAYS_INLINE bool take_window(struct pt_walker *walker, struct runner *r
 		if (unlikely(runner->event == event_limit))
 			return false;
 		if (run.end >= RUN_JUMPS) {
-			const struct pt_exit *exit = &runner->exits[run.exit];
+			const struct pt_exit *exit = &runner->runs->exits[run.exit];
 			use_run(runner, run, 0);
 			runner->table = run.next_table;
 			// Both lie in the order in which they first ran, and code tends to run so
 			// again.
 			__builtin_prefetch(exit + 3);
-			__builtin_prefetch(&runner->runs[(runner->table + 2) * RUNS_PER_TABLE]);
+			__builtin_prefetch(runner->runs->tables + runner->table + 2);
 			push_if(walker, runner, exit, run.end == RUN_CALLS);
 			emit(runner, exit);
 		} else if (run.end == RUN_RETURNS &&
@@ -279,8 +312,6 @@ static ALWAYS_INLINE bool take_window(struct pt_walker *walker, struct runner *r
 				return false;
 		} else if (unlikely(run.end == RUN_UNKNOWN)) {
 			learn(walker, runner->table, pattern);
-			runner->runs = walker->runs.items;
-			runner->exits = walker->exits.items;
 		} else if (unlikely(run.end == RUN_NEEDS_CARE) || !take_tip(walker, runner, run)) {
 			return false;
 		}
@@ -290,19 +321,23 @@ static ALWAYS_INLINE bool take_window(struct pt_walker *walker, struct runner *r
 
 void pt_take_runs(struct pt_walker *walker)
 {
-	if (walker->segment.bit_count - walker->bit <= RUN_BITS + 1 || !prepare(walker))
-		return;
 	struct flow *flow = walker->tracer->flow;
-	struct runner runner = { .runs = walker->runs.items,
-				 .exits = walker->exits.items,
+	const struct code_cache *code = walker->tracer->code;
+	uint32_t bit_end = walker->tracer->detail.times ? walker->tick->bits_before
+							: walker->segment.bit_count;
+	if (walker->bit + RUN_BITS + 1 >= bit_end || code->failed ||
+	    !flow_reserve(flow, EVENT_STRIDE + 1) || !table_of(walker, walker->block))
+		return;
+	struct runner runner = { .runs = walker->runs,
 				 .tip = walker->tip,
 				 .event = flow->branches.items + flow->branches.count,
 				 .bit = walker->bit,
 				 .table = walker->block->runs_table,
 				 .instructions = walker->instructions,
-				 .call_depth = walker->call_depth };
+				 .call_depth = walker->call_depth,
+				 .view = code->view };
 	const struct branch *event_limit = runner.event + EVENT_STRIDE;
-	uint32_t bit_limit = MIN(walker->segment.bit_count - RUN_BITS - 1, runner.bit + BIT_STRIDE);
+	uint32_t bit_limit = MIN(bit_end - RUN_BITS - 1, runner.bit + BIT_STRIDE);
 	do
 		runner.window = load_u64(walker->segment.bits.items + runner.bit / 8, false) >>
 				runner.bit % 8;
@@ -310,7 +345,7 @@ void pt_take_runs(struct pt_walker *walker)
 			   event_limit) &&
 	       runner.bit < bit_limit);
 	flow->branches.count = runner.event - flow->branches.items;
-	walker->block = walker->table_blocks.items[runner.table];
+	walker->block = runner.runs->table_blocks[runner.table];
 	walker->bit = runner.bit;
 	walker->tip = runner.tip;
 	walker->instructions = runner.instructions;

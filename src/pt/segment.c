@@ -108,7 +108,8 @@ static bool add_tick(struct pt_segment *segment, uint64_t tsc, uint64_t cycles)
 	uint32_t position = segment->bit_count + segment->tips.count;
 	if (segment->ticks.count && vec_last(&segment->ticks)->position == position)
 		cycles += segment->ticks.items[--segment->ticks.count].cycles;
-	return vec_push(&segment->ticks, (struct pt_tick){ position, tsc, cycles });
+	return vec_push(&segment->ticks,
+			(struct pt_tick){ position, segment->bit_count, tsc, cycles });
 }
 
 bool pt_segment_scan(struct pt_segment *segment, struct pt_reader *reader, struct pt_clock *clock,
@@ -140,9 +141,11 @@ bool pt_segment_scan(struct pt_segment *segment, struct pt_reader *reader, struc
 				return false;
 		} else if (packet.kind != PT_IGNORED) {
 			segment->last = packet;
-			segment->tips.items[segment->tips.count].bits_before = UINT32_MAX;
+			segment->tips.items[segment->tips.count] =
+				(struct pt_tip){ .bits_before = UINT32_MAX };
 			return vec_push(&segment->ticks,
-					(struct pt_tick){ .position = UINT32_MAX });
+					(struct pt_tick){ .position = UINT32_MAX,
+							  .bits_before = segment->bit_count });
 		}
 	}
 }

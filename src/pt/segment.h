@@ -12,6 +12,7 @@ struct pt_tip {
 
 struct pt_tick {
 	uint32_t position; // how many bits and TIPs came before; UINT32_MAX after the last
+	uint32_t bits_before;
 	uint64_t tsc, cycles;
 };
 

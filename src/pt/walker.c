@@ -4,8 +4,6 @@
 
 // Real code needs a packet long before this many blocks.
 #define STALL_LIMIT 10000
-// Events between checks for room, which also bounds a loop of jumps that takes no packet.
-#define DIRECT_STRIDE 1024
 
 void pt_fault(struct pt_walker *walker, enum trace_fault fault, uint64_t ip)
 {
@@ -150,7 +148,7 @@ static ALWAYS_INLINE void leave_block(struct pt_walker *walker, struct block *ne
 	}
 	walker->block = next;
 	walker->instructions += block->instructions;
-	if (!(taken && tracer->detail.all_branches) && !pt_matters_to_stacks(block, next))
+	if (!pt_is_event(walker, block, next, taken))
 		return;
 	struct branch event = block_branch(block, next, walker->instructions);
 	event.kind = taken ? event.kind : BRANCH_FALL_THROUGH;
@@ -235,44 +233,6 @@ static inline void step_by_packet(struct pt_walker *walker)
 		mismatch(walker);
 }
 
-/**
- * The usual case where every branch is wanted: linked conditional branches and jumps, with no
- * timing packet or TIP due. Whether one is taken cannot be predicted, so both ways take one path.
- */
-static void take_direct_branches(struct pt_walker *walker)
-{
-	const struct pt_segment *segment = &walker->segment;
-	struct flow *flow = walker->tracer->flow;
-	uint32_t bit = walker->bit, limit = MIN(walker->tip->bits_before, segment->bit_count);
-	uint32_t tips = walker->tip - segment->tips.items;
-	if (walker->tracer->detail.times)
-		limit = MIN(limit, MAX(walker->tick->position, tips) - tips);
-	if (!flow_reserve(flow, DIRECT_STRIDE))
-		return;
-	struct branch *event = flow->branches.items + flow->branches.count;
-	const struct branch *event_limit = event + DIRECT_STRIDE;
-	const uint8_t *bits = segment->bits.items;
-	struct block *block = walker->block;
-	uint32_t instructions = walker->instructions;
-	while (bit < limit && event < event_limit && block->kind - 1U < BRANCH_JUMP) {
-		unsigned is_conditional = block->kind == BRANCH_CONDITIONAL;
-		unsigned taken = (bits[bit / 8] >> bit % 8 & 1) | !is_conditional;
-		struct block *next = block->next[taken];
-		if (unlikely(!next || next->function != block->function))
-			break;
-		instructions += block->instructions;
-		*event = block_branch(block, next, instructions);
-		event += taken;
-		instructions &= taken - 1;
-		bit += is_conditional;
-		block = next;
-	}
-	flow->branches.count = event - flow->branches.items;
-	walker->block = block;
-	walker->bit = bit;
-	walker->instructions = instructions;
-}
-
 static bool is_used_up(const struct pt_walker *walker)
 {
 	return walker->bit == walker->segment.bit_count && walker->tip->bits_before == UINT32_MAX;
@@ -299,7 +259,6 @@ static void resynchronise(struct pt_walker *walker)
 void pt_walk_segment(struct pt_walker *walker)
 {
 	struct trace_detail detail = walker->tracer->detail;
-	bool takes_runs = !detail.all_branches && !detail.times;
 	while (!is_used_up(walker) && !walker->tracer->flow->failed) {
 		if (walker->state != PT_RUNNING) {
 			resynchronise(walker);
@@ -311,13 +270,8 @@ void pt_walk_segment(struct pt_walker *walker)
 			continue;
 		}
 		bool is_plain = !walker->stalled && !walker->tx_flag;
-		if (is_plain && takes_runs && walker->next_isa == walker->tracer->isa)
+		if (is_plain && walker->next_isa == walker->tracer->isa)
 			pt_take_runs(walker);
-		if (is_plain && detail.all_branches) {
-			take_direct_branches(walker);
-			if (is_used_up(walker))
-				break;
-		}
 		if (!needs_packet(walker->block)) {
 			step_without_packet(walker);
 			continue;

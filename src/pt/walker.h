@@ -21,10 +21,7 @@ struct pt_walker {
 	const struct pt_clock_config *clock_config;
 	struct pt_segment segment;
 
-	// See runs.h.
-	VEC(struct pt_run) runs;
-	VEC(struct block *) table_blocks;
-	VEC(struct pt_exit) exits;
+	struct pt_runs *runs; // see runs.h
 
 	// How much of the segment has been used.
 	uint32_t bit;
@@ -63,11 +60,12 @@ static inline bool pt_call_is_stacked(const struct block *block)
 	       (block->exit_flags & BRANCH_INDIRECT || block->displacement != block->size);
 }
 
-/** Whether a command that does not want every branch still needs this one. */
-static inline bool pt_matters_to_stacks(const struct block *from, const struct block *to)
+/** Whether the way from one block to the next gives an event. */
+static inline bool pt_is_event(const struct pt_walker *walker, const struct block *from,
+			       const struct block *to, bool taken)
 {
-	return from->kind > BRANCH_JUMP || from->function != to->function ||
-	       from->exit_flags & BRANCH_LOADS_SP;
+	return (taken && walker->tracer->detail.all_branches) || from->kind > BRANCH_JUMP ||
+	       from->function != to->function || from->exit_flags & BRANCH_LOADS_SP;
 }
 
 /** Uses up the segment's bits and TIPs, and stops at the target of the last branch among them. */
