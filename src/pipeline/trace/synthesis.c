@@ -256,6 +256,20 @@ static inline void pass_event(struct synthesis *self, const struct branch *event
 		calls_follow(self->replay, event);
 }
 
+/** Passes the events up to `end` that come before the next instruction sample. */
+static void skip_to_sample(struct synthesis *self, size_t end)
+{
+	struct queue_progress *queue = self->replay->queue;
+	const struct branch *events = self->flow->branches.items;
+	uint64_t instructions = queue->instructions;
+	size_t at = self->event;
+	while (at < end && instructions + events[at].instructions < queue->sampler.next)
+		instructions += events[at++].instructions;
+	self->replay->thread->instructions += instructions - queue->instructions;
+	queue->instructions = instructions;
+	self->event = at;
+}
+
 /** Passes the marks and notes before the next event. Returns the next event that has any. */
 static size_t pass_asides(struct synthesis *self)
 {
@@ -288,12 +302,18 @@ static void pass_events(struct synthesis *self)
 	replay_view_code(replay);
 	if (self->plan->sink->call && piece->branches.end > piece->branches.first)
 		calls_resume(replay);
+	const struct itrace *itrace = &self->plan->itrace;
+	bool only_counts = !self->plan->keeps_stacks && !itrace->branches && !itrace->transactions;
 	for (;;) {
 		size_t end = pass_asides(self);
 		if (self->event == piece->branches.end)
 			break;
-		for (end = MIN(end, piece->branches.end); self->event < end; self->event++)
+		for (end = MIN(end, piece->branches.end); self->event < end;) {
 			pass_event(self, &self->flow->branches.items[self->event]);
+			self->event++;
+			if (only_counts)
+				skip_to_sample(self, end);
+		}
 	}
 	update_history(self);
 }
