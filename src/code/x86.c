@@ -174,7 +174,8 @@ static NOINLINE struct shape learn(struct x86_decoder *decoder, enum isa isa, co
 						      &decoded)))
 		return (struct shape){ 0 };
 	struct shape shape = shape_of(&decoded);
-	remember(decoder, isa, code, count_shape_bytes(&decoded), shape);
+	if (decoded.encoding != ZYDIS_INSTRUCTION_ENCODING_3DNOW) // its opcode comes last
+		remember(decoder, isa, code, count_shape_bytes(&decoded), shape);
 	return shape;
 }
 
