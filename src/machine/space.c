@@ -1,23 +1,58 @@
-// A space is a persistent treap of mappings that do not overlap, ordered by address.
+// A space is a persistent B-tree of mappings that do not overlap, ordered by address. Nodes are
+// split but never merged, so the depth is bounded by the number of edits.
 #include "machine/space_edit.h"
 
-struct space {
-	uint64_t start, end; // the mapping's, here to spare a search one cache miss in two
-	const struct space *lower, *higher;
-	const struct mapping *mapping;
-	uint32_t priority; // no lower than its children's
-	uint32_t edit;	   // that made it, and alone may change it
+enum {
+	FAN_OUT = 12,
+	MOST_PARTS = 3, // that an edit adds: a mapping, and what it leaves of one on each side
 };
+
+struct entry {
+	uint64_t end; // of the mapping, or of the subtree's last
+	union {
+		const struct space *subtree;
+		const struct mapping *mapping;
+	};
+};
+
+struct space {
+	uint32_t count; // at least 1
+	bool is_leaf;
+	struct entry entries[];
+};
+
+/** Entries that are on their way into a node or two. */
+struct draft {
+	uint32_t count;
+	struct entry entries[FAN_OUT + MOST_PARTS];
+};
+
+/** Each mapping is wholly inside the range or outside it. */
+struct edit {
+	struct space_store *store;
+	uint64_t start, end;
+	struct draft parts; // that take the range's place
+};
+
+/** It reads every entry, which is quicker than a search that cannot be predicted. */
+static inline uint32_t count_ending_by(const struct space *node, uint64_t vaddr)
+{
+	uint32_t count = 0;
+	for (uint32_t i = 0; i < node->count; i++)
+		count += node->entries[i].end <= vaddr;
+	return count;
+}
 
 const struct mapping *space_find_overlap(const struct space *space, uint64_t first, uint64_t last)
 {
 	while (space) {
-		if (last < space->start)
-			space = space->lower;
-		else if (first >= space->end)
-			space = space->higher;
-		else
-			return space->mapping;
+		uint32_t index = count_ending_by(space, first);
+		if (index == space->count)
+			break;
+		const struct entry *entry = &space->entries[index];
+		if (space->is_leaf)
+			return entry->mapping->start <= last ? entry->mapping : NULL;
+		space = entry->subtree;
 	}
 	return NULL;
 }
@@ -27,65 +62,60 @@ const struct mapping *space_find(const struct space *space, uint64_t vaddr)
 	return space_find_overlap(space, vaddr, vaddr);
 }
 
-/** The node itself if this edit made it, or else a copy. NULL when out of memory. */
-static struct space *writable(struct space_store *store, const struct space *node)
+static void add_entries(struct draft *draft, const struct entry *entries, uint32_t count)
 {
-	if (node->edit == store->edit)
-		return (struct space *)node;
-	struct space *copy = arena_new(&store->nodes, struct space);
-	if (!copy) {
-		store->out_of_memory = true;
-		return NULL;
-	}
-	*copy = *node;
-	copy->edit = store->edit;
-	return copy;
+	memcpy(draft->entries + draft->count, entries, count * sizeof(*entries));
+	draft->count += count;
 }
 
-/** Parts the mappings that start below `vaddr` from the rest. */
-static void split(struct space_store *store, const struct space *space, uint64_t vaddr,
-		  const struct space **lower, const struct space **higher)
+/** Puts the entries in as few nodes as hold them, and adds those to `parent`. */
+static void add_nodes(struct space_store *store, struct draft *parent, const struct draft *draft,
+		      bool is_leaf)
 {
-	for (struct space *node; space && (node = writable(store, space));) {
-		if (node->start < vaddr) {
-			*lower = node;
-			lower = &node->higher;
-			space = node->higher;
-		} else {
-			*higher = node;
-			higher = &node->lower;
-			space = node->lower;
+	for (uint32_t first = 0, count; first < draft->count; first += count) {
+		count = draft->count - first;
+		count = count > FAN_OUT ? count / 2 : count;
+		size_t size = count * sizeof(struct entry);
+		struct space *node =
+			arena_allocate(&store->nodes, sizeof(*node) + size, _Alignof(struct space));
+		if (!node) {
+			store->out_of_memory = true;
+			return;
 		}
+		*node = (struct space){ count, is_leaf };
+		memcpy(node->entries, draft->entries + first, size);
+		parent->entries[parent->count++] =
+			(struct entry){ node->entries[count - 1].end, .subtree = node };
 	}
-	*lower = *higher = NULL;
 }
 
-static const struct space *join(struct space_store *store, const struct space *lower,
-				const struct space *higher)
+/** Adds to `parent` what the edit makes of a node. The first leaf that it meets takes the parts. */
+static void rewrite(struct edit *edit, const struct space *node, struct draft *parent)
 {
-	const struct space *root = NULL, **link = &root;
-	while (lower && higher) {
-		bool lower_is_above = lower->priority >= higher->priority;
-		struct space *node = writable(store, lower_is_above ? lower : higher);
-		if (!node)
-			return NULL;
-		*link = node;
-		if (lower_is_above) {
-			link = &node->higher;
-			lower = node->higher;
-		} else {
-			link = &node->lower;
-			higher = node->lower;
-		}
+	uint32_t first = count_ending_by(node, edit->start), rest;
+	struct draft draft = { 0 };
+	if (node->is_leaf) {
+		add_entries(&draft, node->entries, first);
+		add_entries(&draft, edit->parts.entries, edit->parts.count);
+		edit->parts.count = 0;
+		rest = count_ending_by(node, edit->end);
+	} else {
+		first = MIN(first, node->count - 1);
+		uint32_t last = MIN(count_ending_by(node, edit->end - 1), node->count - 1);
+		add_entries(&draft, node->entries, first);
+		rewrite(edit, node->entries[first].subtree, &draft);
+		if (last > first)
+			rewrite(edit, node->entries[last].subtree, &draft);
+		rest = last + 1;
 	}
-	*link = lower ? lower : higher;
-	return root;
+	add_entries(&draft, node->entries + rest, node->count - rest);
+	add_nodes(edit->store, parent, &draft, node->is_leaf);
 }
 
-/** A space of just the part of `mapping` from `start` up to `end`. */
-static const struct space *single(struct space_store *store, const struct mapping *mapping,
-				  uint64_t start, uint64_t end)
+/** Adds the part of `mapping` from `start` up to `end`. */
+static void add_part(struct edit *edit, const struct mapping *mapping, uint64_t start, uint64_t end)
 {
+	struct space_store *store = edit->store;
 	struct {
 		uint64_t start, end, offset;
 		struct image *image;
@@ -97,10 +127,9 @@ static const struct space *single(struct space_store *store, const struct mappin
 	key.image = mapping->image;
 	uint32_t placement = intern_bytes(&store->mappings, &key, sizeof(key));
 	struct mapping *part = arena_new(&store->nodes, struct mapping);
-	struct space *node = arena_new(&store->nodes, struct space);
-	if (!placement || !part || !node) {
+	if (!placement || !part) {
 		store->out_of_memory = true;
-		return NULL;
+		return;
 	}
 	*part = (struct mapping){ .start = start,
 				  .end = end,
@@ -108,27 +137,31 @@ static const struct space *single(struct space_store *store, const struct mappin
 				  .image = key.image,
 				  .placement = placement,
 				  .is_kernel = mapping->is_kernel };
-	store->priority_seed = store->priority_seed * 6364136223846793005U + 1442695040888963407U;
-	*node = (struct space){ start,	    end, NULL, NULL, part, store->priority_seed >> 32,
-				store->edit };
-	return node;
+	add_entries(&edit->parts, &(struct entry){ end, .mapping = part }, 1);
 }
 
 static const struct space *replace(struct space_store *store, const struct space *space,
 				   uint64_t start, uint64_t end, const struct mapping *mapping)
 {
-	store->edit++;
 	const struct mapping *first = space_find(space, start), *last = space_find(space, end - 1);
-	const struct space *lower, *covered, *higher;
-	split(store, space, first ? first->start : start, &lower, &covered);
-	split(store, covered, end, &covered, &higher);
-	if (first && first->start < start)
-		lower = join(store, lower, single(store, first, first->start, start));
+	struct edit edit = { .store = store,
+			     .start = first ? first->start : start,
+			     .end = last ? last->end : end };
+	if (edit.start < start)
+		add_part(&edit, first, edit.start, start);
 	if (mapping)
-		lower = join(store, lower, single(store, mapping, start, end));
-	if (last && last->end > end)
-		lower = join(store, lower, single(store, last, end, last->end));
-	return join(store, lower, higher);
+		add_part(&edit, mapping, start, end);
+	if (edit.end > end)
+		add_part(&edit, last, end, edit.end);
+	struct draft roots = { 0 }, top = { 0 };
+	if (space)
+		rewrite(&edit, space, &roots);
+	else
+		add_nodes(store, &roots, &edit.parts, true);
+	if (roots.count < 2)
+		return roots.entries[0].subtree;
+	add_nodes(store, &top, &roots, false);
+	return top.entries[0].subtree;
 }
 
 const struct space *space_map(struct space_store *store, const struct space *space,

@@ -8,8 +8,6 @@
 struct space_store {
 	struct arena nodes;
 	struct intern_set mappings; // the number of each is its placement
-	uint64_t priority_seed;
-	uint32_t edit;
 	bool out_of_memory; // spaces made since are incomplete
 };
 

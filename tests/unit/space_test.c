@@ -4,8 +4,8 @@
 #include "machine/space_edit.h"
 
 enum {
-	PAGES = 96,
-	VERSIONS = 2000,
+	PAGES = 1200, // enough for a tree of three levels
+	VERSIONS = 4000,
 };
 
 struct version {
@@ -34,9 +34,9 @@ static void every_version_keeps_its_own_mappings(UNUSED void **state)
 	uint64_t seed = 1;
 	for (size_t i = 1; i < VERSIONS; i++) {
 		struct version *next = &versions[i];
-		*next = versions[i - 1 - random_below(&seed, MIN(i, 3))];
+		*next = versions[i - 1 - random_below(&seed, i % 8 ? 1 : MIN(i, 3))];
 		uint64_t start = random_below(&seed, PAGES);
-		uint64_t end = start + random_below(&seed, i % 16 ? 6 : PAGES);
+		uint64_t end = start + random_below(&seed, i % 16 ? 6 : i % 1024 ? 40 : PAGES);
 		struct mapping mapping = { .start = start,
 					   .end = MIN(end, PAGES),
 					   .offset = start + random_below(&seed, 2) };
