@@ -59,6 +59,11 @@ def sample(call_graph: str, folder: Path) -> None:
         "--", "sh", "-c", SAMPLED_COMMAND, "sh", WORKLOADS, cwd=folder)
 
 
+def make_up_crowd(processes: int, scale: int, folder: Path) -> None:
+    run(sys.executable, "-B", "-m", "bench.crowd", folder / "perf.data", str(processes), str(scale),
+        cwd=ROOT)
+
+
 class Recordings:
     def __init__(self, home: Path) -> None:
         self.home = home.resolve()
@@ -68,6 +73,10 @@ class Recordings:
             "etm": trace_arm,
             "dwarf": partial(sample, "dwarf"),
             "fp": partial(sample, "fp"),
+            "one-process": partial(make_up_crowd, 1, 1),
+            "one-process-x10": partial(make_up_crowd, 1, 10),
+            "processes": partial(make_up_crowd, 200, 1),
+            "processes-x10": partial(make_up_crowd, 2000, 10),
         }
         for name in "pt-python", "pt-cc1", "etm":
             self.recipes[f"{name}-x10"] = partial(self.repeat, name, 10)

@@ -106,6 +106,12 @@ def sampled_memory(bench: Bench, name: str) -> None:
     bench.sheet.at_most("peak memory", cost.megabytes, SAMPLED_MEGABYTES, " MB")
 
 
+def growth(bench: Bench, name: str) -> None:
+    usual, larger = bench.ours("report", name), bench.ours("report", f"{name}-x10")
+    bench.sheet.at_most("growth of CPU time", larger.cpu / usual.cpu, 10)
+    bench.sheet.at_most("growth of peak memory", larger.megabytes / usual.megabytes, 10)
+
+
 def exactness(bench: Bench, name: str, least: float) -> None:
     folder = bench.recordings.folder(name)
     verdict = piped(bench.command(FOLDED, name, None),
@@ -167,5 +173,7 @@ def all_rows(bench: Bench) -> dict[str, Callable[[], None]]:
     add("dwarf/memory-1gb", sampled_memory, "dwarf-1gb")
     add("fp/report", against_perf, "fp", "report", "report --stdio", 10)
     add("fp/memory-1gb", sampled_memory, "fp-1gb")
+    for name in "one-process", "processes":
+        add(f"{name}/growth", growth, name)
     add("fleet/merge", merging)
     return rows
