@@ -8,7 +8,7 @@
 struct space_store {
 	struct arena nodes;
 	struct intern_set mappings; // the number of each is its placement
-	bool out_of_memory; // spaces made since are incomplete
+	bool out_of_memory;	    // spaces made since are incomplete
 };
 
 /** `space` with `mapping` in place of whatever it overlaps. Its placement is filled in. */
