@@ -97,16 +97,15 @@ void builder_replay_jitdumps(struct builder *builder, uint64_t until_ns)
 void builder_map_under_jit_code(struct builder *builder, struct space_history *process,
 				struct mapping anonymous)
 {
-	if (anonymous.start >= anonymous.end)
-		return;
-	const struct mapping *old = space_find_overlap(space_history_last(process).space,
-						       anonymous.start, anonymous.end - 1);
-	struct mapping below = anonymous, over = anonymous, above = anonymous;
-	below.end = over.start = over.offset =
-		old ? MAX(old->start, anonymous.start) : anonymous.start;
-	over.end = above.start = above.offset = old ? MIN(old->end, anonymous.end) : anonymous.end;
-	if (!old || (old->image != process->jitdump && old->image != anonymous.image))
-		map_in(builder, process, over);
-	builder_map_under_jit_code(builder, process, below);
-	builder_map_under_jit_code(builder, process, above);
+	struct mapping part = anonymous;
+	for (; part.start < anonymous.end; part.start = part.offset = part.end) {
+		const struct mapping *old = space_find_overlap(space_history_last(process).space,
+							       part.start, anonymous.end - 1);
+		bool is_free = !old || old->start > part.start;
+		part.end = !old	     ? anonymous.end
+			   : is_free ? old->start
+				     : MIN(old->end, anonymous.end);
+		if (is_free || (old->image != process->jitdump && old->image != anonymous.image))
+			map_in(builder, process, part);
+	}
 }

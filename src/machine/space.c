@@ -1,5 +1,5 @@
 // A space is a persistent B-tree of mappings that do not overlap, ordered by address. Nodes are
-// split but never merged, so the depth is bounded by the number of edits.
+// split but never merged, so its depth grows with the logarithm of the number of edits.
 #include "machine/space_edit.h"
 
 enum {

@@ -19,7 +19,7 @@ const struct space *space_map(struct space_store *store, const struct space *spa
 const struct space *space_unmap(struct space_store *store, const struct space *space,
 				uint64_t start, uint64_t end);
 
-/** Some mapping with an address from `first` to `last`, or NULL. */
+/** The lowest mapping with an address from `first` to `last`, or NULL. */
 const struct mapping *space_find_overlap(const struct space *space, uint64_t first, uint64_t last);
 
 void space_store_free(struct space_store *store);

@@ -96,6 +96,16 @@ class Dumps(JitTest):
         probes.sample(CODE + 64)
         return probes, dump
 
+    def test_an_area_is_reported_again_over_very_many_functions(self):
+        probes, count = Probes(True), 60_000
+        probes.map(DUMP, 0x1000, 0x1000)
+        dump = header() + b"".join(load(probes.now - 1, CODE + 64 * i, f"f{i}", i)
+                                   for i in range(count))
+        probes.map("//anon", CODE, 64 * count)
+        probes.sample(CODE)
+        probes.sample(CODE + 64 * (count - 1))
+        self.assertEqual(names(self.script(probes, DUMP, dump).stdout), ["f0", f"f{count - 1}"])
+
     def test_code_is_named_by_time(self):
         for order in "<>":
             probes, dump = self.story(order=order)
