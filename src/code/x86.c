@@ -1,6 +1,6 @@
-// Zydis is asked once for each shape of instruction. A shape is the bytes before the displacement
-// and the immediate: they settle all that a block needs but a branch's target, and a large program
-// has only some thousands of them. A trie of shapes answers the rest.
+// Zydis is asked once for each shape of instruction. A shape is the first bytes, up to the
+// displacement or the immediate at most: they settle all that a block needs but a branch's target,
+// and a large program has only some thousands of them. A trie of shapes answers the rest.
 #include "code/x86.h"
 
 #include <Zydis/Zydis.h>

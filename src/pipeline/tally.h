@@ -44,7 +44,7 @@ struct tally_place {
 	uint64_t offset;
 };
 
-/** A zeroed tally is empty. Node 0 is none: it takes the weights once memory has run out. */
+/** A zeroed tally may be freed. Node 0 is none: it takes the weights once memory has run out. */
 struct tally {
 	VEC(struct tally_node) nodes;
 	// A node's children lie in a window of slots that overlaps its neighbours' windows. Nodes

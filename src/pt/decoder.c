@@ -61,7 +61,7 @@ void pt_decoder_destroy(struct pt_decoder *decoder)
 	if (!decoder)
 		return;
 	pt_segment_free(&decoder->walker.segment);
-	free(decoder->walker.runs);
+	pt_runs_destroy(decoder->walker.runs);
 	free(decoder);
 }
 

@@ -13,8 +13,8 @@ enum {
 	RUN_INSTRUCTION_LIMIT = 1 << 10, // and then one more block, of no more than that
 	INDEX_LIMIT = 1 << 19,
 	TARGET_BITS = 13,
-	// Events between checks for room, which also bounds a loop of calls that takes no packet.
-	EVENT_STRIDE = 8192,
+	// Events between checks for room, which also bounds a loop that takes no packet.
+	EVENT_STRIDE = 1024,
 	BIT_STRIDE = 1 << 16, // between checks that the count of instructions still fits
 };
 
@@ -57,6 +57,7 @@ struct pt_runs {
 	struct pt_target targets[1 << TARGET_BITS];
 	struct block *table_blocks[INDEX_LIMIT];
 	uint32_t table_count, exit_count;
+	uint32_t calls_view; // in which the tables of the walker's calls were found
 };
 
 struct pt_runs *pt_runs_create(void)
@@ -67,9 +68,15 @@ struct pt_runs *pt_runs_create(void)
 	return runs;
 }
 
+void pt_runs_destroy(struct pt_runs *runs)
+{
+	free(runs);
+}
+
 void pt_runs_clear(struct pt_runs *runs)
 {
 	runs->table_count = runs->exit_count = 1;
+	runs->calls_view = 0;
 	memset(runs->targets, 0, sizeof(runs->targets));
 }
 
@@ -289,6 +296,8 @@ static ALWAYS_INLINE bool take_window(struct pt_walker *walker, struct runner *r
 	while (runner->bit < bit_limit) {
 		unsigned pattern = runner->window % RUNS_PER_TABLE;
 		struct pt_run run = runner->runs->tables[runner->table][pattern];
+		if (unlikely(runner->bit + run.bits > runner->tip->bits_before))
+			return false; // the trace does not fit the code
 		if (run.end == RUN_GOES_ON) {
 			use_run(runner, run, 0);
 			runner->table = run.next_table;
@@ -319,15 +328,34 @@ static ALWAYS_INLINE bool take_window(struct pt_walker *walker, struct runner *r
 	return true;
 }
 
+/** The bit at which the walker has a timing packet to take in, or the segment ends. */
+static uint32_t find_bit_end(const struct pt_walker *walker)
+{
+	if (!walker->tracer->detail.times)
+		return walker->segment.bit_count;
+	// Deferred TIPs from after the packet may have been used already.
+	uint32_t tips = walker->tip - walker->segment.tips.items;
+	return MIN(walker->tick->bits_before, MAX(walker->tick->position, tips) - tips);
+}
+
+/** Other code may have been put where the calls return to. */
+static NOINLINE void forget_landings(struct pt_walker *walker)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(walker->calls); i++)
+		walker->calls[i].table = 0;
+	walker->runs->calls_view = walker->tracer->code->view;
+}
+
 void pt_take_runs(struct pt_walker *walker)
 {
 	struct flow *flow = walker->tracer->flow;
 	const struct code_cache *code = walker->tracer->code;
-	uint32_t bit_end = walker->tracer->detail.times ? walker->tick->bits_before
-							: walker->segment.bit_count;
+	uint32_t bit_end = find_bit_end(walker);
 	if (walker->bit + RUN_BITS + 1 >= bit_end || code->failed ||
 	    !flow_reserve(flow, EVENT_STRIDE + 1) || !table_of(walker, walker->block))
 		return;
+	if (unlikely(walker->runs->calls_view != code->view))
+		forget_landings(walker);
 	struct runner runner = { .runs = walker->runs,
 				 .tip = walker->tip,
 				 .event = flow->branches.items + flow->branches.count,

@@ -5,8 +5,11 @@
 
 #include "pt/walker.h"
 
-/** NULL when out of memory. Free it with free(). */
+/** For one code cache and one `trace_detail`. NULL when out of memory. */
 struct pt_runs *pt_runs_create(void);
+void pt_runs_destroy(struct pt_runs *runs);
+
+/** Call it when the code cache has forgotten its blocks. */
 void pt_runs_clear(struct pt_runs *runs);
 
 /**

@@ -256,6 +256,12 @@ class Gaps(ScenarioTest):
         self.record(LOOP, "sync; pge _start; tip at_back; pgd", libipt_agrees=False)
         self.assertIn("does not fit the code", unspool("report", "-i", self.path).stderr)
 
+    def test_bits_after_a_tip_that_does_not_fit_make_no_branches(self):
+        self.record("fn _start\njz _start",
+                    "sync; pge _start; tnt ttt; tip 0x7000" + "; tnt tttttt" * 10 + "; pgd",
+                    libipt_agrees=False)
+        self.assertEqual(self.script("b", "flags").count("jcc"), 3)
+
     def test_endless_loop_without_packets_ends_in_an_error(self):
         for code in ("jmp _start", "call _start", "jmp other\nfn other\njmp _start"):
             with self.subTest(code):
@@ -264,9 +270,10 @@ class Gaps(ScenarioTest):
                 self.assertIn("loops for ever", unspool("report", "-i", self.path).stderr)
 
     def test_each_endless_loop_ends_as_soon_as_the_first(self):
-        self.record("fn _start\njmp _start", "sync; pge _start; tnt t; pgd; " * 12,
-                    libipt_agrees=False)
-        self.assertLess(len(self.script("b", "ip")), 12 * 12_000)
+        for bits in "tnt t", "tnt tttttt; tnt tttttt":
+            self.record("fn _start\njmp _start", f"sync; pge _start; {bits}; pgd; " * 12,
+                        libipt_agrees=False)
+            self.assertLess(len(self.script("b", "ip")), 12 * 12_000)
 
     def test_trace_that_would_fill_the_memory_is_refused(self):
         self.record("fn _start\ncall _start", "sync; pge _start" + "; tip _start" * 4000,
@@ -329,6 +336,21 @@ class Threads(ScenarioTest):
             program.labels))
         self.assert_stacks({"_start": 2, "_start;made": 2})
         self.assertEqual(unspool("report", "-i", self.path).stderr, "")
+
+    def test_a_return_into_code_that_was_replaced_during_the_call(self):
+        source = ("fn _start\ncall work\n{}\nsyscall\n"
+                  "fn work\njz work\nsyscall\nat_woken: jz at_woken\nret")
+        old = self.program(source.format("xchg %ax, %ax\n1: jz 1b"))
+        new = self.program(source.format("nop\nnop\n1: jz 1b"))
+        recording = Recording([old.section], cpus=1)
+        path, offset, size, address = new.section
+        recording.add(Kind.MMAP, pack("<iiQQQ", PID, PID, address, size, offset)
+                      + padded(str(path)), at(100), Misc.USER)
+        loop = "tnt tttttt; tnt tttttn"
+        self.path = recording.write(self.scratch / "perf.data", encode(
+            f"psb; time 0; psbend; exec64; pge _start; {loop}; pgd; time 200; pge at_woken; "
+            f"{loop}; tnt t; {loop}; pgd", old.labels))
+        self.assert_stacks({"_start": 1 + 2 + 12 + 1, "_start;work": 12 + 1 + 12 + 1})
 
     def test_a_trace_by_cpu_without_times_is_warned_of(self):
         program = self.program(LOOP)
