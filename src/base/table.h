@@ -15,6 +15,12 @@ struct table {
 	size_t count, mask;
 };
 
+/** A key's place in a cache of 2 to the power of `bits` slots. */
+static inline size_t hash_to_slot(uint64_t key, unsigned bits)
+{
+	return key * 0x9e3779b97f4a7c15U >> (64 - bits);
+}
+
 /** The slot that holds the keys, or else the free one where they belong. */
 static inline struct table_slot *table_probe(const struct table *table, uint64_t key,
 					     uint32_t subkey)

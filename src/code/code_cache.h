@@ -47,7 +47,7 @@ void code_cache_view(struct code_cache *cache, const struct context *context, en
 
 static inline struct recent_block *code_cache_slot(struct code_cache *cache, uint64_t vaddr)
 {
-	return &cache->recent[(uint32_t)vaddr * 0x9e3779b1U >> (32 - RECENT_BLOCK_BITS)];
+	return &cache->recent[hash_to_slot(vaddr, RECENT_BLOCK_BITS)];
 }
 
 /** The quick half of code_cache_block(): NULL if the block was not used lately. */

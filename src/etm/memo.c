@@ -51,7 +51,7 @@ void etm_memo_clear(struct etm_memo *memo)
 
 static inline struct run *run_for(struct etm_memo *memo, const struct block *start, uint64_t key)
 {
-	return &memo->runs[(key ^ (uintptr_t)start << 20) * 0x9e3779b97f4a7c15U >> (64 - RUN_BITS)];
+	return &memo->runs[hash_to_slot(key ^ (uintptr_t)start << 20, RUN_BITS)];
 }
 
 void etm_memo_keep(struct etm_memo *memo, const struct block *start, uint64_t key,

@@ -54,8 +54,7 @@ void place_cache_destroy(struct place_cache *cache);
 static inline struct recent_piece *place_cache_slot(struct place_cache *cache, uint64_t vaddr,
 						    enum piece_role role)
 {
-	return &cache->recent[(vaddr + role * 0x3779b9U) * 0x9e3779b97f4a7c15U >>
-			      (64 - RECENT_PIECE_BITS)];
+	return &cache->recent[hash_to_slot(vaddr + role * 0x3779b9U, RECENT_PIECE_BITS)];
 }
 
 struct place_text place_cache_find(struct place_cache *cache, const struct context *context,

@@ -71,8 +71,7 @@ uint32_t tally_other_child(struct tally *tally, uint32_t parent, enum tally_kind
 
 static inline size_t tally_near_slot(uint32_t parent, uint64_t key)
 {
-	return (size_t)parent * TALLY_SLOTS_PER_NODE +
-	       (key * 0x9e3779b97f4a7c15U >> (64 - TALLY_WINDOW_BITS));
+	return (size_t)parent * TALLY_SLOTS_PER_NODE + hash_to_slot(key, TALLY_WINDOW_BITS);
 }
 
 /** Each of these finds or adds a node. A key's top byte is free for the kind and the flags. */

@@ -196,7 +196,7 @@ static NOINLINE void learn(struct pt_walker *walker, uint32_t table, unsigned bi
 
 static ALWAYS_INLINE struct pt_target *target_slot(struct pt_runs *runs, uint64_t ip)
 {
-	return &runs->targets[(uint32_t)ip * 0x9e3779b1U >> (32 - TARGET_BITS)];
+	return &runs->targets[hash_to_slot(ip, TARGET_BITS)];
 }
 
 static NOINLINE bool learn_target(struct pt_walker *walker, uint64_t ip)
