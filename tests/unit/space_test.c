@@ -26,7 +26,8 @@ static void check(const struct version *version)
 	}
 }
 
-static void every_version_keeps_its_own_mappings(UNUSED void **state)
+/** The rarer the edits that are wide or that start from an older version, the deeper the tree. */
+static void check_edits(uint64_t pages, size_t wide_period, size_t fork_period)
 {
 	static char images[3];
 	AUTO_FREE struct version *versions = calloc(VERSIONS, sizeof(*versions));
@@ -34,11 +35,13 @@ static void every_version_keeps_its_own_mappings(UNUSED void **state)
 	uint64_t seed = 1;
 	for (size_t i = 1; i < VERSIONS; i++) {
 		struct version *next = &versions[i];
-		*next = versions[i - 1 - random_below(&seed, i % 8 ? 1 : MIN(i, 3))];
-		uint64_t start = random_below(&seed, PAGES);
-		uint64_t end = start + random_below(&seed, i % 16 ? 6 : i % 1024 ? 40 : PAGES);
+		*next = versions[i - 1 - random_below(&seed, i % fork_period ? 1 : MIN(i, 3))];
+		uint64_t start = random_below(&seed, pages);
+		uint64_t end = start + random_below(&seed, i % 16	     ? 6
+							   : i % wide_period ? 40
+									     : pages);
 		struct mapping mapping = { .start = start,
-					   .end = MIN(end, PAGES),
+					   .end = MIN(end, pages),
 					   .offset = start + random_below(&seed, 2) };
 		if (i % 5) {
 			mapping.image = (struct image *)&images[random_below(&seed, 3)];
@@ -53,6 +56,12 @@ static void every_version_keeps_its_own_mappings(UNUSED void **state)
 	for (size_t i = 0; i < VERSIONS; i++)
 		check(&versions[i]);
 	space_store_free(&store);
+}
+
+static void every_version_keeps_its_own_mappings(UNUSED void **state)
+{
+	check_edits(96, 16, 1);
+	check_edits(PAGES, 1024, 8);
 }
 
 static void equal_mappings_share_a_placement(UNUSED void **state)
