@@ -1,6 +1,7 @@
 # The tests that choose how many threads run are those that the tsan preset repeats.
 function(label_if_threaded name source)
 	file(STRINGS ${source} mentions REGEX "--jobs|[.>]jobs|pthread_create|pool_run|pool_for_each")
+	list(FILTER mentions EXCLUDE REGEX "[.>]jobs = 1[^0-9]")
 	if(mentions)
 		set_tests_properties(${name} PROPERTIES LABELS threads)
 	endif()

@@ -17,6 +17,8 @@ PUBLIC = Path(os.environ.get("UNSPOOL_PUBLIC", "/nonexistent"))
 
 needs_shared = unittest.skipUnless(CORPUS.is_dir(), "the shared recordings are not here")
 needs_public = unittest.skipUnless(PUBLIC.is_dir(), "UNSPOOL_PUBLIC names no folder")
+# For tests of much output whose threaded paths other tests take too.
+bulky = unittest.skipIf("TSAN_OPTIONS" in os.environ, "too slow under ThreadSanitizer")
 
 
 def unspool(*args, status=0, **options):

@@ -11,13 +11,13 @@ import subprocess
 import threading
 import time
 
-from support import FIXTURES, UNSPOOL, ScratchTest, reading, unspool
+from support import FIXTURES, UNSPOOL, ScratchTest, bulky, reading, unspool
 
 DEMO, LBR = FIXTURES / "pt-demo", FIXTURES / "lbr"
 WRITERS = [["script"], ["flame"], ["inject", "--itrace=i100il"],
            *(["export", "--format", name] for name in
              ("folded", "pprof", "perfetto", "firefox", "sqlite"))]
-LONG_RUN = ["script", *reading(DEMO), "--itrace=i1ig"]
+LONG_RUN = ["script", *reading(DEMO), "--itrace=i10ig"]
 
 
 def start(*args, **options):
@@ -73,6 +73,7 @@ class Usage(ScratchTest):
         self.assertIn("--sample-cpu", unspool("script", *reading(LBR), "--cpu", 0).stderr)
         self.assertEqual(unspool("script", *reading(LBR), "--pid", 4100).stderr, "")
 
+    @bulky
     def test_filters_that_leave_nothing_of_a_trace_say_so(self):
         for writer in WRITERS:
             command = [*writer, *reading(DEMO), "-o", self.scratch / "out"]
@@ -139,6 +140,7 @@ class Output(ScratchTest):
             self.assertIn("No space left on device", done.stderr, writer)
             self.assertEqual(os.listdir(self.scratch), [], writer)
 
+    @bulky
     def test_a_pipe_gets_what_a_file_does(self):
         out = self.scratch / "out"
         for writer in WRITERS:
@@ -207,7 +209,7 @@ class Stopping(ScratchTest):
                    stderr=terminal) as process:
             process.stdout.read(1)
             time.sleep(0.5)  # a slow reader makes the work long
-            while process.stdout.read(8 << 20):
+            while process.stdout.read(1 << 20):
                 time.sleep(0.03)
         os.close(terminal)
         watcher.join()

@@ -8,7 +8,7 @@ import signal
 import subprocess
 
 from made import MadeTest
-from support import CORPUS, FIXTURES, ROOT, needs_shared, parse_folded, reading, unspool
+from support import CORPUS, FIXTURES, ROOT, bulky, needs_shared, parse_folded, reading, unspool
 from timelines import PerfettoTrace, firefox_stacks, query, sqlite_stacks, without_commands
 
 FORMATS = "perfetto", "firefox", "sqlite"
@@ -136,6 +136,7 @@ class Content(TimelineTest):
                           for function, category in frames
                           if categories[category]["name"] == "Inferred"}, wanted)
 
+    @bulky
     def test_firefox_merges_too_many_samples_and_keeps_their_total(self):
         case = self.record_again(DEMO, "--timeless")
         done = unspool("export", "--format=firefox", *reading(case), "--itrace=i2i")
