@@ -16,15 +16,15 @@ add_compile_definitions(_GNU_SOURCE UNSPOOL_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 $<$<BOOL:${UNSPOOL_WERROR}>:-Werror>)
 
 # Every layer below the API and the command line.
-file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.c src/pipeline/*/*.c)
-list(FILTER core_sources EXCLUDE REGEX "/src/(api|cli)/[^/]*$")
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c)
+list(FILTER core_sources EXCLUDE REGEX "^src/(api|cli)/")
 add_library(unspool_core STATIC ${core_sources})
 target_include_directories(unspool_core PUBLIC src include)
 include(cmake/dependencies.cmake)
 include(cmake/schemas.cmake)
 include(cmake/flame.cmake)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(unspool ${cli_sources})
 target_link_libraries(unspool PRIVATE unspool_core)
 

@@ -1,5 +1,5 @@
 # Puts the flame graph's style and scripts into its page, and lists the page's bytes for C.
-set(folder ${PROJECT_SOURCE_DIR}/src/output/flame)
+set(folder ${PROJECT_SOURCE_DIR}/src/output/flame/page)
 file(GLOB parts RELATIVE ${folder} ${folder}/*)
 file(READ ${folder}/page.html page)
 foreach(part IN LISTS parts)

@@ -4,7 +4,7 @@ set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
 target_include_directories(unspool_core SYSTEM PUBLIC ${generated})
 
-file(GLOB schemas CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src src/*/*.proto)
+file(GLOB_RECURSE schemas CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src src/*.proto)
 foreach(schema IN LISTS schemas)
 	string(REGEX REPLACE "proto$" "pb-c" stem ${generated}/${schema})
 	add_custom_command(OUTPUT ${stem}.c ${stem}.h

@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "output/script_records.h"
+#include "output/script/records.h"
 
 struct settings {
 	const char *input;

@@ -9,7 +9,7 @@
 #include "cli/reading_options.h"
 #include "cli/signals.h"
 #include "output/escape.h"
-#include "pipeline/pprof_input.h"
+#include "profile/pprof_input.h"
 
 void print_message(const char *format, ...)
 {

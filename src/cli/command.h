@@ -6,7 +6,7 @@
 #include "base/arena.h"
 #include "cli/option.h"
 #include "output/file.h"
-#include "pipeline/session.h"
+#include "session/session.h"
 
 enum exit_status {
 	STATUS_DONE,

@@ -1,8 +1,8 @@
 // The formats of `unspool export` that have a time axis.
 #include "cli/export.h"
-#include "output/firefox.h"
-#include "output/perfetto.h"
-#include "output/sqlite.h"
+#include "output/timeline/firefox.h"
+#include "output/timeline/perfetto.h"
+#include "output/timeline/sqlite.h"
 
 static struct unspool_error *open_both(struct invocation *invocation, unsigned output_flags,
 				       struct session **session, struct output_file **file)

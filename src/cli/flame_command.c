@@ -1,6 +1,6 @@
 // unspool flame: an interactive flame graph in one file.
 #include "cli/profile_input.h"
-#include "output/flame.h"
+#include "output/flame/flame.h"
 
 struct settings {
 	const char *base;

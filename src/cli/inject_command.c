@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "output/inject.h"
+#include "output/inject/inject.h"
 
 static const struct command_option options[] = {
 	{ "strip", 0, NULL, "with --itrace, keep only the samples made from the trace", option_true,

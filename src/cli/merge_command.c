@@ -1,7 +1,7 @@
 // unspool merge: adds pprof profiles together.
 #include "cli/command.h"
 #include "output/pprof.h"
-#include "pipeline/pprof_input.h"
+#include "profile/pprof_input.h"
 
 static struct unspool_error *run(struct invocation *invocation, UNUSED void *settings)
 {

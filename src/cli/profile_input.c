@@ -1,7 +1,7 @@
 #include "cli/profile_input.h"
 
 #include "pipeline/pipeline.h"
-#include "pipeline/pprof_input.h"
+#include "profile/pprof_input.h"
 
 static struct unspool_error *add_input(struct invocation *invocation, const char *path,
 				       struct profile *profile)

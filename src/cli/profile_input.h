@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "model/profile.h"
+#include "profile/profile.h"
 
 /** Adds up the inputs. `base` names what to compare them with, and may be NULL. */
 struct unspool_error *profile_input_load(struct invocation *invocation, const char *base,

@@ -1,7 +1,7 @@
 // The progress bar on standard error, drawn by a thread of its own.
 #pragma once
 
-#include "pipeline/session.h"
+#include "session/session.h"
 
 struct progress;
 

@@ -4,7 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "cli/profile_input.h"
-#include "output/report.h"
+#include "output/report/report.h"
 
 enum {
 	// The screen that a file or a pipe is taken to have.

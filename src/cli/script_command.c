@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "output/script.h"
+#include "output/script/script.h"
 
 #define SCRIPT(member) offsetof(struct settings, script.member)
 

@@ -3,7 +3,7 @@
 #include <elfutils/libdwelf.h>
 #include <stdio.h>
 
-#include "image/files.h"
+#include "image/find/files.h"
 
 static bool describe(struct elf_file *file, const char *path)
 {

@@ -4,9 +4,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "image/jit.h"
-#include "image/kernel.h"
-#include "image/search.h"
+#include "image/find/search.h"
+#include "image/jit/jit.h"
+#include "image/symbols/kernel.h"
 
 void image_load(struct image *image, atomic_bool *done, void (*load)(struct image *image))
 {

@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
-#include "image/files.h"
-#include "image/kallsyms.h"
-#include "image/source.h"
+#include "image/dwarf/source.h"
+#include "image/find/files.h"
 #include "image/state.h"
+#include "image/symbols/kallsyms.h"
 
 static struct unspool_error *check_option(const char *option, const char *path, bool is_directory)
 {

@@ -7,8 +7,8 @@
 #include "image/binary.h"
 #include "image/elf_file.h"
 #include "image/image_set.h"
-#include "image/jitdump.h"
-#include "image/symbols.h"
+#include "image/jit/jitdump.h"
+#include "image/symbols/symbols.h"
 
 struct image_set {
 	struct image_search search;

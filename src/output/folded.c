@@ -1,7 +1,7 @@
 #include "output/folded.h"
 
 #include "output/escape.h"
-#include "output/ranking.h"
+#include "profile/ranking.h"
 
 enum {
 	DRAIN_SIZE = 1 << 18

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "pipeline/session.h"
+#include "session/session.h"
 
 /** Looks for every binary, but decodes and unwinds nothing. */
 void info_describe(const struct session *session, struct buffer *out);

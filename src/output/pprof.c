@@ -5,9 +5,9 @@
 #include <inttypes.h>
 #include <zlib.h>
 
-#include "model/pprof.h"
 #include "output/escape.h"
-#include "output/ranking.h"
+#include "profile/pprof.h"
+#include "profile/ranking.h"
 
 enum {
 	CHUNK_SIZE = 1 << 18

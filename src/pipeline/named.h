@@ -2,8 +2,8 @@
 // consumer gets the results in the order of time.
 #pragma once
 
-#include "model/profile.h"
-#include "pipeline/session.h"
+#include "profile/profile.h"
+#include "session/session.h"
 
 /** The strings last as long as the session. */
 struct named_frame {

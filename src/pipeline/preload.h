@@ -2,7 +2,7 @@
 // they first share out the images that a sparse look at the samples shows to be in use.
 #pragma once
 
-#include "pipeline/session.h"
+#include "session/session.h"
 
 #define PRELOAD_PROBES 256
 

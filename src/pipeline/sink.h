@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "model/sample.h"
-#include "pipeline/session.h"
+#include "session/session.h"
 
 /**
  * Each encoder appends to `out` what stands for its argument, and sets out->failed if memory runs

@@ -2,7 +2,7 @@
 
 #include <xxhash.h>
 
-#include "model/profile.h"
+#include "profile/profile.h"
 
 enum {
 	TRAILS = 32,

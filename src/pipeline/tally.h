@@ -3,7 +3,7 @@
 
 #include "base/table.h"
 #include "model/sample.h"
-#include "pipeline/session.h"
+#include "session/session.h"
 
 struct profile;
 

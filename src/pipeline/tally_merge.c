@@ -2,9 +2,9 @@
 // own, and equal stacks of different workers stay apart: only naming is common work.
 #include "base/buffer.h"
 #include "base/pool.h"
-#include "model/profile.h"
 #include "pipeline/sink.h"
 #include "pipeline/tally.h"
+#include "profile/profile.h"
 
 _Static_assert(sizeof(struct tally_node) == sizeof(struct call_node), "converted in place");
 

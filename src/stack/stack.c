@@ -1,6 +1,6 @@
 #include "stack/stack.h"
 
-#include "image/cfi.h"
+#include "image/dwarf/cfi.h"
 #include "stack/edit.h"
 #include "stack/nonlocal.h"
 

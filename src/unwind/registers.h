@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "image/cfi.h"
+#include "image/dwarf/cfi.h"
 #include "model/summary.h"
 
 struct registers {

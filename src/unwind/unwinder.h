@@ -3,7 +3,7 @@
 
 #include "base/cursor.h"
 #include "base/table.h"
-#include "image/cfi.h"
+#include "image/dwarf/cfi.h"
 #include "unwind/unwind.h"
 
 /** An address, located. All is 0 if nothing is mapped there. */

@@ -16,12 +16,14 @@ class Layers(ScratchTest):
         return done.stderr
 
     def test_lower_layers_are_allowed(self):
-        self.assertEqual(self.faults({"pt/a.c": "base/b.h", "perfdata/c.h": "model/d.h"}), "")
+        includes = {"trace/a.c": "base/b.h", "perfdata/c.h": "model/d.h"}
+        self.assertEqual(self.faults(includes), "")
 
     def test_a_higher_layer_or_a_neighbour_is_not(self):
-        faults = self.faults({"base/a.c": "pt/b.h", "pt/c.c": "etm/d.h", "new/e.c": "base/f.h"})
+        faults = self.faults({"base/a.c": "trace/b.h", "trace/c.c": "stack/d.h",
+                              "new/e.c": "base/f.h"})
         self.assertEqual([line.split(":")[0] for line in faults.splitlines()],
-                         ["base/a.c", "new/e.c", "pt/c.c"])
+                         ["base/a.c", "new/e.c", "trace/c.c"])
 
     def test_a_cycle_is_not(self):
-        self.assertIn("cycle", self.faults({"pt/a.h": "pt/b.h", "pt/b.h": "pt/a.h"}))
+        self.assertIn("cycle", self.faults({"trace/a.h": "trace/b.h", "trace/b.h": "trace/a.h"}))

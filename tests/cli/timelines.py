@@ -65,7 +65,8 @@ def perfetto_packets(path):
     """The packets as protoc decodes them. Every field is a list of its values."""
     with open(path, "rb") as trace:
         done = subprocess.run(["protoc", "--decode=perfetto.Trace", "perfetto.proto"], stdin=trace,
-                              cwd=ROOT / "src" / "output", capture_output=True, check=True)
+                              cwd=ROOT / "src/output/timeline", capture_output=True,
+                              check=True)
     assert not done.stderr, done.stderr
     messages = [defaultdict(list)]
     for line in done.stdout.splitlines():

@@ -2,11 +2,11 @@
 
 #include <stdio.h>
 
-#include "model/profile.h"
 #include "output/info.h"
-#include "output/inject.h"
-#include "output/script.h"
+#include "output/inject/inject.h"
+#include "output/script/script.h"
 #include "pipeline/pipeline.h"
+#include "profile/profile.h"
 
 static void require(struct unspool_error *err)
 {

@@ -1,7 +1,7 @@
 // What the fuzz targets share.
 #pragma once
 
-#include "pipeline/session.h"
+#include "session/session.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,6 +1,6 @@
 // A jitdump. All that the parser hands out must lie within it.
 #include "fuzz.h"
-#include "image/jitdump.h"
+#include "image/jit/jitdump.h"
 
 static void check_string(const char *text, const uint8_t *data, size_t size)
 {

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "pipeline/source/trace_source.h"
+#include "trace/source.h"
 #include "unit.h"
 
 #define DAMAGED_COPIES 150

@@ -1,4 +1,4 @@
-#include "pipeline/filter.h"
+#include "session/filter.h"
 
 #include <inttypes.h>
 

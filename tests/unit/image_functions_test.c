@@ -4,8 +4,8 @@
 
 #include "base/pool.h"
 #include "image/binary.h"
-#include "image/demangle.h"
-#include "image/symbols.h"
+#include "image/symbols/demangle.h"
+#include "image/symbols/symbols.h"
 #include "image_fixture.h"
 
 static const char shapes_source[] =

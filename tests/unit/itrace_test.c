@@ -1,4 +1,4 @@
-#include "pipeline/itrace.h"
+#include "session/itrace.h"
 
 #include "unit.h"
 

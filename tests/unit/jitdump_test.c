@@ -1,4 +1,4 @@
-#include "image/jitdump.h"
+#include "image/jit/jitdump.h"
 
 #include "base/buffer.h"
 #include "unit.h"

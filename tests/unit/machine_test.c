@@ -7,7 +7,7 @@
 
 #include "perfdata/attr.h"
 #include "perfdata/encode.h"
-#include "pipeline/session.h"
+#include "session/session.h"
 
 #define KERNEL_START 0xffffffff81000000U
 

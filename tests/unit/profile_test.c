@@ -1,5 +1,5 @@
 // Call trees and profiles, against sums over plain lists of stacks.
-#include "model/profile.h"
+#include "profile/profile.h"
 #include "unit.h"
 
 enum {

@@ -1,7 +1,7 @@
 // Counts the gaps in a trace, and reports each kind once, with its remedy.
 #pragma once
 
-#include "pipeline/session.h"
+#include "session/session.h"
 
 struct fault_log {
 	uint64_t counts[FAULT_LIMIT];

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "pipeline/recorded.h"
-#include "pipeline/source/trace_source.h"
 #include "pipeline/tally.h"
 #include "pipeline/trace/sampler.h"
+#include "trace/source.h"
 
 struct trace_plan {
 	struct session *session;

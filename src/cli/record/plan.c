@@ -1,0 +1,220 @@
+#include "cli/record/plan.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/** What the machine's performance monitoring units offer. */
+struct units {
+	bool has_counters, has_lbr_stacks;
+	bool has_pt, has_coresight, has_bts;
+};
+
+bool read_setting(const char *path, char *text, size_t size)
+{
+	FILE *file = fopen(path, "re");
+	if (!file)
+		return false;
+	bool has_line = fgets(text, size, file);
+	fclose(file);
+	if (has_line)
+		text[strcspn(text, "\r\n")] = '\0';
+	return has_line;
+}
+
+static bool read_unit(const char *devices, const char *unit, const char *file, char text[64])
+{
+	char path[PATH_MAX];
+	return snprintf(path, sizeof(path), "%s/%s/%s", devices, unit, file) < PATH_MAX &&
+	       read_setting(path, text, 64);
+}
+
+static bool is_among(const char *text, size_t size, const char *const *words)
+{
+	for (; *words; words++)
+		if (strlen(*words) == size && !strncmp(text, *words, size))
+			return true;
+	return false;
+}
+
+/** Call-stack mode came with Haswell and Goldmont. AMD's units have none, and give no name. */
+static bool has_lbr_stacks(const char *devices, const char *unit)
+{
+	static const char *const older[] = { "core2",	    "nehalem",	       "westmere",
+					     "sandybridge", "ivybridge",       "bonnell",
+					     "silvermont",  "knights-landing", NULL };
+	char text[64];
+	return read_unit(devices, unit, "caps/branches", text) && strtol(text, NULL, 10) > 0 &&
+	       read_unit(devices, unit, "caps/pmu_name", text) &&
+	       !is_among(text, strlen(text), older);
+}
+
+static struct units find_units(const char *sysfs)
+{
+	struct units units = { 0 };
+	char devices[PATH_MAX], text[64];
+	snprintf(devices, sizeof(devices), "%s/bus/event_source/devices", sysfs);
+	DIR *folder = opendir(devices);
+	if (!folder)
+		return units;
+	for (const struct dirent *entry; (entry = readdir(folder));) {
+		const char *unit = entry->d_name;
+		// Hybrid x86 and Arm name a core's unit after its kind, and list its CPUs.
+		if (!strcmp(unit, "cpu") || !strcmp(unit, "cpum_sf") ||
+		    read_unit(devices, unit, "cpus", text)) {
+			units.has_counters = true;
+			units.has_lbr_stacks |= has_lbr_stacks(devices, unit);
+		}
+		units.has_pt |= !strcmp(unit, "intel_pt");
+		units.has_coresight |= !strcmp(unit, "cs_etm");
+		units.has_bts |= !strcmp(unit, "intel_bts");
+	}
+	closedir(folder);
+	return units;
+}
+
+static void add(struct record_plan *plan, const char *argument)
+{
+	plan->failed |= !vec_push(&plan->arguments, argument);
+}
+
+static void add_if_given(struct record_plan *plan, const char *option, const char *value)
+{
+	if (value) {
+		add(plan, option);
+		add(plan, value);
+	}
+}
+
+/** Such as "sched:sched_switch". What follows the colon of any other event is modifiers. */
+static bool is_tracepoint(const char *event)
+{
+	const char *rest = event + strcspn(event, ":/,");
+	return *rest == ':' && strspn(rest + 1, "ukhpPGHSDIWe") < strcspn(rest + 1, ",");
+}
+
+static bool is_software_event(const char *event)
+{
+	static const char *const software[] = { "cpu-clock",
+						"task-clock",
+						"page-faults",
+						"faults",
+						"minor-faults",
+						"major-faults",
+						"context-switches",
+						"cs",
+						"cpu-migrations",
+						"migrations",
+						NULL };
+	return is_among(event, strcspn(event, ":/,"), software) || is_tracepoint(event);
+}
+
+/** Why LBR call stacks will not do; NULL if they will. */
+static const char *lbr_obstacle(const struct record_request *request, const struct units *units)
+{
+	if (!units->has_counters)
+		return "this machine has no hardware counters, and so no LBR";
+	if (!units->has_lbr_stacks)
+		return "this CPU has no LBR call stack";
+	if (request->kernel_chains_only)
+		return "the LBR holds user-space calls only, and those are not wanted";
+	if (request->any_branches || request->branch_filter)
+		return "branch sampling needs the LBR for itself";
+	if (request->all_cpus || request->cpus)
+		return "the LBR call stack needs an event that follows a task, not a CPU";
+	if (request->event && is_software_event(request->event))
+		return "the LBR call stack needs a hardware event";
+	return NULL;
+}
+
+static struct unspool_error *plan_trace(const struct record_request *request,
+					const struct units *units, struct record_plan *plan)
+{
+	bool kernel = request->traces_kernel;
+	if (units->has_pt) {
+		plan->source = "an Intel PT trace";
+		plan->reason = "this CPU has Processor Trace";
+		add_if_given(plan, "-e", kernel ? "intel_pt//" : "intel_pt//u");
+	} else if (units->has_coresight) {
+		plan->source = "a CoreSight trace";
+		plan->reason = "this machine has an ETM or an ETE";
+		add_if_given(plan, "-e", kernel ? "cs_etm//" : "cs_etm//u");
+	} else if (units->has_bts) {
+		plan->source = "an Intel BTS trace";
+		plan->reason = "this CPU has no Processor Trace; expect a far slower run";
+		add(plan, "--per-thread");
+		add_if_given(plan, "-e", kernel ? "intel_bts//" : "intel_bts//u");
+	} else {
+		return error_format("this machine has no Intel PT, CoreSight or BTS, as is usual "
+				    "in a virtual machine; use --stacks auto to take samples");
+	}
+	if (kernel)
+		add(plan, "--kcore");
+	add_if_given(plan, "-e", request->event);
+	return NULL;
+}
+
+static struct unspool_error *plan_samples(const struct record_request *request,
+					  const struct units *units, struct record_plan *plan)
+{
+	const char *obstacle = lbr_obstacle(request, units);
+	enum stack_source stacks = request->stacks;
+	plan->reason = "--stacks asks for that";
+	if (stacks == STACKS_LBR && obstacle)
+		return error_format("cannot record LBR call stacks: %s; use --stacks dwarf",
+				    obstacle);
+	if (stacks == STACKS_AUTO) {
+		stacks = obstacle ? STACKS_DWARF : STACKS_LBR;
+		plan->reason = obstacle ?: "this CPU has them, and they cost least";
+	}
+	plan->lacks_counters = !request->event && !units->has_counters;
+	add_if_given(plan, "-e", request->event ?: units->has_counters ? "cycles" : "cpu-clock");
+	add(plan, "--call-graph");
+	if (stacks == STACKS_DWARF) {
+		plan->source = "DWARF stacks";
+		snprintf(plan->call_graph, sizeof(plan->call_graph), "dwarf,%u",
+			 request->stack_bytes);
+		add(plan, plan->call_graph);
+		// At perf's own rate, copies of the stack overrun its buffers.
+		if (!request->frequency && !request->period &&
+		    !(request->event && is_tracepoint(request->event)))
+			add_if_given(plan, "-F", "999");
+	} else {
+		plan->source = stacks == STACKS_LBR ? "LBR call stacks" : "frame-pointer stacks";
+		add(plan, stacks == STACKS_LBR ? "lbr" : "fp");
+	}
+	return NULL;
+}
+
+struct unspool_error *record_plan_make(const struct record_request *request, const char *sysfs,
+				       char *const *command, struct record_plan *plan)
+{
+	struct units units = find_units(sysfs);
+	add(plan, "perf");
+	add(plan, "record");
+	add(plan, "--buildid-all"); // also of binaries that only callers are in
+	struct unspool_error *err = request->stacks == STACKS_TRACE
+					    ? plan_trace(request, &units, plan)
+					    : plan_samples(request, &units, plan);
+	if (err)
+		return err;
+	add_if_given(plan, "-F", request->frequency);
+	add_if_given(plan, "-c", request->period);
+	add_if_given(plan, "-j", request->branch_filter ?: request->any_branches ? "any" : NULL);
+	add_if_given(plan, "-p", request->pids);
+	add_if_given(plan, "-C", request->cpus);
+	if (request->all_cpus)
+		add(plan, "-a");
+	if (request->kernel_chains_only)
+		add(plan, "--kernel-callchains");
+	vec_for_each(option, &request->perf_options)
+		add(plan, *option);
+	add_if_given(plan, "-o", request->output);
+	if (*command)
+		add(plan, "--");
+	for (; *command; command++)
+		add(plan, *command);
+	add(plan, NULL);
+	return plan->failed ? error_no_memory() : NULL;
+}

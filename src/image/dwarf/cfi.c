@@ -1,0 +1,196 @@
+#include "image/dwarf/cfi.h"
+
+#include <dwarf.h>
+
+#include "base/intern.h"
+#include "base/lock.h"
+#include "image/state.h"
+
+struct image_cfi {
+	Dwarf_CFI *eh_frame;
+	Dwarf *debug; // that has a .debug_frame
+	bool debug_sought;
+	bool is_go;
+	struct intern_set rows;
+	struct table row_at; // by offset: its number in `rows` plus 1, so 1 if there is none
+};
+
+static void destroy_cfi(void *state)
+{
+	struct image_cfi *cfi = state;
+	dwarf_cfi_end(cfi->eh_frame);
+	dwarf_end(cfi->debug);
+	intern_free(&cfi->rows);
+	table_free(&cfi->row_at);
+	free(cfi);
+}
+
+static Dwarf *open_debug_frame(const struct elf_file *file)
+{
+	bool has_one =
+		elf_has_section(file, ".debug_frame") || elf_has_section(file, ".zdebug_frame");
+	return has_one ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
+}
+
+static struct image_cfi *open_cfi(struct image *image)
+{
+	struct binary_slot *slot = binary_cfi_slot(image);
+	if (slot->state)
+		return slot->state;
+	Elf *elf = binary_elf(image);
+	struct image_cfi *cfi = elf ? calloc(1, sizeof(*cfi)) : NULL;
+	if (!cfi)
+		return NULL;
+	cfi->eh_frame = dwarf_getcfi_elf(elf);
+	cfi->is_go = elf_has_section(&image->file, ".go.buildinfo");
+	slot->destroy = destroy_cfi;
+	slot->state = cfi;
+	return cfi;
+}
+
+static Dwarf_CFI *debug_frame(struct image *image, struct image_cfi *cfi)
+{
+	if (!cfi->debug_sought) {
+		cfi->debug_sought = true;
+		cfi->debug = open_debug_frame(&image->file);
+		if (!cfi->debug && binary_debug_elf(image))
+			cfi->debug = open_debug_frame(&image->debug);
+	}
+	return cfi->debug ? dwarf_getcfi(cfi->debug) : NULL;
+}
+
+static struct cfi_rule register_rule(const struct abi *abi, uint64_t dwarf_number, int64_t offset)
+{
+	int base = abi_slot(abi, dwarf_number);
+	if (base < 0)
+		return (struct cfi_rule){ .kind = CFI_UNKNOWN_REGISTER };
+	return (struct cfi_rule){ .kind = CFI_IS_REGISTER, .base = base, .offset = offset };
+}
+
+static struct cfi_rule read_cfa(const struct abi *abi, Dwarf_Frame *frame)
+{
+	Dwarf_Op *operations;
+	size_t count;
+	if (dwarf_frame_cfa(frame, &operations, &count) || !count)
+		return (struct cfi_rule){ .kind = CFI_UNDEFINED };
+	// This one lives in the frame. Real expressions last as long as the CFI.
+	if (count == 1 && operations->atom == DW_OP_bregx)
+		return register_rule(abi, operations->number, operations->number2);
+	return (struct cfi_rule){ operations, count, .kind = CFI_IS_EXPRESSION };
+}
+
+static struct cfi_rule read_rule(const struct abi *abi, Dwarf_Frame *frame, int column)
+{
+	Dwarf_Op simple[3], *operations;
+	size_t count;
+	if (dwarf_frame_register(frame, column, simple, &operations, &count))
+		return (struct cfi_rule){ .kind = CFI_UNKNOWN_REGISTER };
+	if (!count)
+		return (struct cfi_rule){ .kind = operations ? CFI_UNDEFINED : CFI_UNCHANGED };
+	bool is_value = operations[count - 1].atom == DW_OP_stack_value;
+	count -= is_value;
+	if (operations != simple)
+		return (struct cfi_rule){ operations, count,
+					  .kind = is_value ? CFI_IS_EXPRESSION
+							   : CFI_AT_EXPRESSION };
+	if (simple[0].atom == DW_OP_regx)
+		return register_rule(abi, simple[0].number, 0);
+	return (struct cfi_rule){ .kind = is_value ? CFI_IS_CFA : CFI_AT_CFA,
+				  .offset = count > 1 ? simple[1].number : 0 };
+}
+
+static bool is_worth_keeping(const struct cfi_row *row, const struct cfi_rule *rule)
+{
+	// libdw calls a register undefined when nothing mentions it.
+	if (rule->kind == CFI_UNCHANGED || rule->kind == CFI_UNDEFINED)
+		return false;
+	if (rule->slot != row->abi->sp || row->is_signal_frame)
+		return true;
+	// The CFA gives the stack pointer, except in code like longjmp. s390x also saves it.
+	return rule->kind != CFI_IS_CFA && !row->abi->cfa_bias;
+}
+
+static bool keeps_frame_pointer(const struct cfi_row *row, bool is_go)
+{
+	const struct abi *abi = row->abi;
+	const struct cfi_rule *cfa = &row->cfa, *ra = &row->return_address;
+	bool from_sp = cfa->kind == CFI_IS_REGISTER && cfa->base == abi->sp;
+	if (abi->chain == CHAIN_BACK_CHAIN)
+		return !from_sp || cfa->offset;
+	// Go links every frame that it makes, and its tables do not say so.
+	if (is_go)
+		return cfa->offset > (abi->has_link_register ? 0 : abi->word_size);
+
+	const struct cfi_rule *fp = NULL;
+	for (unsigned i = 0; i < row->rule_count; i++)
+		if (row->rules[i].slot == abi->fp)
+			fp = &row->rules[i];
+	if (!fp || row->is_signal_frame)
+		return false;
+	if (fp->kind == CFI_AT_EXPRESSION) // a realigned stack, where it is saved at itself
+		return true;
+	bool is_pair = fp->kind == CFI_AT_CFA && ra->kind == CFI_AT_CFA &&
+		       ra->offset - (int64_t)fp->offset == abi->word_size;
+	if (abi->chain == CHAIN_FRAME_RECORD)
+		return is_pair;
+	return is_pair && cfa->kind == CFI_IS_REGISTER && cfa->base == abi->fp;
+}
+
+/** Its number in `rows`, or 0. */
+static uint32_t make_row(struct image_cfi *cfi, const struct abi *abi, Dwarf_Frame *frame,
+			 bool is_go)
+{
+	// Zeroed whole, since rows are compared as bytes.
+	union {
+		struct cfi_row row;
+		char room[sizeof(struct cfi_row) + SLOT_COUNT * sizeof(struct cfi_rule)];
+	} made;
+	memset(&made, 0, sizeof(made));
+	struct cfi_row *row = &made.row;
+	int return_column = dwarf_frame_info(frame, NULL, NULL, &row->is_signal_frame);
+	if (return_column < 0)
+		return 0;
+	row->abi = abi;
+	row->cfa = read_cfa(abi, frame);
+	row->return_address = read_rule(abi, frame, return_column);
+	if (row->return_address.kind == CFI_UNCHANGED && return_column != abi->ra_column)
+		row->return_address = register_rule(abi, return_column, 0);
+	for (unsigned slot = 0; slot < abi->slot_count; slot++) {
+		int column = slot == abi->ra ? abi->ra_column : (int)slot;
+		struct cfi_rule rule = read_rule(abi, frame, column);
+		rule.slot = slot;
+		if (column != return_column && is_worth_keeping(row, &rule))
+			row->rules[row->rule_count++] = rule;
+	}
+	row->keeps_frame_pointer = keeps_frame_pointer(row, is_go);
+	return intern_bytes(&cfi->rows, row, sizeof(*row) + row->rule_count * sizeof(*row->rules));
+}
+
+static uint32_t read_row(struct image *image, struct image_cfi *cfi, uint64_t link_vaddr)
+{
+	AUTO_FREE Dwarf_Frame *frame = NULL;
+	if (!dwarf_cfi_addrframe(cfi->eh_frame, link_vaddr, &frame))
+		return make_row(cfi, image->arch->abi, frame, false);
+	if (!dwarf_cfi_addrframe(debug_frame(image, cfi), link_vaddr, &frame))
+		return make_row(cfi, image->arch->abi, frame, cfi->is_go);
+	return 0;
+}
+
+const struct cfi_row *image_cfi_row(struct image *image, uint64_t offset)
+{
+	const struct arch *arch = image_arch(image);
+	uint64_t link_vaddr;
+	if (!arch || !arch->abi || !binary_link_vaddr(image, offset, &link_vaddr))
+		return NULL;
+	LOCK_SCOPE(binary_lock(image));
+	struct image_cfi *cfi = open_cfi(image);
+	if (!cfi)
+		return NULL;
+	// By address, since libdw gives the wrong start for a row after DW_CFA_restore_state.
+	uint32_t found = table_get(&cfi->row_at, offset, 0);
+	if (!found) {
+		found = read_row(image, cfi, link_vaddr) + 1;
+		table_set(&cfi->row_at, offset, 0, found);
+	}
+	return found > 1 ? (const struct cfi_row *)intern_get(&cfi->rows, found - 1)->bytes : NULL;
+}

@@ -1,0 +1,336 @@
+#include "image/find/search.h"
+
+#include <dlfcn.h>
+#include <elfutils/debuginfod.h>
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <link.h>
+#include <linux/fs.h>
+#include <sys/auxv.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <zlib.h>
+
+/** Keeps the first reason, which is about the most likely place. Returns false. */
+static bool refuse(struct image *image, const char *path, const char *problem)
+{
+	if (image->status.state == IMAGE_MISSING)
+		image->status = (struct image_status){ IMAGE_WRONG, image_format(image, "%s", path),
+						       problem };
+	return false;
+}
+
+static const char *why_not_usable(struct image *image, const struct elf_file *file)
+{
+	const struct build_id *wanted = &image->identity.build_id;
+	if (wanted->size && !file->build_id.size)
+		return "has no build ID";
+	if (wanted->size && !build_id_equal(wanted, &file->build_id))
+		return image_format(image, "has build ID %s", build_id_text(&file->build_id).hex);
+	// Only the binary knows which offset in it has which address. The kernel needs no offsets.
+	return file->lacks_code && !image_is_in_kernel(image) ? "holds only debug information"
+							      : NULL;
+}
+
+/** Takes the open file or closes it. */
+static bool accept_if_usable(struct image *image, struct elf_file *file)
+{
+	const char *problem = why_not_usable(image, file);
+	if (problem) {
+		refuse(image, file->path, problem);
+		elf_file_close(file);
+		return false;
+	}
+	image->file = *file;
+	image->status = (struct image_status){ file->lacks_code ? IMAGE_NAMES_ONLY : IMAGE_FOUND,
+					       file->path, NULL };
+	return true;
+}
+
+static int open_candidate(struct image *image, const char *path)
+{
+	int fd = file_open_regular(path);
+	if (fd < 0 && errno == ENODEV)
+		refuse(image, path, "is not a regular file");
+	else if (fd < 0 && errno == EACCES && !access(path, F_OK))
+		refuse(image, path, "may not be read");
+	return fd;
+}
+
+static bool try_open_file(struct image *image, int fd, const char *path)
+{
+	struct elf_file file;
+	if (!elf_file_open(&file, fd, path))
+		return refuse(image, path, "is not an ELF file");
+	return accept_if_usable(image, &file);
+}
+
+bool search_try_copy(struct image *image, const char *path)
+{
+	AUTO_CLOSE int fd = open_candidate(image, path);
+	return fd >= 0 && try_open_file(image, fd, path);
+}
+
+/** Why a file cannot be the very one that was mapped; NULL if it can. */
+static const char *why_not_original(struct image *image, int fd)
+{
+	const struct image_identity *identity = &image->identity;
+	const struct image_origin *origin = &image->set->origin;
+	struct stat status;
+	if (fstat(fd, &status))
+		return "cannot be examined";
+	// An overlay puts its layer's number in the high bits, and has a device number of its own.
+	bool is_same_inode =
+		identity->inode && (uint32_t)identity->inode == (uint32_t)status.st_ino;
+	if (!is_same_inode && !image->set->is_from_this_host)
+		return image_format(image, "may differ from the one on %s", origin->hostname);
+	if (!is_same_inode && identity->inode)
+		return image_format(image, "is inode %ju, not %" PRIu64, (uintmax_t)status.st_ino,
+				    identity->inode);
+	union {
+		long room;
+		uint32_t number;
+	} generation = { 0 };
+	if (identity->inode_generation && !ioctl(fd, FS_IOC_GETVERSION, &generation) &&
+	    generation.number && generation.number != (uint32_t)identity->inode_generation)
+		return "is a new file that reuses the recorded inode";
+	struct timespec changed = status.st_mtim;
+	if (origin->finished_at &&
+	    (changed.tv_sec > origin->finished_at ||
+	     (changed.tv_sec == origin->finished_at && origin->finished_at_ns &&
+	      changed.tv_nsec > origin->finished_at_ns)))
+		return "was changed after the recording";
+	return NULL;
+}
+
+static bool try_original(struct image *image, const char *path)
+{
+	AUTO_CLOSE int fd = open_candidate(image, path);
+	if (fd < 0)
+		return false;
+	const char *problem = image->identity.build_id.size ? NULL : why_not_original(image, fd);
+	return problem ? refuse(image, path, problem) : try_open_file(image, fd, path);
+}
+
+const char *search_build_id_path(char path[PATH_MAX], const char *directory,
+				 const struct build_id *id, const char *suffix)
+{
+	struct build_id_text text = build_id_text(id);
+	return path_format(path, "%s/.build-id/%.2s/%s%s", directory, text.hex, text.hex + 2,
+			   suffix);
+}
+
+bool search_open_by_id(struct elf_file *file, const char *path, const struct build_id *id)
+{
+	if (elf_file_open_path(file, path) && !build_id_equal(&file->build_id, id))
+		elf_file_close(file);
+	return file->elf;
+}
+
+bool search_caches(struct image *image)
+{
+	// Before 4.8, perf kept the file itself where it now keeps a directory.
+	static const char *const suffixes[] = { "/elf", "/vdso", "" };
+	const struct build_id *id = &image->identity.build_id;
+	for (size_t i = 0; id->size && i < ARRAY_SIZE(image->set->caches); i++) {
+		const char *cache = image->set->caches[i];
+		for (size_t j = 0; cache && j < ARRAY_SIZE(suffixes); j++) {
+			char path[PATH_MAX];
+			struct elf_file file = { 0 };
+			if (search_open_by_id(&file,
+					      search_build_id_path(path, cache, id, suffixes[j]),
+					      id) &&
+			    accept_if_usable(image, &file))
+				return true;
+		}
+	}
+	return false;
+}
+
+/** Before 5.11, perf padded IDs of 8 and 16 bytes with zeros. */
+static int unpadded_size(const struct build_id *id)
+{
+	int size = id->size;
+	while (size > 8 && !load_u32(id->bytes + size - 4, false))
+		size -= 4;
+	return size;
+}
+
+static bool download(const struct build_id *id, bool wants_debug_file, struct elf_file *file)
+{
+	// Linking the library would load curl and TLS at every start, which takes longer than
+	// reading a small recording.
+	const char *urls = getenv(DEBUGINFOD_URLS_ENV_VAR);
+	void *library = id->size && urls && *urls
+				? dlopen(DEBUGINFOD_SONAME, RTLD_LAZY | RTLD_NODELETE)
+				: NULL;
+	if (!library)
+		return false;
+	__typeof__(debuginfod_begin) *begin = dlsym(library, "debuginfod_begin");
+	__typeof__(debuginfod_end) *end = dlsym(library, "debuginfod_end");
+	__typeof__(debuginfod_find_executable) *find =
+		dlsym(library, wants_debug_file ? "debuginfod_find_debuginfo"
+						: "debuginfod_find_executable");
+	debuginfod_client *client = begin();
+	if (client) {
+		AUTO_FREE char *path = NULL;
+		AUTO_CLOSE int fd = find(client, id->bytes, unpadded_size(id), &path);
+		if (fd >= 0)
+			search_open_by_id(file, path, id);
+		end(client);
+	}
+	dlclose(library);
+	return file->elf;
+}
+
+bool search_servers(struct image *image, bool wants_debug_file)
+{
+	struct elf_file file = { 0 };
+	return download(&image->identity.build_id, wants_debug_file, &file) &&
+	       accept_if_usable(image, &file);
+}
+
+const char *search_plain_path(char path[PATH_MAX], const struct image *image)
+{
+	static const char mark[] = " (deleted)";
+	const char *recorded = image->identity.path;
+	size_t length = strnlen(recorded, PATH_MAX);
+	if (length > strlen(mark) && !strcmp(recorded + length - strlen(mark), mark))
+		length -= strlen(mark);
+	return path_format(path, "%.*s", (int)length, recorded);
+}
+
+void search_file(struct image *image)
+{
+	const struct image_identity *identity = &image->identity;
+	const char *symfs = image->set->search.symfs;
+	char plain[PATH_MAX], path[PATH_MAX];
+	search_plain_path(plain, image);
+	if (symfs ? search_try_copy(image,
+				    path_format(path, "%s/%s", symfs, plain + (*plain == '/')))
+		  : *plain == '/' && try_original(image, plain))
+		return;
+	if (search_caches(image))
+		return;
+	if (symfs && identity->build_id.size &&
+	    search_try_copy(image, path_format(path, "%s/%s", symfs, path_basename(plain))))
+		return;
+	// The ID may be another process's by now, so only a file that can be checked will do.
+	struct image_status status = image->status;
+	if (!symfs && identity->pid > 0 && (identity->build_id.size || identity->inode) &&
+	    try_original(image, path_format(path, "/proc/%d/root%s", identity->pid, plain)))
+		return;
+	image->status = status;
+	search_servers(image, false);
+}
+
+static void try_own_vdso(struct image *image)
+{
+	const ElfW(Ehdr) *own = (const void *)getauxval(AT_SYSINFO_EHDR);
+	const struct image_identity *identity = &image->identity;
+	bool is_same = identity->build_id.size ||
+		       (image->set->is_from_this_kernel && !strcmp(identity->path, "[vdso]"));
+	struct elf_file file;
+	if (own && is_same &&
+	    elf_file_open_copy(&file, own, own->e_shoff + own->e_shnum * own->e_shentsize,
+			       "this machine's vDSO"))
+		accept_if_usable(image, &file);
+}
+
+void search_vdso(struct image *image)
+{
+	const char *symfs = image->set->search.symfs;
+	char path[PATH_MAX];
+	if (search_caches(image) ||
+	    (symfs &&
+	     search_try_copy(image, path_format(path, "%s/%s", symfs, image->identity.path))))
+		return;
+	struct image_status status = image->status;
+	try_own_vdso(image);
+	if (!image->file.elf) {
+		image->status = status;
+		search_servers(image, false);
+	}
+}
+
+static bool open_local_debug_file(const struct image_set *set, const struct build_id *id,
+				  struct elf_file *file)
+{
+	char directory[PATH_MAX], path[PATH_MAX];
+	if (!id->size)
+		return false;
+	path_format(directory, "%s/usr/lib/debug", set->root);
+	if (search_open_by_id(file, search_build_id_path(path, directory, id, ".debug"), id))
+		return true;
+	for (size_t i = 0; i < ARRAY_SIZE(set->caches); i++)
+		if (set->caches[i] &&
+		    search_open_by_id(file,
+				      search_build_id_path(path, set->caches[i], id, "/debug"), id))
+			return true;
+	return false;
+}
+
+bool search_debug_file_by_id(const struct image_set *set, const struct build_id *id,
+			     struct elf_file *file)
+{
+	return open_local_debug_file(set, id, file) || download(id, true, file);
+}
+
+/** A link names its file's checksum, which is the check when there is no build ID. */
+static bool try_debug_link(struct image *image, const char *path, uint32_t checksum)
+{
+	struct elf_file *debug = &image->debug;
+	if (!elf_file_open_path(debug, path))
+		return false;
+	const struct build_id *id = &image->file.build_id;
+	bool is_right = id->size ? build_id_equal(id, &debug->build_id)
+				 : crc32_z(0, debug->bytes, debug->size) == checksum;
+	// A link can have the name of the stripped binary itself.
+	if (!is_right || !(elf_has_section(debug, ".symtab") || elf_has_debug_info(debug)))
+		elf_file_close(debug);
+	return debug->elf;
+}
+
+static bool follow_debug_link(struct image *image, const char *root)
+{
+	GElf_Word checksum;
+	const char *link = dwelf_elf_gnu_debuglink(image->file.elf, &checksum);
+	char directory[PATH_MAX], path[PATH_MAX];
+	search_plain_path(directory, image);
+	char *slash = strrchr(directory, '/');
+	if (!link || !slash)
+		return false;
+	*slash = '\0';
+	return try_debug_link(image, path_format(path, "%s%s/%s", root, directory, link),
+			      checksum) ||
+	       try_debug_link(image, path_format(path, "%s%s/.debug/%s", root, directory, link),
+			      checksum) ||
+	       try_debug_link(image,
+			      path_format(path, "%s/usr/lib/debug%s/%s", root, directory, link),
+			      checksum);
+}
+
+static bool search_container(struct image *image)
+{
+	char root[PATH_MAX], directory[PATH_MAX], path[PATH_MAX];
+	const struct build_id *id = &image->file.build_id;
+	if (image->set->search.symfs || image->identity.pid <= 0)
+		return false;
+	path_format(root, "/proc/%d/root", image->identity.pid);
+	path_format(directory, "%s/usr/lib/debug", root);
+	return (id->size &&
+		search_open_by_id(&image->debug,
+				  search_build_id_path(path, directory, id, ".debug"), id)) ||
+	       follow_debug_link(image, root);
+}
+
+void search_debug_file(struct image *image)
+{
+	const struct elf_file *file = &image->file;
+	if (!file->elf || (elf_has_debug_info(file) && elf_has_section(file, ".symtab")))
+		return;
+	if (!open_local_debug_file(image->set, &file->build_id, &image->debug) &&
+	    !follow_debug_link(image, image->set->root) && !search_container(image))
+		download(&file->build_id, true, &image->debug);
+}

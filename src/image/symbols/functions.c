@@ -1,0 +1,233 @@
+// Tiles an image with functions: its symbols, then its FDEs, then what is left between them.
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "image/dwarf/eh_frame.h"
+#include "image/find/files.h"
+#include "image/jit/jit.h"
+#include "image/symbols/demangle.h"
+#include "image/symbols/elf_symbols.h"
+#include "image/symbols/kernel.h"
+#include "model/sample.h"
+
+struct tiler {
+	struct image *image;
+	uint64_t at; // all before it is tiled
+	const struct frame_range *range, *ranges_end;
+};
+
+static bool add_tile(struct tiler *tiler, uint64_t end, const char *symbol, bool is_bounded)
+{
+	struct image *image = tiler->image;
+	if (end <= tiler->at)
+		return true;
+	if (!vec_reserve(&image->functions, 1))
+		return false;
+	image->functions.items[image->functions.count++] =
+		(struct named_function){ .function = { image, tiler->at, end, symbol, NULL,
+						       is_bounded, image_is_in_kernel(image) } };
+	tiler->at = end;
+	return true;
+}
+
+static bool add_unnamed(struct tiler *tiler, uint64_t end)
+{
+	for (; tiler->range != tiler->ranges_end && tiler->range->start < end; tiler->range++) {
+		const struct frame_range *range = tiler->range;
+		if (!add_tile(tiler, range->start, NULL, false) ||
+		    !add_tile(tiler, MIN(range->end, end), NULL, range->start == tiler->at))
+			return false;
+	}
+	return add_tile(tiler, end, NULL, false);
+}
+
+/** Leaves one symbol at an address. A label inside a symbol that has a size ends with that. */
+static void choose_symbols(struct symbols *symbols)
+{
+	struct symbol *all = symbols->all.items;
+	size_t kept = 0;
+	uint64_t sized_end = 0;
+	for (size_t i = 0; i < symbols->all.count;) {
+		struct symbol best = all[i];
+		uint64_t end = 0;
+		for (; i < symbols->all.count && all[i].start == best.start; i++) {
+			if (!all[i].is_label)
+				end = MAX(end, all[i].end);
+			if (all[i].name != best.name && symbol_is_better(&all[i], &best))
+				best = all[i];
+		}
+		if (best.is_label && best.start < sized_end)
+			best.end = MIN(best.end, sized_end);
+		best.end = best.is_label ? best.end : end;
+		sized_end = MAX(sized_end, end);
+		all[kept++] = best;
+	}
+	symbols->all.count = kept;
+}
+
+/** Where the next FDE starts, after the place that tiling has reached. */
+static uint64_t next_range_start(struct tiler *tiler)
+{
+	while (tiler->range != tiler->ranges_end && tiler->range->start <= tiler->at)
+		tiler->range++;
+	return tiler->range != tiler->ranges_end ? tiler->range->start : UINT64_MAX;
+}
+
+static bool add_tiles(struct tiler *tiler, const struct symbols *symbols)
+{
+	const struct symbol *outer = NULL; // a function goes on after one that is nested in it
+	vec_for_each(symbol, &symbols->all) {
+		uint64_t next = symbol == vec_last(&symbols->all) ? UINT64_MAX : symbol[1].start;
+		if (!add_unnamed(tiler, symbol->start))
+			return false;
+		uint64_t end = MIN(symbol->end, next);
+		if (symbol->is_label && symbols->is_partial)
+			end = MIN(end, next_range_start(tiler));
+		if (!symbol->is_label && (!outer || symbol->end >= outer->end))
+			outer = symbol;
+		if (!add_tile(tiler, end, symbol->name, true) ||
+		    (outer && !add_tile(tiler, MIN(outer->end, next), outer->name, false)))
+			return false;
+	}
+	return add_unnamed(tiler, UINT64_MAX);
+}
+
+static struct function *find_function(const struct image *image, uint64_t offset)
+{
+	const struct function_index *index = &image->lookup;
+	if (offset < index->base)
+		return &image->functions.items[0].function;
+	const uint64_t *starts = index->starts;
+	size_t stretch = MIN((offset - index->base) >> index->shift, index->stretches - 1);
+	size_t low = index->firsts[stretch];
+	for (size_t count = index->firsts[stretch + 1] - low + 1; count > 1;) {
+		size_t half = count / 2;
+		low += starts[low + half] <= offset ? half : 0;
+		count -= half;
+	}
+	return &image->functions.items[low].function;
+}
+
+static bool index_functions(struct image *image)
+{
+	struct function_index *index = &image->lookup;
+	size_t count = image->functions.count;
+	index->stretches = count / 4 + 1;
+	index->starts = calloc(count, sizeof(*index->starts));
+	index->firsts = calloc(index->stretches + 1, sizeof(*index->firsts));
+	if (!index->starts || !index->firsts)
+		return false;
+	for (size_t i = 0; i < count; i++)
+		index->starts[i] = image->functions.items[i].function.start;
+	// The last stretch takes all that is left, so that code far off does not coarsen the rest.
+	index->base = index->starts[count > 1];
+	uint64_t span = index->starts[count - 1 - count / 8] - index->base;
+	while (index->shift < 63 && span >> index->shift >= index->stretches)
+		index->shift++;
+	size_t last = 0;
+	for (size_t stretch = 0; stretch < index->stretches; stretch++) {
+		while (last + 1 < count &&
+		       (index->starts[last + 1] - index->base) >> index->shift < stretch)
+			last++;
+		index->firsts[stretch] = last;
+	}
+	index->firsts[index->stretches] = count - 1;
+	return true;
+}
+
+static void set_parents(struct image *image, const struct cold_parts *cold_parts)
+{
+	const struct function *outer = NULL;
+	vec_for_each(named, &image->functions) {
+		struct function *function = &named->function;
+		function->parent = function;
+		if (!function->symbol || function->is_bounded)
+			continue;
+		// It is the rest of a function, after one that is nested in it.
+		for (const struct named_function *before = named;
+		     (!outer || outer->symbol != function->symbol) &&
+		     before != image->functions.items;)
+			outer = &(--before)->function;
+		if (outer && outer->symbol == function->symbol)
+			function->parent = outer->parent;
+	}
+	vec_for_each(part, &cold_parts->all)
+		find_function(image, part->start)->parent =
+			find_function(image, part->parent_start);
+}
+
+static bool read_symbols(struct image *image, struct symbols *symbols)
+{
+	if (image_is_in_kernel(image))
+		return kernel_read_symbols(image, symbols);
+	if (image->identity.kind == IMAGE_ANONYMOUS || image->identity.kind == IMAGE_JITDUMP)
+		return jit_read_symbols(image, symbols);
+	return elf_read_symbols(image, symbols);
+}
+
+static void tile(struct image *image)
+{
+	struct symbols symbols = { 0 };
+	struct cold_parts cold_parts = { 0 };
+	struct frame_ranges ranges = { 0 };
+	image_locate(image);
+	bool fits = read_symbols(image, &symbols) &&
+		    symbols_find_cold_parts(&symbols, &cold_parts) &&
+		    vec_sort_by_start(&symbols.all) && eh_frame_read_ranges(image, &ranges);
+	if (fits) {
+		choose_symbols(&symbols);
+		struct tiler tiler = { .image = image };
+		if (ranges.all.count) {
+			tiler.range = ranges.all.items;
+			tiler.ranges_end = ranges.all.items + ranges.all.count;
+		}
+		// Room for padding after each, so that the array never moves.
+		fits = vec_reserve(&image->functions,
+				   2 * MAX(symbols.all.count, ranges.all.count)) &&
+		       add_tiles(&tiler, &symbols) && index_functions(image);
+	}
+	if (fits)
+		set_parents(image, &cold_parts);
+	else
+		vec_free(&image->functions);
+	vec_free(&symbols.all);
+	vec_free(&cold_parts.all);
+	vec_free(&ranges.all);
+}
+
+const struct function *image_function(struct image *image, uint64_t offset)
+{
+	image_once(image, &image->is_tiled, tile);
+	return image->functions.count ? find_function(image, offset) : NULL;
+}
+
+static char *make_name(const struct function *function)
+{
+	if (function->symbol)
+		return demangle_symbol(function->symbol) ?: strdup(function->symbol);
+	const char *file = path_basename(function->image->identity.path);
+	int length = strlen(file);
+	if (*file == '[' && file[length - 1] == ']') {
+		file++;
+		length -= 2;
+	}
+	char *name;
+	int size = function->start
+			   ? asprintf(&name, "[%.*s+0x%" PRIx64 "]", length, file, function->start)
+			   : asprintf(&name, "[%.*s]", length, file);
+	return size < 0 ? NULL : name;
+}
+
+const char *function_name(const struct function *function, bool demangle)
+{
+	if (function->symbol && !(demangle && may_be_mangled(function->symbol)))
+		return function->symbol;
+	struct named_function *named = container_of(function, struct named_function, function);
+	char *name = atomic_load_explicit(&named->name, memory_order_acquire);
+	if (name)
+		return name;
+	AUTO_FREE char *made = make_name(function);
+	if (!made)
+		return function->symbol ?: UNKNOWN_NAME;
+	return atomic_compare_exchange_strong(&named->name, &name, made) ? take(made) : name;
+}

@@ -1,9 +1,0 @@
-// An interactive flame graph, as one HTML file that needs nothing else.
-#pragma once
-
-#include "model/profile.h"
-#include "output/file.h"
-
-/** `base_title` is NULL unless the profile has a base. */
-struct unspool_error *flame_write(const struct profile *profile, const char *title,
-				  const char *base_title, struct output_file *file);

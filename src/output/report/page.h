@@ -1,0 +1,71 @@
+// What the parts of a report share while they write about one event.
+#pragma once
+
+#include "output/report/report.h"
+#include "output/report/tree.h"
+#include "output/text_table.h"
+#include "profile/ranking.h"
+
+struct glyphs {
+	const char *ellipsis, *calls, *called_by, *branch, *last_branch, *trunk;
+};
+
+struct report_page {
+	const struct profile *profile;
+	const struct report_options *options;
+	const struct glyphs *glyphs;
+	struct buffer *out;
+	bool fits_screen;
+	struct ranking rows;	 // of functions, modules or roots, as the sort has it
+	struct ranking commands; // of roots, by name alone
+	struct row_map map;
+
+	const struct profile_event *event;
+	struct report_totals totals, base;
+	bool *focus; // by row; NULL without one
+	uint64_t least_weight;
+};
+
+static inline bool page_lists_functions(const struct report_page *page)
+{
+	return page->options->sort < SORT_MODULE;
+}
+
+static inline const struct profile_function *page_function(const struct report_page *page,
+							   uint32_t row)
+{
+	return &page->profile->functions.items[page->rows.members[row]];
+}
+
+/** Both write at most `lines` lines if the page is to fit the screen, headings included. */
+void page_add_table(struct report_page *page, size_t lines);
+void page_add_tree(struct report_page *page, enum tree_direction direction, size_t lines);
+
+/** How many rows the table would have with room for all. */
+size_t page_count_rows(const struct report_page *page);
+
+// Cells of a table.
+void page_cell_text(struct text_table *table, const char *text, bool is_number);
+void page_cell_share(const struct report_page *page, struct text_table *table, uint64_t weight);
+void page_cell_weight(const struct report_page *page, struct text_table *table, uint64_t weight);
+
+/** The heading for page_cell_weight(). */
+const char *page_weight_heading(const struct report_page *page);
+
+/** Never rounds a part up to all, or something down to nothing. */
+void page_add_percent(struct buffer *out, uint64_t part, uint64_t whole);
+void page_add_command(struct buffer *out, const char *command);
+
+/** Its name, without long template arguments if the page is to fit a screen. */
+void page_add_function(const struct report_page *page, struct buffer *out, uint32_t row);
+
+enum page_style {
+	STYLE_PLAIN,
+	STYLE_HEADING,
+	STYLE_FAINT,
+};
+
+void page_set_style(const struct report_page *page, enum page_style style);
+
+/** The columns that are left after `used`. */
+size_t page_room(const struct report_page *page, size_t used);

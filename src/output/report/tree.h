@@ -1,0 +1,38 @@
+// The call trees of a report. Only the branches that get shown are ever added up.
+#pragma once
+
+#include "output/report/totals.h"
+
+enum tree_direction {
+	TREE_TO_CALLEES,
+	TREE_TO_CALLERS,
+};
+
+/** A function at the end of a path, or a command. */
+struct tree_entry {
+	uint32_t row;	  // 0 for a command
+	uint32_t command; // a root that has its name
+	uint64_t weight, self, count;
+	uint32_t parent;
+	uint32_t first_child, child_count; // the heaviest comes first
+	uint32_t shown_children;
+	bool joins_parent; // it is written on its parent's line
+	place_list places; // until its children are known
+};
+
+struct report_tree {
+	// What to build.
+	const struct report_totals *totals;
+	const struct row_map *map;
+	const uint32_t *command_ranks; // by root
+	const bool *focus;	       // by row; NULL for the whole profile
+	enum tree_direction direction;
+	uint64_t least_weight;
+	size_t most_lines; // 0: no limit, and a line for each function
+
+	VEC(struct tree_entry) entries; // the first stands above the rest
+};
+
+/** Picks the heaviest branches that fit the limits. False when out of memory. */
+bool report_tree_grow(struct report_tree *tree);
+void report_tree_free(struct report_tree *tree);

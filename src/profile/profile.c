@@ -1,0 +1,244 @@
+#include "profile/profile.h"
+
+/** Appends to a list whose entry 0 is blank. Gives the number, or 0 when out of memory. */
+#define append_numbered(vec, blank, entry)                                                         \
+	(((vec)->count || vec_push(vec, blank)) && vec_push(vec, entry)                            \
+		 ? (uint32_t)(vec)->count - 1                                                      \
+		 : 0)
+
+static void free_forest(call_forest *forest)
+{
+	vec_for_each(tree, forest)
+		call_tree_free(tree);
+	vec_free(forest);
+}
+
+void profile_free(struct profile *profile)
+{
+	free_forest(&profile->trees);
+	free_forest(&profile->base_trees);
+	vec_free(&profile->events);
+	vec_free(&profile->modules);
+	vec_free(&profile->functions);
+	vec_free(&profile->frames);
+	vec_free(&profile->roots);
+	intern_free(&profile->strings);
+	intern_free(&profile->frame_keys);
+	intern_free(&profile->root_keys);
+	table_free(&profile->event_numbers);
+	table_free(&profile->module_numbers);
+	table_free(&profile->function_numbers);
+}
+
+/** Points `text` at the profile's copy. Gives the copy's number, or 0 when out of memory. */
+static uint32_t own(struct profile *profile, const char **text)
+{
+	uint32_t number = intern_bytes(&profile->strings, *text, strlen(*text));
+	if (number)
+		*text = intern_get(&profile->strings, number)->bytes;
+	return number;
+}
+
+uint32_t profile_add_event(struct profile *profile, struct profile_event event)
+{
+	uint64_t name = own(profile, &event.name), unit = own(profile, &event.unit);
+	if (!name || !unit)
+		return 0;
+	uint64_t key = name << 32 | unit;
+	uint32_t number = table_get(&profile->event_numbers, key, event.counting);
+	if (number) {
+		struct profile_event *known = &profile->events.items[number];
+		known->rank = MIN(known->rank, event.rank);
+		return number;
+	}
+	const struct profile_event blank = { .name = "", .unit = "" };
+	number = append_numbered(&profile->events, blank, event);
+	return number && table_set(&profile->event_numbers, key, event.counting, number) ? number
+											 : 0;
+}
+
+uint32_t profile_add_module(struct profile *profile, struct profile_module module)
+{
+	uint32_t path = own(profile, &module.path), build_id = own(profile, &module.build_id);
+	if (!path || !build_id)
+		return 0;
+	bool has_id = *module.build_id;
+	uint32_t key = has_id ? build_id : path;
+	uint32_t number = table_get(&profile->module_numbers, key, has_id);
+	if (number) {
+		struct profile_module *known = &profile->modules.items[number];
+		if (strcmp(module.path, known->path) < 0)
+			known->path = module.path;
+		return number;
+	}
+	const struct profile_module blank = { "", "" };
+	number = append_numbered(&profile->modules, blank, module);
+	return number && table_set(&profile->module_numbers, key, has_id, number) ? number : 0;
+}
+
+uint32_t profile_add_function(struct profile *profile, struct profile_function function)
+{
+	uint32_t name = own(profile, &function.name);
+	if (!name)
+		return 0;
+	struct table *numbers = &profile->function_numbers;
+	uint32_t number = table_get(numbers, name, function.module);
+	if (number)
+		return number;
+	const struct profile_function blank = { .name = "" };
+	number = append_numbered(&profile->functions, blank, function);
+	return number && table_set(numbers, name, function.module, number) ? number : 0;
+}
+
+uint32_t profile_add_frame(struct profile *profile, struct profile_frame frame)
+{
+	const struct profile_frame blank = { .file = "" };
+	if (!profile->keeps_lines)
+		frame = (struct profile_frame){ frame.function, frame.flags, .file = "" };
+	if (frame.flags & FRAME_KERNEL)
+		frame.offset = 0;
+	uint32_t file = *frame.file ? own(profile, &frame.file) : 0;
+	if (!frame.function || (*frame.file && !file))
+		return 0;
+	frame.file = file ? frame.file : blank.file;
+	uint32_t key[] = { frame.function, frame.flags, frame.offset >> 32,
+			   frame.offset,   file,	frame.line };
+	uint32_t number = intern_bytes(&profile->frame_keys, key, sizeof(key));
+	if (!number || number < profile->frames.count)
+		return number;
+	return append_numbered(&profile->frames, blank, frame);
+}
+
+uint32_t profile_add_root(struct profile *profile, struct profile_root root)
+{
+	if (!profile->keeps_threads)
+		root.pid = root.tid = -1;
+	uint32_t key[] = { own(profile, &root.command), root.event, root.pid, root.tid };
+	if (!key[0] || !root.event)
+		return 0;
+	uint32_t number = intern_bytes(&profile->root_keys, key, sizeof(key));
+	if (!number || number < profile->roots.count)
+		return number;
+	const struct profile_root blank = { .command = "" };
+	return append_numbered(&profile->roots, blank, root);
+}
+
+uint32_t profile_add_marker(struct profile *profile, uint32_t flag)
+{
+	struct profile_function function = { .name = marker_name(flag) };
+	struct profile_frame frame = { profile_add_function(profile, function), flag, .file = "" };
+	return profile_add_frame(profile, frame);
+}
+
+bool profile_add_tree(struct profile *profile, struct call_tree *tree)
+{
+	table_free(&tree->children);
+	bool added = vec_push(&profile->trees, *tree);
+	if (!added)
+		call_tree_free(tree);
+	*tree = (struct call_tree){ 0 };
+	return added;
+}
+
+/** `path` holds the labels of a root and its frames. */
+static uint32_t add_cut_stack(struct call_tree *cut, const uint32_t *path, size_t length,
+			      uint32_t depth, uint32_t marker)
+{
+	uint32_t node = call_tree_child(cut, 0, path[0]);
+	size_t first = 1;
+	if (node && length - 1 > depth) {
+		node = call_tree_child(cut, node, marker);
+		first = length - depth;
+	}
+	for (size_t i = first; node && i < length; i++)
+		node = call_tree_child(cut, node, path[i]);
+	return node;
+}
+
+bool profile_limit_depth(struct profile *profile, struct call_tree *tree, uint32_t depth)
+{
+	uint32_t marker = profile_add_marker(profile, FRAME_TRUNCATED);
+	struct call_tree cut = { 0 };
+	AUTO_VEC(uint32_t) path = { 0 };
+	bool ok = marker;
+	for (struct tree_walk walk = tree_walk_below(tree, 0); ok && tree_walk_next(&walk);) {
+		const struct call_node *node = &walk.nodes[walk.at];
+		if (!walk.entering) {
+			path.count--;
+			continue;
+		}
+		ok = vec_push(&path, node->label);
+		if (!ok || (!node->weight && !node->count))
+			continue;
+		uint32_t end = add_cut_stack(&cut, path.items, path.count, depth, marker);
+		ok = end;
+		if (ok) {
+			cut.nodes.items[end].weight += node->weight;
+			cut.nodes.items[end].count += node->count;
+		}
+	}
+	call_tree_free(tree);
+	*tree = cut;
+	return ok;
+}
+
+bool profile_compact(struct profile *profile)
+{
+	size_t nodes = 0;
+	vec_for_each(tree, &profile->trees)
+		nodes += tree->nodes.count;
+	// Waiting until they have doubled keeps the work linear in the input.
+	if (nodes <= 2 * profile->compacted_nodes)
+		return true;
+	struct call_tree merged = { 0 };
+	if (!call_tree_merge(profile->trees.items, profile->trees.count, (struct relabelling){ 0 },
+			     &merged)) {
+		call_tree_free(&merged);
+		return false;
+	}
+	free_forest(&profile->trees);
+	profile->compacted_nodes = merged.nodes.count;
+	return profile_add_tree(profile, &merged);
+}
+
+void profile_make_base(struct profile *profile)
+{
+	free_forest(&profile->base_trees);
+	profile->base_trees = profile->trees;
+	profile->trees = (call_forest){ 0 };
+	profile->summary = (struct summary){ 0 };
+	profile->compacted_nodes = 0;
+}
+
+bool profile_has_event(const struct profile *profile, const call_forest *forest, uint32_t event)
+{
+	vec_for_each(tree, forest) {
+		const struct call_node *nodes = tree->nodes.items;
+		for (uint32_t i = nodes ? nodes[0].first_child : 0; i; i = nodes[i].next_sibling)
+			if (profile->roots.items[nodes[i].label].event == event)
+				return true;
+	}
+	return false;
+}
+
+static bool comes_before(const struct profile_event *a, const struct profile_event *b)
+{
+	return (COMPARE(a->rank, b->rank) ?: strcmp(a->name, b->name) ?: COMPARE(a, b)) < 0;
+}
+
+uint32_t profile_next_event(const struct profile *profile, uint32_t event)
+{
+	const struct profile_event *events = profile->events.items;
+	uint32_t next = 0;
+	for (uint32_t i = 1; i < profile->events.count; i++)
+		if ((!event || comes_before(&events[event], &events[i])) &&
+		    (!next || comes_before(&events[i], &events[next])) &&
+		    profile_has_event(profile, &profile->trees, i))
+			next = i;
+	return next;
+}
+
+const char *profile_module_name(const struct profile *profile, uint32_t module)
+{
+	return module ? basename(profile->modules.items[module].path) : "";
+}

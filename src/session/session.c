@@ -1,0 +1,71 @@
+#include "session/session.h"
+
+#include <sched.h>
+
+static unsigned count_usable_cpus(void)
+{
+	cpu_set_t cpus;
+	return sched_getaffinity(0, sizeof(cpus), &cpus) ? 1 : CPU_COUNT(&cpus);
+}
+
+static struct unspool_error *load(struct session *session, const char *path)
+{
+	struct unspool_error *err =
+		recording_open(path, session->options.jobs, &session->notices, &session->recording);
+	if (err)
+		return err;
+	const struct recording *recording = session->recording;
+	struct image_origin origin = { .kcore_dir = recording->kcore_dir,
+				       .hostname = recording->hostname,
+				       .kernel_release = recording->kernel_release,
+				       .finished_at = recording->finished_at,
+				       .finished_at_ns = recording->finished_at_ns };
+	err = image_set_create(&session->options.search, &origin, &session->notices,
+			       &session->images);
+	if (err)
+		return err;
+	return machine_create(recording, session->images, &session->notices, &session->machine);
+}
+
+struct unspool_error *session_open(const char *path, const struct session_options *options,
+				   struct session **session)
+{
+	struct session *opened = calloc(1, sizeof(*opened));
+	if (!opened)
+		return error_no_memory();
+	opened->options = *options;
+	if (!options->jobs)
+		opened->options.jobs = count_usable_cpus();
+	opened->notices = NOTICES_INIT;
+	struct unspool_error *err = load(opened, path);
+	if (err)
+		session_close(take(opened));
+	*session = opened;
+	return err;
+}
+
+void session_close(struct session *session)
+{
+	if (!session)
+		return;
+	if (session->machine)
+		machine_destroy(session->machine);
+	if (session->images)
+		image_set_destroy(session->images);
+	if (session->recording)
+		recording_close(session->recording);
+	notices_free(&session->notices);
+	free(session);
+}
+
+bool session_has_trace(const struct session *session)
+{
+	return session->recording->aux.buffers.count && !session->options.no_itrace;
+}
+
+bool session_inlines(const struct session *session)
+{
+	if (session->options.inlining == INLINE_DEFAULT)
+		return !session_has_trace(session);
+	return session->options.inlining == INLINE_ON;
+}

@@ -1,0 +1,62 @@
+// One recording, opened with everything that reading it needs.
+#pragma once
+
+#include <stdatomic.h>
+
+#include "machine/machine.h"
+#include "model/summary.h"
+#include "session/filter.h"
+#include "session/itrace.h"
+
+#define JOBS_LIMIT 1024
+
+enum weight {
+	WEIGHT_DEFAULT, // instructions for a trace, periods for samples
+	WEIGHT_TIME,
+	WEIGHT_CYCLES,
+};
+
+/** Zero means the default throughout. What it points to outlives the session. */
+struct session_options {
+	struct image_search search;
+	struct filter filter;
+	const char *event; // --event: only the recorded event of this name
+	bool has_itrace;   // `itrace` is set
+	bool no_itrace;	   // leave the trace alone
+	struct itrace itrace;
+	enum weight weight;
+	uint32_t max_stack;
+	enum inlining {
+		INLINE_DEFAULT, // on for samples, off for a trace
+		INLINE_ON,
+		INLINE_OFF,
+	} inlining;
+	bool no_demangle;
+	bool stitch_lbr;
+	unsigned jobs;
+	size_t chunk_bytes; // how much trace a worker takes at once; 1 cuts at every sync point
+};
+
+struct session {
+	struct session_options options; // with `jobs` filled in
+	struct notices notices;
+	struct recording *recording;
+	struct image_set *images;
+	struct machine *machine;
+	struct summary summary; // of the last run
+	bool kept_trace;	// some of it passed the filters in that run
+
+	// Any thread may use these during a run.
+	atomic_bool cancelled;
+	_Atomic uint64_t bytes_done, bytes_total;
+};
+
+struct unspool_error *session_open(const char *path, const struct session_options *options,
+				   struct session **session);
+void session_close(struct session *session);
+
+/** Whether a run decodes a trace. */
+bool session_has_trace(const struct session *session);
+
+/** Whether frames are to be expanded into their inlined functions. */
+bool session_inlines(const struct session *session);

@@ -1,0 +1,256 @@
+// Intel PT in a recording: its configuration, and its chunks.
+#include "base/cursor.h"
+#include "trace/aux_stream.h"
+#include "trace/pt/decoder.h"
+
+/** The words of AUXTRACE_INFO. Old recordings have fewer. */
+enum pt_info {
+	INFO_PMU_TYPE,
+	INFO_TIME_SHIFT,
+	INFO_TIME_MULT,
+	INFO_TIME_ZERO,
+	INFO_HAS_TIME_ZERO,
+	INFO_TSC_BIT,
+	INFO_NORETCOMP_BIT,
+	INFO_HAS_SWITCHES,
+	INFO_IS_SNAPSHOT,
+	INFO_IS_PER_CPU,
+	INFO_MTC_BIT,
+	INFO_MTC_PERIOD_BITS,
+	INFO_TSC_PER_CRYSTAL_NUMERATOR,
+	INFO_TSC_PER_CRYSTAL_DENOMINATOR,
+	INFO_CYC_BIT,
+	INFO_MAX_NONTURBO_RATIO,
+	INFO_COUNT,
+};
+
+// In the event's configuration: if the first is set, branches are traced only if the second is.
+#define CONFIG_PASS_THROUGH 1U
+#define CONFIG_BRANCHES (1U << 13)
+
+// Bytes of timing packets and padding that may come before the very first PSB.
+#define PREAMBLE_LIMIT 64
+
+struct pt_range {
+	const struct aux_stretch *stretch;
+	uint64_t first, end;
+};
+
+struct pt_worker {
+	struct pt_decoder *decoder;
+	VEC(uint8_t) bytes;
+};
+
+struct pt_source {
+	struct trace_source source;
+	struct session *session;
+	struct pt_clock_config clock;
+	bool is_snapshot;
+	struct aux_stream stream;
+	VEC(struct pt_range) ranges; // one for each chunk
+	struct pt_worker *workers;
+};
+
+static void decode(struct trace_source *source, const struct trace_chunk *chunk, unsigned index,
+		   struct tracer *tracer, struct flow *flow)
+{
+	struct pt_source *self = container_of(source, struct pt_source, source);
+	struct pt_worker *worker = &self->workers[index];
+	const struct pt_range *range = &self->ranges.items[chunk->index];
+	const struct aux_stretch *stretch = range->stretch;
+	const struct aux_part *part = aux_stretch_part(stretch, range->first);
+	struct pt_chunk input = { .size = chunk->size,
+				  .lookahead = MIN(stretch->size - range->end, PT_LOOKAHEAD),
+				  .aux_offset = part->aux_offset + (range->first - part->start),
+				  .ending = stretch->ending };
+	size_t size = input.size + input.lookahead;
+	tracer_start(tracer, flow, ISA_X86_64, chunk->time_ns);
+	if (!worker->decoder)
+		worker->decoder = pt_decoder_create(&self->clock);
+	if (!worker->decoder || !vec_reserve(&worker->bytes, size + PT_OVERREAD)) {
+		flow->failed = true;
+		return;
+	}
+	aux_stretch_read(stretch, range->first, worker->bytes.items, size);
+	recording_count_read(self->session->recording, size);
+	memset(worker->bytes.items + size, 0, PT_OVERREAD);
+	input.bytes = worker->bytes.items;
+	pt_decode(worker->decoder, &input, tracer);
+	aux_stretch_place_faults(stretch, range->first, flow);
+}
+
+static void destroy(struct trace_source *source)
+{
+	struct pt_source *self = container_of(source, struct pt_source, source);
+	for (unsigned i = 0; self->workers && i < self->session->options.jobs; i++) {
+		pt_decoder_destroy(self->workers[i].decoder);
+		vec_free(&self->workers[i].bytes);
+	}
+	free(self->workers);
+	vec_free(&self->ranges);
+	aux_stream_free(&self->stream);
+	free(self);
+}
+
+/** Two snapshots join at the last PSB of the first, if the second holds what follows it too. */
+static size_t find_overlap(const uint8_t *previous, size_t *previous_size, const uint8_t *next,
+			   size_t next_size)
+{
+	const uint8_t *end = previous + *previous_size, *last = end;
+	for (const uint8_t *psb = pt_find_psb(previous, end); psb < end;
+	     psb = pt_find_psb(psb + PT_PSB_SIZE, end))
+		if (last == end || end - psb > 64) // enough to hold a time stamp, which is unique
+			last = psb;
+	while (end > last && !end[-1])
+		end--;
+	const uint8_t *found = end > last ? memmem(next, next_size, last, end - last) : NULL;
+	if (!found)
+		return SIZE_MAX;
+	*previous_size = last - previous;
+	return found - next;
+}
+
+/** The first PSB at or after a position, or the stretch's end. Sets the time that it gives. */
+static uint64_t find_cut(const struct pt_source *self, const struct aux_stretch *stretch,
+			 uint64_t from, uint64_t *time_ns)
+{
+	uint8_t window[2 * PT_LOOKAHEAD + PT_OVERREAD] = { 0 };
+	for (; from < stretch->size; from += PT_LOOKAHEAD) {
+		size_t size = MIN(stretch->size - from, 2 * PT_LOOKAHEAD);
+		aux_stretch_read(stretch, from, window, size);
+		size_t at = pt_find_psb(window, window + size) - window;
+		if (at < MIN(size, PT_LOOKAHEAD)) {
+			*time_ns = pt_psb_time_ns(&self->clock, window + at, size - at);
+			return from + at;
+		}
+	}
+	return stretch->size;
+}
+
+/** A PSB+ that an overflow has cut short takes its time from the trace before it. */
+static uint64_t find_timed_cut(const struct pt_source *self, const struct aux_stretch *stretch,
+			       uint64_t from, uint64_t *time_ns)
+{
+	bool has_times = *time_ns;
+	uint64_t cut = find_cut(self, stretch, from, time_ns);
+	while (has_times && !*time_ns && cut < stretch->size)
+		cut = find_cut(self, stretch, cut + PT_PSB_SIZE, time_ns);
+	return cut;
+}
+
+static bool cut_stretch(struct pt_source *self, const struct aux_stretch *stretch,
+			size_t chunk_bytes)
+{
+	uint64_t time_ns = 0, first = find_cut(self, stretch, 0, &time_ns), from = first;
+	uint64_t aux_offset = stretch->parts.items[0].aux_offset;
+	if (stretch == self->stream.stretches.items || stretch[-1].queue != stretch->queue)
+		self->source.queues.items[stretch->queue].starts_late =
+			(self->is_snapshot ? first : 0) + aux_offset > PREAMBLE_LIMIT;
+	// A snapshot starts anywhere, as does trace after a loss. The very beginning is a PSB, and
+	// the decoder says so if not.
+	if (!self->is_snapshot && !aux_offset)
+		first = 0;
+	for (; first < stretch->size; from = first) {
+		uint64_t next_time_ns = time_ns;
+		uint64_t end = find_timed_cut(
+			self, stretch, from + MIN(MAX(chunk_bytes, PT_PSB_SIZE), stretch->size),
+			&next_time_ns);
+		struct trace_chunk chunk = { stretch->queue, time_ns, end - first,
+					     self->ranges.count };
+		if (!vec_push(&self->source.chunks, chunk) ||
+		    !vec_push(&self->ranges, (struct pt_range){ stretch, first, end }))
+			return false;
+		first = end;
+		time_ns = next_time_ns;
+		recording_count_read(self->session->recording, chunk.size);
+	}
+	return true;
+}
+
+static void configure_clock(struct pt_source *self, const uint64_t *info)
+{
+	const struct recording *recording = self->session->recording;
+	const struct perf_event_attr *attr = &self->source.event->attr;
+	uint64_t period_bits = info[INFO_MTC_PERIOD_BITS];
+	struct pt_clock_config *clock = &self->clock;
+	*clock = (struct pt_clock_config){
+		.timeless = !(attr->config & info[INFO_TSC_BIT]) || !info[INFO_HAS_TIME_ZERO] ||
+			    !(attr->sample_type & PERF_SAMPLE_TIME),
+		.has_mtc = attr->config & info[INFO_MTC_BIT],
+		.mtc_shift =
+			period_bits
+				? (attr->config & period_bits) >> __builtin_ctzll(period_bits) & 15
+				: 0,
+		.tsc_per_crystal_numerator = info[INFO_TSC_PER_CRYSTAL_NUMERATOR],
+		.tsc_per_crystal_denominator = info[INFO_TSC_PER_CRYSTAL_DENOMINATOR],
+		.max_nonturbo_ratio = info[INFO_MAX_NONTURBO_RATIO],
+		.time_shift = info[INFO_TIME_SHIFT] & 63,
+		.time_mult = info[INFO_TIME_MULT],
+		.time_zero = info[INFO_TIME_ZERO],
+	};
+	vec_for_each(buffer, &recording->aux.buffers)
+		clock->reference_tsc = MAX(clock->reference_tsc, buffer->reference);
+	self->source.timeless = clock->timeless;
+	self->source.zero_ns = clock->time_zero;
+	self->source.has_cycles = attr->config & info[INFO_CYC_BIT];
+	self->source.ns_per_tick = (double)clock->time_mult / (double)(1ULL << clock->time_shift);
+	if (!clock->max_nonturbo_ratio &&
+	    clock->time_mult) // the TSC runs at this many times 100 MHz
+		clock->max_nonturbo_ratio = MIN(10 / self->source.ns_per_tick + 0.5, UINT8_MAX);
+}
+
+static struct unspool_error *load(struct pt_source *self, size_t chunk_bytes)
+{
+	const struct recording *recording = self->session->recording;
+	struct cursor in =
+		cursor_over(recording->aux.info, recording->aux.info_size, recording->big_endian);
+	if (cursor_left(&in) < INFO_MTC_BIT * sizeof(uint64_t))
+		return error_format(
+			"%s: the record that describes its Intel PT trace is cut short; "
+			"--no-itrace reads the rest",
+			recording->path);
+	uint64_t info[INFO_COUNT];
+	for (size_t i = 0; i < INFO_COUNT; i++)
+		info[i] = cursor_u64(&in);
+	self->source.event = aux_event(recording, info[INFO_PMU_TYPE]);
+	if ((self->source.event->attr.config & (CONFIG_PASS_THROUGH | CONFIG_BRANCHES)) ==
+	    CONFIG_PASS_THROUGH)
+		return error_format(
+			"%s: its trace was recorded with branch=0, so it holds no flow of "
+			"control; --no-itrace reads the rest",
+			recording->path);
+	self->is_snapshot = info[INFO_IS_SNAPSHOT];
+	configure_clock(self, info);
+	self->workers = calloc(self->session->options.jobs, sizeof(*self->workers));
+	if (!self->workers ||
+	    !aux_stream_build(&self->stream, recording, self->is_snapshot ? find_overlap : NULL,
+			      &self->source))
+		return error_no_memory();
+	const struct trace_source *source = &self->source;
+	if (source->timeless && source->queues.count && source->queues.items[0].cpu != -1)
+		notices_add(
+			&self->session->notices,
+			"%s: its trace is by CPU and has no times, so threads cannot be told apart "
+			"and stacks may be wrong; record with timestamps or with --per-thread",
+			recording->path);
+	vec_for_each(stretch, &self->stream.stretches)
+		if (!cut_stretch(self, stretch, chunk_bytes))
+			return error_no_memory();
+	return NULL;
+}
+
+struct unspool_error *pt_source_open(struct session *session, size_t chunk_bytes,
+				     struct trace_source **source)
+{
+	struct pt_source *self = calloc(1, sizeof(*self));
+	if (!self)
+		return error_no_memory();
+	*self = (struct pt_source){ .source = { .decode = decode, .destroy = destroy },
+				    .session = session };
+	struct unspool_error *err = load(self, chunk_bytes);
+	if (err)
+		trace_source_close(&self->source);
+	else
+		*source = &self->source;
+	return err;
+}

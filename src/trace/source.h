@@ -1,0 +1,53 @@
+// The trace of a recording, whatever its format, cut into chunks that decode independently.
+#pragma once
+
+#include "code/tracer.h"
+#include "session/session.h"
+
+/** The trace of one CPU or of one thread. */
+struct trace_queue {
+	int32_t cpu, tid; // -1 where it is not bound to one
+	bool starts_late; // what came first was overwritten, or is in another file
+};
+
+/** How a trace is cut changes nothing that is decoded from it. */
+struct trace_chunk {
+	uint32_t queue;
+	uint64_t time_ns; // at its start; 0 in a timeless trace
+	uint64_t size;	  // in bytes, for progress
+	size_t index;	  // the format's own
+};
+
+/** A format embeds this in its own state. */
+struct trace_source {
+	const struct perf_event *event;
+	bool timeless;
+	bool has_sparse_times; // too far apart, and too close to exceptions, to sample by
+	bool has_cycles;
+	double ns_per_tick; // for periods in ticks; 0 if the trace has none
+	uint64_t zero_ns;   // the time of tick 0
+	VEC(struct trace_queue) queues;
+	VEC(struct trace_chunk) chunks; // those of one queue in their order
+
+	/**
+	 * Calls tracer_start() with `flow` and the chunk's time, then decodes the chunk. Any thread
+	 * may call it; `worker` is below the session's `jobs`.
+	 */
+	void (*decode)(struct trace_source *source, const struct trace_chunk *chunk,
+		       unsigned worker, struct tracer *tracer, struct flow *flow);
+	/** Frees the format's own state, and this with it. Only trace_source_close() calls it. */
+	void (*destroy)(struct trace_source *source);
+};
+
+static inline void trace_source_close(struct trace_source *source)
+{
+	vec_free(&source->queues);
+	vec_free(&source->chunks);
+	source->destroy(source);
+}
+
+/** A chunk ends at the first sync point that is `chunk_bytes` or more from its start. */
+typedef struct unspool_error *trace_source_open(struct session *session, size_t chunk_bytes,
+						struct trace_source **source);
+
+trace_source_open pt_source_open, bts_source_open, etm_source_open;
