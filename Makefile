@@ -22,6 +22,7 @@ everything:
 	cmake --build build
 
 test: everything
+	@scripts/install-conda-packages
 	ctest --preset release -j $(JOBS)
 
 bench: everything

@@ -39,6 +39,15 @@ def run(*command, **options):
     return done.stdout
 
 
+def conda_program(package, name):
+    """A program of a line of scripts/conda-packages.txt. Skips the test if it is not installed."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    prefix = cache / "unspool-tests" / package.replace("=", "-")
+    if not (prefix / "installed").exists():
+        raise unittest.SkipTest(f"scripts/install-conda-packages has not installed {package}")
+    return prefix / "bin" / name
+
+
 def perf(*args, **options):
     return run("perf", *args, **options)
 
