@@ -20,13 +20,16 @@ enum record_type {
 	RECORD_LOAD,
 	RECORD_MOVE,
 	RECORD_LINES,
+	RECORD_CLOSE,
+	RECORD_UNWINDING,
 };
 
 struct parser {
 	struct jitdump *dump;
 	const uint8_t *bytes;
-	struct table by_index; // the compiler's number for a function, to ours plus 1
-	struct cursor lines;   // a record of lines comes before the load that it describes
+	struct table by_index;		// the compiler's number for a function, to ours plus 1
+	struct cursor lines;		// a record of lines comes before the load that it describes
+	struct jit_unwinding unwinding; // and so does a record of unwind tables
 	uint64_t line_bias;
 };
 
@@ -58,6 +61,17 @@ static bool take_lines(struct parser *parser, const struct jit_load *load)
 	return true;
 }
 
+/** The record holds an .eh_frame and then an .eh_frame_hdr, which one function has no use for. */
+static struct jit_unwinding read_unwinding(struct cursor in)
+{
+	uint64_t size = cursor_u64(&in), header_size = cursor_u64(&in);
+	cursor_u64(&in); // how much of it is also in the process's memory
+	const uint8_t *tables = cursor_take(&in, size);
+	if (in.overrun || header_size >= size)
+		return (struct jit_unwinding){ 0 };
+	return (struct jit_unwinding){ tables, size - header_size };
+}
+
 static bool read_load(struct parser *parser, struct cursor *in, uint64_t time)
 {
 	struct jitdump *dump = parser->dump;
@@ -68,10 +82,13 @@ static bool read_load(struct parser *parser, struct cursor *in, uint64_t time)
 	uint64_t index = cursor_u64(in);
 	const char *name = cursor_string(in);
 	const uint8_t *code = cursor_take(in, load.size);
+	struct jit_unwinding unwinding = parser->unwinding;
+	parser->unwinding = (struct jit_unwinding){ 0 };
 	if (in->overrun || !load.size || load.vaddr + load.size < load.vaddr)
 		return true;
 	load.offset = code - parser->bytes;
-	return vec_push(&dump->functions, (struct jit_function){ load.offset, load.size, name }) &&
+	return vec_push(&dump->functions,
+			(struct jit_function){ load.offset, load.size, name, unwinding }) &&
 	       vec_push(&dump->loads, load) &&
 	       table_set(&parser->by_index, index, 0, dump->functions.count) &&
 	       take_lines(parser, &load);
@@ -103,6 +120,8 @@ static struct unspool_error *read_records(struct parser *parser, struct cursor *
 		struct cursor record = cursor_over(body, in->at - body, in->big_endian);
 		if (type == RECORD_LINES)
 			parser->lines = record;
+		if (type == RECORD_UNWINDING)
+			parser->unwinding = read_unwinding(record);
 		if ((type == RECORD_LOAD && !read_load(parser, &record, time)) ||
 		    (type == RECORD_MOVE && !read_move(parser, &record, time)))
 			return error_no_memory();

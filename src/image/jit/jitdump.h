@@ -5,9 +5,16 @@
 #include "base/vec.h"
 #include "image/image.h"
 
+/** The contents of an .eh_frame section. Its addresses assume that it follows the code. */
+struct jit_unwinding {
+	const uint8_t *eh_frame; // NULL if there is none
+	size_t size;
+};
+
 struct jit_function {
 	uint64_t offset, size; // of its code, in the dump
 	const char *name;
+	struct jit_unwinding unwinding;
 };
 
 struct jit_line {
