@@ -173,7 +173,9 @@ static struct unspool_error *next_event(struct unspool_reader *reader, pass_sour
 		return err;
 	if (reader->source != source)
 		return error_usage("a reader gives samples or calls, not both: open another");
-	err = pass_next(reader->pass, event);
+	err = notices_check(&reader->session->notices, pass_next(reader->pass, event));
+	if (err)
+		*event = NULL;
 	if (!*event || publish_frames(reader, *event))
 		return err;
 	*event = NULL;

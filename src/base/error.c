@@ -1,9 +1,10 @@
 #include "base/error.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+
+#include "base/text.h"
 
 static const struct unspool_error no_memory = { ERROR_NO_MEMORY, "out of memory" };
 static const struct unspool_error cancelled = { ERROR_CANCELLED, "cancelled" };
@@ -18,11 +19,10 @@ struct unspool_error *error_cancelled(void)
 	return (struct unspool_error *)&cancelled;
 }
 
-__attribute__((format(printf, 3, 0))) static struct unspool_error *
-create(enum error_kind kind, const char *cause, const char *format, va_list args)
+/** Frees `text`, which is NULL if memory ran out. */
+static struct unspool_error *create(enum error_kind kind, char *text, const char *cause)
 {
-	char *text;
-	if (vasprintf(&text, format, args) < 0)
+	if (!text)
 		return error_no_memory();
 	size_t size = strlen(text) + (cause ? strlen(cause) + 2 : 0) + 1;
 	struct unspool_error *err = malloc(sizeof(*err) + size);
@@ -35,37 +35,26 @@ create(enum error_kind kind, const char *cause, const char *format, va_list args
 	return err ? err : error_no_memory();
 }
 
-#define CREATE_FROM_ARGUMENTS(kind, cause, format)                                                 \
-	({                                                                                         \
-		va_list args;                                                                      \
-		va_start(args, format);                                                            \
-		struct unspool_error *created = create(kind, cause, format, args);                 \
-		va_end(args);                                                                      \
-		created;                                                                           \
-	})
-
-struct unspool_error *error_format(const char *format, ...)
+struct unspool_error *error_create(enum error_kind kind, const char *format, ...)
 {
-	return CREATE_FROM_ARGUMENTS(ERROR_FAILED, NULL, format);
-}
-
-struct unspool_error *error_usage(const char *format, ...)
-{
-	return CREATE_FROM_ARGUMENTS(ERROR_USAGE, NULL, format);
+	return create(kind, TEXT_FORMAT_ARGUMENTS(format), NULL);
 }
 
 struct unspool_error *error_errno(const char *format, ...)
 {
+	enum error_kind kind = errno == ENOMEM ? ERROR_NO_MEMORY : ERROR_IO;
 	char text[128];
-	const char *cause = strerror_r(errno, text, sizeof(text));
-	return CREATE_FROM_ARGUMENTS(ERROR_FAILED, cause, format);
+	const char *cause =
+		errno == ENOMEM ? no_memory.message : strerror_r(errno, text, sizeof(text));
+	return create(kind, TEXT_FORMAT_ARGUMENTS(format), cause);
 }
 
 struct unspool_error *error_wrap(struct unspool_error *cause, const char *format, ...)
 {
 	if (!cause)
 		return NULL;
-	struct unspool_error *err = CREATE_FROM_ARGUMENTS(cause->kind, cause->message, format);
+	struct unspool_error *err =
+		create(cause->kind, TEXT_FORMAT_ARGUMENTS(format), cause->message);
 	error_free(cause);
 	return err;
 }

@@ -4,7 +4,8 @@
 #include "base/util.h"
 
 enum error_kind {
-	ERROR_FAILED,
+	ERROR_DATA,  // the input is not what it should be, or holds what cannot be read
+	ERROR_IO,    // the system refused to open, read, write or run something
 	ERROR_USAGE, // the options are at fault, not the input
 	ERROR_NO_MEMORY,
 	ERROR_CANCELLED,
@@ -15,10 +16,12 @@ struct unspool_error {
 	const char *message;
 };
 
-struct unspool_error *error_format(const char *format, ...) PRINTF_LIKE(1);
-struct unspool_error *error_usage(const char *format, ...) PRINTF_LIKE(1);
+struct unspool_error *error_create(enum error_kind kind, const char *format, ...) PRINTF_LIKE(2);
 
-/** Appends ": " and the text of errno to the message. */
+#define error_format(...) error_create(ERROR_DATA, __VA_ARGS__)
+#define error_usage(...) error_create(ERROR_USAGE, __VA_ARGS__)
+
+/** Appends ": " and the text of errno. The kind is ERROR_IO, or ERROR_NO_MEMORY for ENOMEM. */
 struct unspool_error *error_errno(const char *format, ...) PRINTF_LIKE(1);
 
 /** Puts the text and ": " before the message of `cause`, which it frees. NULL stays NULL. */

@@ -1,20 +1,20 @@
 #include "base/notices.h"
 
-#include <stdarg.h>
-#include <stdio.h>
+#include "base/text.h"
 
 void notices_add(struct notices *notices, const char *format, ...)
 {
-	va_list args;
-	va_start(args, format);
-	char *text;
-	int size = vasprintf(&text, format, args);
-	va_end(args);
-	if (size < 0)
-		return;
+	AUTO_FREE char *text = TEXT_FORMAT_ARGUMENTS(format);
 	LOCK_SCOPE(&notices->mutex);
-	intern_bytes(&notices->texts, text, size);
-	free(text);
+	notices_allocated(notices, text && intern_string(&notices->texts, text));
+}
+
+struct unspool_error *notices_check(const struct notices *notices, struct unspool_error *err)
+{
+	if (!notices->is_out_of_memory)
+		return err;
+	error_free(err);
+	return error_no_memory();
 }
 
 void notices_free(struct notices *notices)

@@ -1,10 +1,10 @@
 #include "cli/command.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "cli/progress.h"
 #include "cli/reading_options.h"
 #include "cli/signals.h"
@@ -13,16 +13,13 @@
 
 void print_message(const char *format, ...)
 {
-	va_list arguments;
-	va_start(arguments, format);
-	AUTO_FREE char *text = NULL;
-	if (vasprintf(&text, format, arguments) < 0)
-		text = NULL;
-	va_end(arguments);
-
+	AUTO_FREE char *text = TEXT_FORMAT_ARGUMENTS(format);
 	CLEANUP(buffer_free) struct buffer line = { 0 };
-	escape_text(&line, text ? text : "out of memory");
-	fprintf(stderr, "unspool: %s\n", buffer_string(&line));
+	if (text)
+		escape_text(&line, text);
+	const char *escaped = buffer_string(&line);
+	fprintf(stderr, "unspool: %s\n",
+		text && !line.failed ? escaped : error_no_memory()->message);
 }
 
 int print_result(const char *text)
@@ -98,14 +95,8 @@ static void explain_empty_result(struct session *session)
 			    : "");
 }
 
-void invocation_close(struct invocation *invocation, struct session *session)
+static void print_notices(const struct invocation *invocation, struct session *session)
 {
-	progress_stop(take(invocation->progress));
-	vec_for_each(open, &invocation->sessions) {
-		if (*open == session)
-			*open = NULL;
-	}
-
 	explain_empty_result(session);
 	const struct recording *recording = session->recording;
 	bool told_of_damage = !recording->damage;
@@ -122,7 +113,21 @@ void invocation_close(struct invocation *invocation, struct session *session)
 		print_message("%s", recording->damage);
 	else if (!told_of_damage)
 		print_message("%s is damaged: %s", recording->path, recording->damage);
-	if (recording->damage)
+}
+
+void invocation_close(struct invocation *invocation, struct session *session)
+{
+	progress_stop(take(invocation->progress));
+	vec_for_each(open, &invocation->sessions) {
+		if (*open == session)
+			*open = NULL;
+	}
+	// Without memory a warning may blame a file that is sound.
+	if (session->notices.is_out_of_memory)
+		invocation->ran_out_of_memory = true;
+	else
+		print_notices(invocation, session);
+	if (session->recording->damage)
 		invocation->status = STATUS_DAMAGED;
 	session_close(session);
 }
@@ -228,6 +233,14 @@ static struct unspool_error *parse_and_run(struct invocation *invocation, void *
 static int finish(struct invocation *invocation, struct unspool_error *err)
 {
 	progress_stop(take(invocation->progress));
+	vec_for_each(session, &invocation->sessions) {
+		if (*session)
+			err = notices_check(&(*session)->notices, err);
+	}
+	if (invocation->ran_out_of_memory) {
+		error_free(err);
+		err = error_no_memory();
+	}
 	if (!err && invocation->output)
 		err = output_file_commit(invocation->output);
 	sigset_t usual = signals_hold();

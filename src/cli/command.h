@@ -55,6 +55,7 @@ struct invocation {
 
 	// The frame's own.
 	VEC(struct session *) sessions;
+	bool ran_out_of_memory; // in a session that is closed by now
 	struct output_file *output;
 	struct progress *progress;
 	struct arena arena;

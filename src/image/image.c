@@ -1,9 +1,9 @@
 // Loading an image's files on first use, and what can be said straight from them.
 #include "image/image.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
+#include "base/text.h"
 #include "image/find/search.h"
 #include "image/jit/jit.h"
 #include "image/symbols/kernel.h"
@@ -19,15 +19,9 @@ void image_load(struct image *image, atomic_bool *done, void (*load)(struct imag
 
 const char *image_format(struct image *image, const char *format, ...)
 {
-	va_list args;
-	va_start(args, format);
-	char *text;
-	int size = vasprintf(&text, format, args);
-	va_end(args);
-	if (size < 0)
-		return "";
-	const char *kept = arena_string(&image->arena, text, size);
-	free(text);
+	AUTO_FREE char *text = TEXT_FORMAT_ARGUMENTS(format);
+	const char *kept = text ? arena_string(&image->arena, text, strlen(text)) : NULL;
+	notices_allocated(image->set->notices, kept);
 	return kept ?: "";
 }
 

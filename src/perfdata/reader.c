@@ -1,6 +1,6 @@
 #include "perfdata/reader.h"
 
-#include <stdarg.h>
+#include "base/text.h"
 
 enum {
 	DAMAGE_CLAUSE_LIMIT = 6
@@ -13,37 +13,25 @@ const char *reader_string(struct reader *reader, const void *text, size_t size_l
 	return copy ? copy : "";
 }
 
-static const char *__attribute__((format(printf, 2, 0)))
-format_string(struct reader *reader, const char *format, va_list arguments)
+/** Frees `text`, which is NULL if memory ran out. */
+static const char *keep_text(struct reader *reader, char *text)
 {
-	char *text;
-	int size = vasprintf(&text, format, arguments);
-	if (size < 0) {
-		reader->out_of_memory = true;
-		return "";
-	}
-	const char *copy = reader_string(reader, text, size);
+	reader->out_of_memory |= !text;
+	const char *copy = text ? reader_string(reader, text, strlen(text)) : "";
 	free(text);
 	return copy;
 }
 
 const char *reader_printf(struct reader *reader, const char *format, ...)
 {
-	va_list arguments;
-	va_start(arguments, format);
-	const char *text = format_string(reader, format, arguments);
-	va_end(arguments);
-	return text;
+	return keep_text(reader, TEXT_FORMAT_ARGUMENTS(format));
 }
 
 void reader_damage(struct reader *reader, const char *format, ...)
 {
 	if (++reader->damage_count > DAMAGE_CLAUSE_LIMIT)
 		return;
-	va_list arguments;
-	va_start(arguments, format);
-	const char *clause = format_string(reader, format, arguments);
-	va_end(arguments);
+	const char *clause = keep_text(reader, TEXT_FORMAT_ARGUMENTS(format));
 	const char *before = reader->recording.damage;
 	reader->recording.damage =
 		before ? reader_printf(reader, "%s; %s", before, clause) : clause;

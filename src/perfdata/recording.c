@@ -107,7 +107,7 @@ static struct unspool_error *read_thread_files(struct reader *reader, const char
 		struct region file;
 		const char *path = reader_printf(reader, "%s/data.%u", directory, i);
 		struct unspool_error *err = load(reader, path, false, &file);
-		if (err && err->kind == ERROR_FAILED) {
+		if (err && err->kind != ERROR_NO_MEMORY) {
 			reader_damage(reader, "the records of data.%u are lost: %s", i,
 				      err->message);
 			error_free(err);

@@ -37,7 +37,7 @@ struct unspool_error *session_open(const char *path, const struct session_option
 	if (!options->jobs)
 		opened->options.jobs = count_usable_cpus();
 	opened->notices = NOTICES_INIT;
-	struct unspool_error *err = load(opened, path);
+	struct unspool_error *err = notices_check(&opened->notices, load(opened, path));
 	if (err)
 		session_close(take(opened));
 	*session = opened;

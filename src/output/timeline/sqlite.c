@@ -75,8 +75,8 @@ static bool succeeded(struct database *self, int status)
 	if (errno)
 		timeline_fail(&self->timeline, error_errno("cannot write to %s", self->name));
 	else
-		timeline_fail(&self->timeline, error_format("cannot write to %s: %s", self->name,
-							    sqlite3_errstr(status)));
+		timeline_fail(&self->timeline, error_create(ERROR_IO, "cannot write to %s: %s",
+							    self->name, sqlite3_errstr(status)));
 	return false;
 }
 
