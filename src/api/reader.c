@@ -208,7 +208,10 @@ struct unspool_error *unspool_reader_next_call(struct unspool_reader *reader,
 					  [CALL_LEAVE] = UNSPOOL_CALL_LEAVE,
 					  [CALL_GAP] = UNSPOOL_CALL_GAP };
 	const struct named_event *event;
-	struct unspool_error *err = next_event(reader, named_calls, &event);
+	struct unspool_error *err;
+	do
+		err = next_event(reader, named_calls, &event);
+	while (event && event->call.kind == CALL_REMARK);
 	*call = event ? &reader->call : NULL;
 	if (event)
 		reader->call = (struct unspool_call){

@@ -6,6 +6,7 @@
 struct export_settings {
 	const struct export_format *format;
 	uint64_t min_duration_ns;
+	bool marks_inferred;
 };
 
 /** Opens the recordings and the output, and writes the one to the other. */

@@ -38,6 +38,8 @@ static const struct command_option options[] = {
 	  offsetof(struct export_settings, format) },
 	{ "min-duration", 0, "TIME", "leave out calls shorter than TIME, such as 10us",
 	  option_duration, offsetof(struct export_settings, min_duration_ns) },
+	{ "mark-inferred", 0, NULL, "in folded stacks, write NAME [inferred]", option_true,
+	  offsetof(struct export_settings, marks_inferred) },
 	{ 0 },
 };
 

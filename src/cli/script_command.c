@@ -88,6 +88,8 @@ static const struct command_option options[] = {
 	{ "xed", 0, NULL, "disassemble the insn field", option_true, SCRIPT(disassemble) },
 	{ "full-source-path", 0, NULL, "whole paths in the srcline field", option_true,
 	  SCRIPT(full_source_paths) },
+	{ "mark-inferred", 0, NULL, "write an inferred frame as NAME [inferred]", option_true,
+	  SCRIPT(marks_inferred) },
 	{ "header", 0, NULL, "start with what the recording says about itself", option_true,
 	  SCRIPT(header) },
 	{ "header-only", 0, NULL, "print only that", option_true, SCRIPT(header_only) },

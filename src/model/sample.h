@@ -2,45 +2,12 @@
 #pragma once
 
 #include "model/branch.h"
+#include "model/frame.h"
 #include "model/note.h"
 
 struct context;
 struct perf_event;
 struct perf_sample;
-
-enum frame_flag {
-	FRAME_KERNEL = 1 << 0,
-	FRAME_RETURN_ADDRESS = 1 << 1, // the call is the instruction before `vaddr`
-	FRAME_INFERRED = 1 << 2,
-	FRAME_TRUNCATED = 1 << 3, // the marker for unknown outer callers; `vaddr` is 0
-	FRAME_LOST = 1 << 4,	  // the marker for one unknown caller; `vaddr` is 0
-};
-
-struct frame {
-	uint64_t vaddr;
-	uint32_t flags; // enum frame_flag
-};
-
-static inline bool frame_is_marker(const struct frame *frame)
-{
-	return frame->flags & (FRAME_TRUNCATED | FRAME_LOST);
-}
-
-#define UNKNOWN_NAME "[unknown]"
-
-static inline const char *marker_name(uint32_t frame_flags)
-{
-	return frame_flags & FRAME_LOST ? "[lost]" : "[truncated]";
-}
-
-/** The address that names the frame: for a caller, one within its call instruction. */
-static inline uint64_t frame_lookup_vaddr(const struct frame *frame)
-{
-	return frame->vaddr - !!(frame->flags & FRAME_RETURN_ADDRESS);
-}
-
-/** No stack is deeper: beyond it the outer frames give way to the truncation marker. */
-#define STACK_DEPTH_LIMIT 16384
 
 /** One entry of a branch stack. */
 struct last_branch {
@@ -89,7 +56,8 @@ struct call_event {
 	enum call_event_kind {
 		CALL_ENTER,
 		CALL_LEAVE,
-		CALL_GAP, // trace is missing here; every open call has been left
+		CALL_GAP,    // trace is missing here; every open call has been left
+		CALL_REMARK, // the open call at `depth` has these `flags` from now on
 	} kind;
 	const struct context *context;
 	const struct function *function; // NULL for a gap, and for the truncation marker

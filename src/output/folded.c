@@ -33,12 +33,12 @@ static void folder_free(struct folder *folder)
 }
 
 /** Gives the number of the first of the name's two pieces, or 0. */
-static uint32_t add_pieces(struct folder *folder, const char *name)
+static uint32_t add_pieces(struct folder *folder, const char *name, bool is_marked)
 {
 	struct buffer *text = &folder->prefix;
 	text->size = 0;
 	escape_text_reserving(text, *name ? name : "[unnamed]", ";");
-	buffer_add_char(text, ' ');
+	buffer_add_string(text, is_marked ? INFERRED_SUFFIX " " : " ");
 	uint32_t number = text->failed ? 0 : intern_bytes(&folder->pieces, text->bytes, text->size);
 	if (!number)
 		return 0;
@@ -52,21 +52,24 @@ static int order_pieces(const void *pieces, uint32_t a, uint32_t b)
 }
 
 /** Labels the tree with pieces, so that stacks which read the same become one. */
-static bool merge_by_name(struct folder *folder, const struct profile *profile, uint32_t event)
+static bool merge_by_name(struct folder *folder, const struct profile *profile,
+			  struct folded_options options)
 {
 	AUTO_FREE uint32_t *roots = calloc(profile->roots.count + 1, sizeof(*roots));
 	AUTO_FREE uint32_t *frames = calloc(profile->frames.count + 1, sizeof(*frames));
 	if (!roots || !frames)
 		return false;
 	for (size_t i = 1; i < profile->roots.count; i++) {
-		if (profile->roots.items[i].event != event)
+		if (profile->roots.items[i].event != options.event)
 			continue;
-		roots[i] = add_pieces(folder, profile->roots.items[i].command);
+		roots[i] = add_pieces(folder, profile->roots.items[i].command, false);
 		if (!roots[i])
 			return false;
 	}
 	for (size_t i = 1; i < profile->frames.count; i++) {
-		frames[i] = add_pieces(folder, profile_function_of(profile, i)->name);
+		bool is_marked =
+			options.marks_inferred && profile->frames.items[i].flags & FRAME_INFERRED;
+		frames[i] = add_pieces(folder, profile_function_of(profile, i)->name, is_marked);
 		if (!frames[i])
 			return false;
 	}
@@ -99,11 +102,42 @@ static bool push_children(struct folder *folder, uint32_t parent)
 	return true;
 }
 
-struct unspool_error *folded_write(const struct profile *profile, uint32_t event,
+static bool has_inferred_below(const struct profile *profile, const struct call_tree *tree,
+			       uint32_t root)
+{
+	uint32_t open = 0; // inferred frames on the walk's stack
+	for (struct tree_walk walk = tree_walk_below(tree, root); tree_walk_next(&walk);) {
+		const struct call_node *node = &walk.nodes[walk.at];
+		if (profile->frames.items[node->label].flags & FRAME_INFERRED)
+			open = walk.entering ? open + 1 : open - 1;
+		if (open && walk.entering && node->weight)
+			return true;
+	}
+	return false;
+}
+
+bool folded_has_inferred(const struct profile *profile, uint32_t event)
+{
+	uint32_t all_flags = 0;
+	vec_for_each(frame, &profile->frames)
+		all_flags |= frame->flags;
+	if (!(all_flags & FRAME_INFERRED))
+		return false;
+	vec_for_each(tree, &profile->trees) {
+		const struct call_node *nodes = tree->nodes.items;
+		for (uint32_t i = nodes ? nodes[0].first_child : 0; i; i = nodes[i].next_sibling)
+			if (profile->roots.items[nodes[i].label].event == event &&
+			    has_inferred_below(profile, tree, i))
+				return true;
+	}
+	return false;
+}
+
+struct unspool_error *folded_write(const struct profile *profile, struct folded_options options,
 				   struct output_file *file)
 {
 	CLEANUP(folder_free) struct folder folder = { 0 };
-	if (!merge_by_name(&folder, profile, event))
+	if (!merge_by_name(&folder, profile, options))
 		return error_no_memory();
 	folder.prefix.size = 0;
 	if (!push_children(&folder, 0))

@@ -12,7 +12,7 @@ struct named_frame {
 	const char *file;    // NULL if unknown, and unless the session inlines
 	uint64_t vaddr;	     // that names the frame; 0 for a marker and in a call
 	uint32_t line;
-	uint32_t flags; // enum frame_flag, and FRAME_INLINED
+	uint32_t flags; // enum frame_flag
 };
 
 struct named_event {

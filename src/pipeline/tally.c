@@ -67,7 +67,7 @@ static uint32_t add_node(struct tally *tally, struct tally_node node)
 }
 
 uint32_t tally_other_child(struct tally *tally, uint32_t parent, enum tally_kind kind, uint64_t key,
-			   uint8_t flags)
+			   uint16_t flags)
 {
 	struct tally_node node = { .key = key, .parent = parent, .kind = kind, .flags = flags };
 	size_t slot = tally_near_slot(parent, key);
@@ -76,7 +76,8 @@ uint32_t tally_other_child(struct tally *tally, uint32_t parent, enum tally_kind
 		tally->near_children.items[slot] = number;
 		return number;
 	}
-	uint64_t far_key = key | (uint64_t)kind << 61 | (uint64_t)flags << 56;
+	uint64_t far_key =
+		key | (uint64_t)kind << TALLY_KIND_SHIFT | (uint64_t)flags << TALLY_FLAGS_SHIFT;
 	uint32_t number = table_get(&tally->far_children, far_key, parent);
 	if (number)
 		return number;
@@ -148,8 +149,7 @@ static ALWAYS_INLINE uint32_t add_frame(struct tally *tally, uint32_t parent,
 					const struct mapping **mapping)
 {
 	if (frame_is_marker(frame))
-		return tally_child(tally, parent, TALLY_MARKER, 0,
-				   frame->flags & (FRAME_TRUNCATED | FRAME_LOST));
+		return tally_child(tally, parent, TALLY_MARKER, 0, frame->flags & FRAME_MARKERS);
 	uint64_t vaddr = frame_lookup_vaddr(frame);
 	if (!*mapping || vaddr < (*mapping)->start || vaddr >= (*mapping)->end)
 		*mapping = context_find(context, vaddr);
@@ -162,8 +162,7 @@ static ALWAYS_INLINE uint32_t add_frame(struct tally *tally, uint32_t parent,
 		number = add_place(tally, place, image);
 	if (unlikely(!number))
 		return fail(tally);
-	return tally_child(tally, parent, TALLY_ADDRESS, number - 1,
-			   frame->flags & (FRAME_KERNEL | FRAME_INFERRED));
+	return tally_child(tally, parent, TALLY_ADDRESS, number - 1, frame->flags & FRAME_MARKS);
 }
 
 uint32_t tally_frame(struct tally *tally, uint32_t parent, const struct context *context,

@@ -10,6 +10,8 @@ struct profile;
 enum {
 	TALLY_SLOTS_PER_NODE = 4,
 	TALLY_WINDOW_BITS = 5,
+	TALLY_KIND_SHIFT = 61,
+	TALLY_FLAGS_SHIFT = TALLY_KIND_SHIFT - FRAME_FLAG_BITS,
 };
 
 enum tally_kind {
@@ -26,8 +28,12 @@ struct tally_node {
 	uint64_t count;	 // calls to here in a trace; otherwise samples that end here
 	uint32_t parent; // 0 for a root; only a link's parent can have a higher number than it
 	uint8_t kind;	 // enum tally_kind
-	uint8_t flags;	 // enum frame_flag
+	uint16_t flags;	 // enum frame_flag
 };
+
+_Static_assert(FRAME_FLAG_BITS <= 16, "a node holds all flags");
+_Static_assert(TALLY_LINK < 1 << (64 - TALLY_KIND_SHIFT) && TALLY_FLAGS_SHIFT >= 48,
+	       "the kind and the flags fit above a pointer");
 
 /** What the key of a TALLY_ROOT indexes. */
 struct tally_owner {
@@ -67,16 +73,16 @@ void tally_free(struct tally *tally);
 
 /** The slow part of tally_child(). */
 uint32_t tally_other_child(struct tally *tally, uint32_t parent, enum tally_kind kind, uint64_t key,
-			   uint8_t flags);
+			   uint16_t flags);
 
 static inline size_t tally_near_slot(uint32_t parent, uint64_t key)
 {
 	return (size_t)parent * TALLY_SLOTS_PER_NODE + hash_to_slot(key, TALLY_WINDOW_BITS);
 }
 
-/** Each of these finds or adds a node. A key's top byte is free for the kind and the flags. */
+/** Each of these finds or adds a node. A key leaves its top bits to the kind and flags. */
 static inline uint32_t tally_child(struct tally *tally, uint32_t parent, enum tally_kind kind,
-				   uint64_t key, uint8_t flags)
+				   uint64_t key, uint16_t flags)
 {
 	uint32_t number = tally->near_children.items[tally_near_slot(parent, key)];
 	const struct tally_node *node = &tally->nodes.items[number];

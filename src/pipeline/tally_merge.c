@@ -11,7 +11,7 @@ _Static_assert(sizeof(struct tally_node) == sizeof(struct call_node), "converted
 /** A function or an address that is named once, however many nodes stand for it. */
 struct site {
 	enum tally_kind kind;
-	uint8_t flags;
+	uint16_t flags;
 	struct tally_place place;
 	const struct function *function;
 	const char *name;
@@ -35,7 +35,7 @@ struct merge {
 	struct profile *profile;
 	bool inlines;
 	VEC(struct site) sites;
-	struct table site_numbers;
+	struct intern_set site_keys;
 	VEC(uint32_t) frames;
 	uint32_t *modules; // by image index; 0 until it is added
 };
@@ -76,7 +76,7 @@ static struct unspool_error *list_distinct(void *arg, size_t item, UNUSED unsign
 			nodes[node->parent].count += node->count;
 			continue;
 		}
-		uint32_t subkey = node->kind << 8 | node->flags;
+		uint32_t subkey = node->kind << FRAME_FLAG_BITS | node->flags;
 		uint32_t number = table_get(&numbers, node->key, subkey);
 		if (unlikely(!number)) {
 			number = part->distinct.count + 1;
@@ -124,14 +124,10 @@ static uint32_t add_site(struct merge *merge, const struct tally *tally,
 		site.place = (struct tally_place){ site.function->image, site.function->start };
 	}
 	uint32_t image = site.place.image ? image_index(site.place.image) + 1 : 0;
-	uint32_t subkey = image << 8 | site.kind << 5 | site.flags;
-	uint32_t number = table_get(&merge->site_numbers, site.place.offset, subkey);
-	if (number)
-		return number;
-	number = merge->sites.count + 1;
-	bool added = vec_push(&merge->sites, site) &&
-		     table_set(&merge->site_numbers, site.place.offset, subkey, number);
-	return added ? number : 0;
+	uint64_t key[] = { site.place.offset,
+			   (uint64_t)image << 32 | site.kind << 16 | site.flags };
+	uint32_t number = intern_bytes(&merge->site_keys, key, sizeof(key));
+	return number <= merge->sites.count || vec_push(&merge->sites, site) ? number : 0;
 }
 
 static struct unspool_error *gather_sites(struct merge *merge, size_t item)
@@ -209,7 +205,7 @@ static bool add_frames(struct merge *merge, struct site *site)
 	uint32_t module = site->place.image ? module_of(merge, site->place.image) : 0;
 	if (site->place.image && !module)
 		return false;
-	uint32_t flags = site->flags & (FRAME_KERNEL | FRAME_INFERRED);
+	uint32_t flags = site->flags & FRAME_MARKS;
 	if (site->function && site->function->is_kernel)
 		flags |= FRAME_KERNEL;
 	bool expands = merge->inlines && site->kind == TALLY_ADDRESS && site->source_count;
@@ -333,6 +329,6 @@ struct unspool_error *tally_merge(struct tally *tallies, size_t count, struct se
 	}
 	vec_free(&merge.sites);
 	vec_free(&merge.frames);
-	table_free(&merge.site_numbers);
+	intern_free(&merge.site_keys);
 	return err;
 }

@@ -33,9 +33,6 @@ struct profile_function {
 	uint32_t module; // 0 for a marker, and for code outside any mapping
 };
 
-/** Extends enum frame_flag: the function was inlined into the frame above it. */
-#define FRAME_INLINED (1U << 7)
-
 struct profile_frame {
 	uint32_t function;
 	uint32_t flags;

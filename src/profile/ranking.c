@@ -69,7 +69,7 @@ int order_frames(const void *context, uint32_t a, uint32_t b)
 	const struct profile_frame *frames = ((const struct profile *)context)->frames.items;
 	return order_functions(context, frames[a].function, frames[b].function) ?:
 	       COMPARE(frames[a].offset, frames[b].offset) ?: COMPARE(frames[a].line, frames[b].line) ?:
-	       strcmp(frames[a].file, frames[b].file) ?: COMPARE(frames[a].flags, frames[b].flags);
+	       strcmp(frames[a].file, frames[b].file) ?: COMPARE(frame_without_doubt(frames[a].flags), frame_without_doubt(frames[b].flags));
 }
 
 int order_roots(const void *context, uint32_t a, uint32_t b)

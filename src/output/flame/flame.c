@@ -136,7 +136,8 @@ static void add_names(struct flame *flame)
 		escape_json(out, function->name);
 		buffer_add_char(out, ',');
 		escape_json(out, profile_module_name(profile, function->module));
-		buffer_printf(out, ",%u],", profile->frames.items[*number].flags);
+		buffer_printf(out, ",%u],",
+			      frame_without_doubt(profile->frames.items[*number].flags));
 	}
 	end_array(out);
 }

@@ -23,10 +23,15 @@ static bool is_known(const struct function *function)
 	return image_status(function->image).state == IMAGE_FOUND;
 }
 
+static bool is_return_address(enum piece_role role)
+{
+	return role == PIECE_RETURN_FRAME || role == PIECE_INFERRED_RETURN_FRAME;
+}
+
 static struct place look_up(struct buffer *out, const struct place_style *style,
 			    const struct context *context, uint64_t vaddr, enum piece_role role)
 {
-	bool is_return = role == PIECE_RETURN_FRAME;
+	bool is_return = is_return_address(role);
 	struct place place = { .style = style,
 			       .vaddr = vaddr,
 			       .mapping = context_find(context, vaddr - is_return) };
@@ -109,7 +114,7 @@ static void add_source_line(struct buffer *out, const struct place *place,
 	}
 }
 
-static void add_frame(struct buffer *out, const struct place *place)
+static void add_frame(struct buffer *out, const struct place *place, bool is_inferred)
 {
 	bool with_lines = place->style->fields & FIELD_SRCLINE, inlines = place->style->inlines;
 	const struct source_frame *sources = NULL;
@@ -118,6 +123,8 @@ static void add_frame(struct buffer *out, const struct place *place)
 	for (size_t i = 0; i <= inlined; i++) {
 		buffer_add_char(out, '\t');
 		add_address_and_symbol(out, place, i < inlined ? sources[i].function : NULL);
+		if (is_inferred)
+			buffer_add_string(out, INFERRED_SUFFIX);
 		if (i == inlined)
 			add_path(out, place);
 		if (with_lines)
@@ -151,7 +158,11 @@ void place_format(struct buffer *out, const struct place_style *style,
 		break;
 	case PIECE_FRAME:
 	case PIECE_RETURN_FRAME:
-		add_frame(out, &place);
+		add_frame(out, &place, false);
+		break;
+	case PIECE_INFERRED_FRAME:
+	case PIECE_INFERRED_RETURN_FRAME:
+		add_frame(out, &place, true);
 		break;
 	case PIECE_SOURCE_LINE:
 		add_source_line(out, &place, find_source(&place, &sources) ? sources : NULL);
@@ -235,7 +246,7 @@ struct place_text place_cache_find(struct place_cache *cache, const struct conte
 			memset(cache->recent, 0, sizeof(cache->recent));
 		cache->kernel = context->kernel;
 	}
-	const struct mapping *mapping = context_find(context, vaddr - (role == PIECE_RETURN_FRAME));
+	const struct mapping *mapping = context_find(context, vaddr - is_return_address(role));
 	uint32_t subkey = (mapping ? mapping->placement : 0) * PIECE_ROLE_COUNT + role;
 	uint32_t offset = table_get(&cache->by_placement, vaddr, subkey);
 	if (!offset) {

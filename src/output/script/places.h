@@ -7,18 +7,28 @@
 #include "model/sample.h"
 
 enum piece_role {
-	PIECE_PLACE,	    // "    4011d6 main+0x16 (/bin/x)"
-	PIECE_FRAME,	    // the lines of a call chain's frame
-	PIECE_RETURN_FRAME, // the same for a return address
-	PIECE_SOURCE_LINE,  // "\n  x.c:12"
-	PIECE_NAME,	    // "main"; empty if there is none
-	PIECE_PATH,	    // "/bin/x"; empty if there is none
-	PIECE_BRANCH_END,   // one end of an entry in a branch stack
-	PIECE_CODE,	    // the instruction, in the mode of its binary
+	PIECE_PLACE,	      // "    4011d6 main+0x16 (/bin/x)"
+	PIECE_FRAME,	      // the lines of a call chain's frame
+	PIECE_RETURN_FRAME,   // the same for a return address
+	PIECE_INFERRED_FRAME, // those two with "main [inferred]"
+	PIECE_INFERRED_RETURN_FRAME,
+	PIECE_SOURCE_LINE, // "\n  x.c:12"
+	PIECE_NAME,	   // "main"; empty if there is none
+	PIECE_PATH,	   // "/bin/x"; empty if there is none
+	PIECE_BRANCH_END,  // one end of an entry in a branch stack
+	PIECE_CODE,	   // the instruction, in the mode of its binary
 	PIECE_CODE_32,
 	PIECE_CODE_16,
 	PIECE_ROLE_COUNT,
 };
+
+static inline enum piece_role piece_of_frame(uint32_t flags)
+{
+	if (flags & FRAME_INFERRED)
+		return flags & FRAME_RETURN_ADDRESS ? PIECE_INFERRED_RETURN_FRAME
+						    : PIECE_INFERRED_FRAME;
+	return flags & FRAME_RETURN_ADDRESS ? PIECE_RETURN_FRAME : PIECE_FRAME;
+}
 
 struct place_style {
 	const struct machine *machine;
@@ -46,6 +56,8 @@ struct place_cache {
 		uint32_t size : 28, role : 4;
 	} recent[1 << RECENT_PIECE_BITS];
 };
+
+_Static_assert(PIECE_ROLE_COUNT <= 1 << 4, "a role fits a recent piece");
 
 /** NULL when out of memory. The style outlives the cache. */
 struct place_cache *place_cache_create(const struct place_style *style);

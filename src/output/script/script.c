@@ -218,15 +218,14 @@ static ALWAYS_INLINE void add_branch(const struct line *line)
 static void add_stack(const struct line *line)
 {
 	const struct sample *sample = line->sample;
+	uint32_t shown = line->script->options->marks_inferred ? ~0U : ~(uint32_t)FRAME_INFERRED;
 	buffer_add_char(line->out, '\n');
 	for (uint32_t i = 0; i < sample->frame_count; i++) {
 		const struct frame *frame = &sample->frames[i];
 		if (unlikely(frame_is_marker(frame)))
 			place_format_marker(line->out, line->places->style, frame);
 		else
-			add_piece(line, frame->vaddr,
-				  frame->flags & FRAME_RETURN_ADDRESS ? PIECE_RETURN_FRAME
-								      : PIECE_FRAME);
+			add_piece(line, frame->vaddr, piece_of_frame(frame->flags & shown));
 	}
 }
 

@@ -11,6 +11,7 @@ struct script_options {
 	bool header, header_only;
 	bool nanoseconds;
 	bool hide_stacks;
+	bool marks_inferred;
 	bool full_source_paths;
 	bool pad_paths;	       // before an indented call, as --call-trace does
 	bool disassemble;      // the insn field becomes disasm

@@ -135,7 +135,7 @@ static void take_call(struct timeline *timeline, struct timeline_lane *lane,
 		      event->call.observed);
 	else if (event->call.kind == CALL_LEAVE)
 		leave_down_to(timeline, lane, event->call.depth, event->call.observed);
-	else if (timeline->gap && !timeline->error)
+	else if (event->call.kind == CALL_GAP && timeline->gap && !timeline->error)
 		timeline->gap(timeline, lane);
 }
 

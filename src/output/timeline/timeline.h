@@ -13,7 +13,7 @@ struct timeline_function {
 struct timeline_stack {
 	uint32_t parent; // 0 if the frame is the outermost
 	uint32_t function;
-	uint32_t flags; // enum frame_flag, and FRAME_INLINED
+	uint32_t flags; // enum frame_flag
 	uint32_t depth;
 };
 
