@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/arena.h"
 #include "base/words.h"
 
 #define FIRST_LONG_CODE 256
@@ -90,7 +91,7 @@ static int argument_kind(const struct command_option *option)
 	return option->argument[0] == '[' ? optional_argument : required_argument;
 }
 
-/** The tables as getopt_long wants them. `bound` and `longs` have the same order. */
+/** The tables as getopt_long wants them. An entry of `longs` has its index in `bound` as code. */
 struct parser {
 	VEC(struct bound_option {
 		const struct command_option *option;
@@ -98,6 +99,7 @@ struct parser {
 	}) bound;
 	VEC(struct option) longs;
 	struct buffer letters;
+	struct arena abbreviations;
 };
 
 static void parser_free(struct parser *parser)
@@ -105,18 +107,72 @@ static void parser_free(struct parser *parser)
 	vec_free(&parser->bound);
 	vec_free(&parser->longs);
 	buffer_free(&parser->letters);
+	arena_free(&parser->abbreviations);
+}
+
+static const char *released_names(const char *command)
+{
+#define RELEASED(name, names)                                                                      \
+	if (strcmp(command, name) == 0)                                                            \
+		return names;
+#include "cli/released_options.def"
+#undef RELEASED
+	return "";
+}
+
+/** How many letters told `name` from the other released names. 0 if it is none of them. */
+static size_t shortest_abbreviation(const char *name, const char *released)
+{
+	size_t longest_shared = 0;
+	bool is_released = false;
+	for (const char *other = released; *other; other = strchr(other, ' ') + 1) {
+		size_t shared = 0;
+		while (other[shared] == name[shared])
+			shared++;
+		if (!name[shared] && other[shared] == ' ')
+			is_released = true;
+		else
+			longest_shared = MAX(longest_shared, shared);
+	}
+	return is_released ? longest_shared + 1 : 0;
+}
+
+/** getopt_long takes the first whole name that matches, so each abbreviation becomes one. */
+static bool parser_reserve_abbreviations(struct parser *parser, const char *released)
+{
+	for (size_t i = 0; i < parser->bound.count; i++) {
+		const struct command_option *option = parser->bound.items[i].option;
+		size_t size = shortest_abbreviation(option->name, released);
+		for (; size && size < strlen(option->name); size++) {
+			struct option entry = { arena_string(&parser->abbreviations, option->name,
+							     size),
+						argument_kind(option), NULL, FIRST_LONG_CODE + i };
+			if (!entry.name || !vec_push(&parser->longs, entry))
+				return false;
+		}
+	}
+	return true;
+}
+
+static bool parser_list_names(struct parser *parser)
+{
+	for (size_t i = 0; i < parser->bound.count; i++) {
+		const struct command_option *option = parser->bound.items[i].option;
+		struct option entry = { option->name, argument_kind(option), NULL,
+					FIRST_LONG_CODE + i };
+		if (!vec_push(&parser->longs, entry))
+			return false;
+	}
+	return vec_push(&parser->longs, (struct option){ 0 });
 }
 
 static bool parser_add(struct parser *parser, const struct command_option *option, void *settings)
 {
-	int kind = argument_kind(option);
 	if (option->letter) {
 		buffer_add_char(&parser->letters, option->letter);
-		buffer_add_repeated(&parser->letters, ':', kind);
+		buffer_add_repeated(&parser->letters, ':', argument_kind(option));
 	}
-	int code = FIRST_LONG_CODE + parser->bound.count;
-	return vec_push(&parser->longs, (struct option){ option->name, kind, NULL, code }) &&
-	       vec_push(&parser->bound,
+	return vec_push(&parser->bound,
 			(struct bound_option){ option, (char *)settings + option->offset });
 }
 
@@ -165,7 +221,8 @@ struct unspool_error *options_parse(const struct option_group *groups, size_t gr
 		}
 	}
 	const char *letters = buffer_string(&parser.letters);
-	if (!vec_push(&parser.longs, (struct option){ 0 }) || parser.letters.failed)
+	if (!parser_reserve_abbreviations(&parser, released_names(argv[0])) ||
+	    !parser_list_names(&parser) || parser.letters.failed)
 		return error_no_memory();
 
 	for (int code; (code = getopt_long(argc, argv, letters, parser.longs.items, NULL)) != -1;) {

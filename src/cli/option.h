@@ -1,4 +1,9 @@
 // Tables of options, from which both parsing and --help come.
+//
+// Long options may be abbreviated. An abbreviation that worked in a release keeps its meaning
+// (released_options.def), so a new option needs no care, unless its whole name is such an
+// abbreviation, as --hide is in script. It could never be reached then, and a test says so.
+// Commands and values are never abbreviated.
 #pragma once
 
 #include "base/buffer.h"
@@ -42,7 +47,10 @@ enum option_operands {
 	OPERANDS_LAST,
 };
 
-/** Leaves the operands in argv from *first_operand on. Of two equal names the earlier counts. */
+/**
+ * argv[0] is the command's name. Leaves the operands in argv from *first_operand on. Of two equal
+ * names the earlier counts.
+ */
 struct unspool_error *options_parse(const struct option_group *groups, size_t group_count,
 				    enum option_operands operands, int argc, char **argv,
 				    int *first_operand);
