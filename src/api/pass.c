@@ -33,7 +33,8 @@ static struct unspool_error *offer(void *arg, const struct named_event *first,
 static void *run(void *arg)
 {
 	struct pass *pass = arg;
-	struct unspool_error *err = pass->source(pass->session, offer, pass);
+	struct unspool_error *err =
+		session_check(pass->session, pass->source(pass->session, offer, pass));
 	LOCK_SCOPE(&pass->mutex);
 	pass->error = err;
 	pass->is_over = true;
@@ -50,9 +51,12 @@ struct unspool_error *pass_start(struct session *session, pass_source *source, s
 			       .source = source,
 			       .mutex = PTHREAD_MUTEX_INITIALIZER,
 			       .changed = PTHREAD_COND_INITIALIZER };
-	// The program's signals are for its own threads.
+	// The program's signals are for its own threads, but a fault that is blocked would kill it
+	// without a call of its handler.
 	sigset_t all, usual;
 	sigfillset(&all);
+	sigdelset(&all, SIGBUS);
+	sigdelset(&all, SIGSEGV);
 	pthread_sigmask(SIG_SETMASK, &all, &usual);
 	errno = pthread_create(&made->thread, NULL, run, made);
 	struct unspool_error *err = errno ? error_errno("cannot start a thread") : NULL;

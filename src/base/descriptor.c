@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdio.h>
 
 bool write_all(int fd, const char *bytes, size_t size)
 {
@@ -17,4 +18,20 @@ bool write_all(int fd, const char *bytes, size_t size)
 		}
 	}
 	return true;
+}
+
+ssize_t read_some(int fd, void *bytes, size_t size)
+{
+	for (;;) {
+		ssize_t got = TEMP_FAILURE_RETRY(read(fd, bytes, size));
+		if (got >= 0 || errno != EAGAIN)
+			return got;
+		poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, -1);
+	}
+}
+
+const char *temporary_folder(void)
+{
+	const char *folder = getenv("TMPDIR");
+	return folder && *folder ? folder : P_tmpdir;
 }

@@ -1,5 +1,6 @@
 #include "cli/command.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -67,6 +68,21 @@ struct unspool_error *invocation_open(struct invocation *invocation, const char 
 	return NULL;
 }
 
+/** For a --time that may have missed the recording, the range that it could have named. */
+static const char *describe_span(const struct session *session, char *text, size_t capacity)
+{
+	if (!session->options.filter.times_ns.count)
+		return "";
+	struct range span = recorded_span(session->recording);
+	if (!span.last)
+		return "; it has no times";
+	snprintf(text, capacity,
+		 "; it runs from %" PRIu64 ".%09" PRIu64 " to %" PRIu64 ".%09" PRIu64 " seconds",
+		 span.first / NS_PER_SECOND, span.first % NS_PER_SECOND, span.last / NS_PER_SECOND,
+		 span.last % NS_PER_SECOND);
+	return text;
+}
+
 static void explain_empty_result(struct session *session)
 {
 	const struct recording *recording = session->recording;
@@ -82,17 +98,20 @@ static void explain_empty_result(struct session *session)
 			    session_has_trace(session) ? "; a trace is read without --event" : "");
 	if (!filters || session->kept_trace)
 		return;
+	char text[128];
+	const char *span = describe_span(session, text, sizeof(text));
 	if (session_has_trace(session))
 		return notices_add(&session->notices,
-				   "nothing in the trace of %s passes the filters",
-				   recording->path);
+				   "nothing in the trace of %s passes the filters%s",
+				   recording->path, span);
 	bool has_cpus = false;
 	vec_for_each(event, &recording->events)
 		has_cpus |= event->sample_count && event->attr.sample_type & PERF_SAMPLE_CPU;
-	notices_add(&session->notices, "no sample of %s passes the filters%s", recording->path,
+	notices_add(&session->notices, "no sample of %s passes the filters%s%s", recording->path,
 		    filter->cpus.count && !has_cpus
 			    ? ": none names its CPU; record with --sample-cpu"
-			    : "");
+			    : "",
+		    span);
 }
 
 static void print_notices(const struct invocation *invocation, struct session *session)
@@ -115,6 +134,15 @@ static void print_notices(const struct invocation *invocation, struct session *s
 		print_message("%s is damaged: %s", recording->path, recording->damage);
 }
 
+static void report_and_close(struct invocation *invocation, struct session *session)
+{
+	if (!invocation->distrust) // or a warning may blame a file that is sound
+		print_notices(invocation, session);
+	if (session->recording->damage)
+		invocation->status = STATUS_DAMAGED;
+	session_close(session);
+}
+
 void invocation_close(struct invocation *invocation, struct session *session)
 {
 	progress_stop(take(invocation->progress));
@@ -122,14 +150,8 @@ void invocation_close(struct invocation *invocation, struct session *session)
 		if (*open == session)
 			*open = NULL;
 	}
-	// Without memory a warning may blame a file that is sound.
-	if (session->notices.is_out_of_memory)
-		invocation->ran_out_of_memory = true;
-	else
-		print_notices(invocation, session);
-	if (session->recording->damage)
-		invocation->status = STATUS_DAMAGED;
-	session_close(session);
+	invocation->distrust = session_check(session, invocation->distrust);
+	report_and_close(invocation, session);
 }
 
 static bool is_same_file(const char *output, const char *input)
@@ -235,13 +257,9 @@ static int finish(struct invocation *invocation, struct unspool_error *err)
 	progress_stop(take(invocation->progress));
 	vec_for_each(session, &invocation->sessions) {
 		if (*session)
-			err = notices_check(&(*session)->notices, err);
+			invocation->distrust = session_check(*session, invocation->distrust);
 	}
-	if (invocation->ran_out_of_memory) {
-		error_free(err);
-		err = error_no_memory();
-	}
-	if (!err && invocation->output)
+	if (!err && !invocation->distrust && invocation->output)
 		err = output_file_commit(invocation->output);
 	sigset_t usual = signals_hold();
 	signals_guard_output(NULL);
@@ -249,7 +267,11 @@ static int finish(struct invocation *invocation, struct unspool_error *err)
 	signals_release(&usual);
 	vec_for_each(session, &invocation->sessions) {
 		if (*session)
-			invocation_close(invocation, *session);
+			report_and_close(invocation, *session);
+	}
+	if (invocation->distrust) {
+		error_free(err);
+		err = invocation->distrust;
 	}
 	if (!err)
 		return invocation->status;
@@ -265,6 +287,7 @@ static int finish(struct invocation *invocation, struct unspool_error *err)
 int command_main(const struct command *command, int argc, char **argv)
 {
 	struct invocation invocation = { .command = command };
+	signals_guard_crashes();
 	AUTO_FREE void *settings = calloc(1, command->settings_size + 1);
 	if (!settings)
 		return finish(&invocation, error_no_memory());

@@ -55,7 +55,7 @@ struct invocation {
 
 	// The frame's own.
 	VEC(struct session *) sessions;
-	bool ran_out_of_memory; // in a session that is closed by now
+	struct unspool_error *distrust; // what session_check() has found, or NULL
 	struct output_file *output;
 	struct progress *progress;
 	struct arena arena;

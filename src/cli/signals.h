@@ -1,4 +1,5 @@
-// Ctrl-C and a closed pipe end the program at once. This sees to it that no partial file stays.
+// Ctrl-C, a closed pipe and a crash end the program at once. This sees to it that no partial file
+// stays.
 #pragma once
 
 #include <signal.h>
@@ -13,3 +14,9 @@ void signals_guard_output(const char *temporary_path);
 
 /** Whether such a signal is to erase the terminal's last line, where a progress bar stands. */
 void signals_guard_line(bool erase);
+
+/**
+ * Call it once. From then on a crash cleans up too. The fault that a mapped file causes when it
+ * shrinks ends the program with a message that names the file, and status 1.
+ */
+void signals_guard_crashes(void);

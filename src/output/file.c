@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/descriptor.h"
+#include "base/text.h"
 
 static struct unspool_error *write_failure(const struct output_file *file)
 {
@@ -19,9 +20,10 @@ static bool create_temporary(struct output_file *file, const char *folder, int f
 			     mode_t mode)
 {
 	uint64_t random;
-	char *path;
-	if (getrandom(&random, sizeof(random), 0) < 0 ||
-	    asprintf(&path, "%.*s/.unspool-%016" PRIx64, folder_size, folder, random) < 0)
+	if (getrandom(&random, sizeof(random), 0) < 0)
+		return false;
+	char *path = text_format("%.*s/.unspool-%016" PRIx64, folder_size, folder, random);
+	if (!path)
 		return false;
 	file->fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 	if (file->fd >= 0)
@@ -58,11 +60,11 @@ static struct unspool_error *open_stream(struct output_file *file, int fd, unsig
 		return error_usage("this output is not for a terminal; name a file with -o");
 	if (!(flags & OUTPUT_SEEKABLE))
 		return NULL;
-	const char *folder = getenv("TMPDIR");
-	folder = folder && *folder ? folder : P_tmpdir;
-	if (!create_temporary(file, folder, strlen(folder), 0600))
-		return error_errno("cannot create a temporary file in %s", folder);
-	return NULL;
+	const char *folder = temporary_folder();
+	file->name = file->temporary_name = text_format(TEMPORARY_FILE_FORMAT, folder);
+	if (!file->name)
+		return error_no_memory();
+	return create_temporary(file, folder, strlen(folder), 0600) ? NULL : write_failure(file);
 }
 
 /** As /dev/stdout is. The shell may have opened it for appending, so it must not be replaced. */
@@ -93,9 +95,10 @@ struct unspool_error *output_file_open(const char *path, unsigned flags, struct 
 	*file = malloc(sizeof(**file));
 	if (!*file)
 		return error_no_memory();
-	**file = (struct output_file){ .name = path ? path : "standard output",
-				       .fd = -1,
-				       .stream_fd = -1 };
+	const char *name = path ? path : "standard output";
+	**file = (struct output_file){
+		.name = name, .destination_name = name, .fd = -1, .stream_fd = -1
+	};
 	struct unspool_error *err = open_destination(*file, path, flags);
 	if (err)
 		output_file_close(take(*file));
@@ -132,7 +135,7 @@ static bool copy_to_stream(const struct output_file *file)
 struct unspool_error *output_file_commit(struct output_file *file)
 {
 	if (file->stream_fd >= 0 && !copy_to_stream(file))
-		return write_failure(file);
+		return error_errno("cannot write to %s", file->destination_name);
 	// A network file system may report a full disk no sooner than this.
 	int fd = file->fd;
 	file->fd = -1;
@@ -155,5 +158,6 @@ void output_file_close(struct output_file *file)
 		close(file->stream_fd);
 	free(file->temporary_path);
 	free(file->final_path);
+	free(file->temporary_name);
 	free(file);
 }

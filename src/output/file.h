@@ -15,7 +15,7 @@ enum output_flag {
 };
 
 struct output_file {
-	const char *name; // for messages
+	const char *name; // of what `fd` is, for messages
 	int fd;
 	bool is_terminal;
 	char *temporary_path; // NULL if `fd` is the destination itself
@@ -23,6 +23,8 @@ struct output_file {
 	char *final_path; // that the temporary file is renamed to, or NULL
 	int stream_fd;	  // that it is copied to, or -1
 	bool is_renamed;
+	const char *destination_name;
+	char *temporary_name; // for `name`, if the temporary file is not beside the destination
 };
 
 /** NULL or "-" is standard output. `path` outlives the file. `flags`: enum output_flag. */

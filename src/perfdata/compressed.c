@@ -1,5 +1,6 @@
 // Unpacks zstd records. They form one stream for each file, and the records inside straddle them.
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "perfdata/reader.h"
 
@@ -64,6 +65,8 @@ static struct unspool_error *unpack(struct expansion *self, const uint8_t *recor
 	for (bool is_full = true;
 	     !fault && !self->is_broken && (is_full || input.pos < input.size);) {
 		size_t result = ZSTD_decompressStream(self->context, &self->window, &input);
+		if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+			return error_no_memory();
 		if (ZSTD_isError(result))
 			fault = ZSTD_getErrorName(result);
 		is_full = self->window.pos == self->window.size;

@@ -6,8 +6,8 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
+#include "base/descriptor.h"
 #include "perfdata/reader.h"
 
 enum {
@@ -21,9 +21,9 @@ static struct unspool_error *spool_input(struct reader *reader, int fd, struct r
 	struct unspool_error *err = block ? spool_open(&spool) : error_no_memory();
 	size_t held = 0;
 	for (bool is_checked = false; !err;) {
-		ssize_t size = read(fd, block + held, COPY_SIZE - held);
+		ssize_t size = read_some(fd, block + held, COPY_SIZE - held);
 		if (size < 0)
-			return errno == EINTR ? error_cancelled() : error_errno("cannot read it");
+			return error_errno("cannot read it");
 		held += size;
 		if (!is_checked && size && held < 8)
 			continue;
@@ -38,8 +38,8 @@ static struct unspool_error *spool_input(struct reader *reader, int fd, struct r
 	return err;
 }
 
-static struct unspool_error *load_descriptor(struct reader *reader, int fd, bool may_stream,
-					     struct region *file)
+static struct unspool_error *load_descriptor(struct reader *reader, int fd, const char *path,
+					     bool may_stream, struct region *file)
 {
 	struct recording *recording = &reader->recording;
 	struct stat status;
@@ -51,7 +51,8 @@ static struct unspool_error *load_descriptor(struct reader *reader, int fd, bool
 			recording->finished_at = status.st_mtim.tv_sec;
 			recording->finished_at_ns = status.st_mtim.tv_nsec;
 		}
-		err = storage_map(&reader->storage, fd, file);
+		err = storage_map(&reader->storage, fd, reader_string(reader, path, PATH_MAX),
+				  file);
 	} else if (isatty(fd)) {
 		err = error_format("it is a terminal, not a recording");
 	} else {
@@ -68,7 +69,7 @@ static struct unspool_error *load(struct reader *reader, const char *path, bool 
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | (may_stream ? 0 : O_NONBLOCK));
 	if (fd < 0)
 		return error_errno("cannot open it");
-	struct unspool_error *err = load_descriptor(reader, fd, may_stream, file);
+	struct unspool_error *err = load_descriptor(reader, fd, path, may_stream, file);
 	close(fd);
 	return err;
 }
@@ -80,11 +81,10 @@ static bool is_directory(const char *path)
 }
 
 /** One more than the highest N of the files data.N. */
-static unsigned long count_thread_files(const char *directory)
+static unsigned long count_thread_files(DIR *listing)
 {
 	unsigned long count = 0;
-	DIR *listing = opendir(directory);
-	for (struct dirent *entry; listing && (entry = readdir(listing));) {
+	for (struct dirent *entry; (entry = readdir(listing));) {
 		const char *name = entry->d_name;
 		if (!starts_with(name, "data.") || !name[5] ||
 		    name[5 + strspn(name + 5, "0123456789")])
@@ -92,15 +92,17 @@ static unsigned long count_thread_files(const char *directory)
 		unsigned long number = strtoul(name + 5, NULL, 10);
 		count = MAX(count, MIN(number, THREAD_FILE_LIMIT) + 1);
 	}
-	if (listing)
-		closedir(listing);
 	return count;
 }
 
 static struct unspool_error *read_thread_files(struct reader *reader, const char *directory)
 {
 	struct recording *recording = &reader->recording;
-	recording->thread_files = count_thread_files(directory);
+	DIR *listing = opendir(directory);
+	if (!listing)
+		return error_errno("cannot list the directory %s", directory);
+	recording->thread_files = count_thread_files(listing);
+	closedir(listing);
 	if (recording->thread_files > THREAD_FILE_LIMIT)
 		return error_format("it has more than %d data files, the limit", THREAD_FILE_LIMIT);
 	for (unsigned i = 0; i < recording->thread_files; i++) {
@@ -142,7 +144,7 @@ static struct unspool_error *read_files(struct reader *reader, const char *path)
 	struct region file;
 	struct unspool_error *err;
 	if (is_input)
-		err = load_descriptor(reader, STDIN_FILENO, true, &file);
+		err = load_descriptor(reader, STDIN_FILENO, "/dev/stdin", true, &file);
 	else if (names_directory)
 		err = error_wrap(load(reader, reader_printf(reader, "%s/data", path), false, &file),
 				 "it is a directory, and its file \"data\" should be a recording");
@@ -261,6 +263,11 @@ void recording_close(struct recording *recording)
 	arena_free(&reader->strings);
 	storage_free(&reader->storage);
 	free(reader);
+}
+
+struct unspool_error *recording_check(const struct recording *recording)
+{
+	return storage_check(&reader_of(recording)->storage);
 }
 
 void recording_count_read(const struct recording *recording, size_t size)

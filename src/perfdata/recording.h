@@ -132,6 +132,9 @@ struct unspool_error *recording_open(const char *path, unsigned jobs, struct not
 				     struct recording **recording);
 void recording_close(struct recording *recording);
 
+/** An error if one of its files has been written to since it was opened. */
+struct unspool_error *recording_check(const struct recording *recording);
+
 /** Lets the pages of a range leave memory. They stay readable, at the cost of a fault. */
 void recording_release(const struct recording *recording, const uint8_t *bytes, size_t size);
 

@@ -3,9 +3,11 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-struct unspool_error *storage_map(struct storage *storage, int fd, struct region *region)
+#include "base/descriptor.h"
+#include "base/text.h"
+
+static struct unspool_error *map(struct storage *storage, int fd, struct region *region)
 {
 	struct stat status;
 	if (fstat(fd, &status))
@@ -20,6 +22,24 @@ struct unspool_error *storage_map(struct storage *storage, int fd, struct region
 		return error_errno("cannot map it into memory");
 	*region = (struct region){ bytes, status.st_size };
 	storage->regions.items[storage->regions.count++] = *region;
+	return NULL;
+}
+
+struct unspool_error *storage_map(struct storage *storage, int fd, const char *path,
+				  struct region *region)
+{
+	if (!vec_push(&storage->files, (struct stamped_file){ path, file_stamp_take(fd) }))
+		return error_no_memory();
+	return map(storage, fd, region);
+}
+
+struct unspool_error *storage_check(const struct storage *storage)
+{
+	vec_for_each(file, &storage->files) {
+		struct unspool_error *err = file_stamp_check(&file->stamp, file->path);
+		if (err)
+			return err;
+	}
 	return NULL;
 }
 
@@ -41,27 +61,19 @@ void storage_free(struct storage *storage)
 	vec_for_each(region, &storage->regions)
 		munmap((void *)region->bytes, region->size);
 	vec_free(&storage->regions);
-}
-
-static const char *temporary_directory(void)
-{
-	const char *directory = getenv("TMPDIR");
-	return directory && *directory ? directory : P_tmpdir;
+	vec_free(&storage->files);
 }
 
 static struct unspool_error *spool_error(void)
 {
-	return error_errno("cannot write a temporary file in %s (TMPDIR chooses the place)",
-			   temporary_directory());
+	return error_errno("cannot write to " TEMPORARY_FILE_FORMAT, temporary_folder());
 }
 
 struct unspool_error *spool_open(FILE **spool)
 {
-	AUTO_FREE char *path = NULL;
-	if (asprintf(&path, "%s/unspool-XXXXXX", temporary_directory()) < 0) {
-		path = NULL;
+	AUTO_FREE char *path = text_format("%s/unspool-XXXXXX", temporary_folder());
+	if (!path)
 		return error_no_memory();
-	}
 	int fd = mkostemp(path, O_CLOEXEC);
 	if (fd < 0)
 		return spool_error();
@@ -80,7 +92,7 @@ struct unspool_error *spool_write(FILE *spool, const void *bytes, size_t size)
 
 struct unspool_error *spool_map(FILE *spool, struct storage *storage, struct region *region)
 {
-	return fflush(spool) ? spool_error() : storage_map(storage, fileno(spool), region);
+	return fflush(spool) ? spool_error() : map(storage, fileno(spool), region);
 }
 
 void spool_close(FILE **spool)

@@ -222,8 +222,7 @@ static void widen_to_records(struct range *span, const struct record *records, s
 	}
 }
 
-/** From the first sample to the last. A trace lies between the kernel's other records. */
-static struct range recorded_span(const struct recording *recording)
+struct range recorded_span(const struct recording *recording)
 {
 	struct range span = { UINT64_MAX, 0 };
 	widen_to_records(&span, recording->samples.items, recording->samples.count);

@@ -28,6 +28,12 @@ struct unspool_error *filter_add_ids(range_list *ids, const char *text);
 struct unspool_error *filter_add_comms(struct filter *filter, const char *text);
 
 /**
+ * From the first sample to the last, in nanoseconds; zeros without times. A trace lies between the
+ * kernel's other records.
+ */
+struct range recorded_span(const struct recording *recording);
+
+/**
  * Turns the shares into one recording's times, in a copy of a filter that will not be freed.
  * `times` has room for as many ranges as there are shares, and outlives the copy.
  */

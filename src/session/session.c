@@ -1,12 +1,6 @@
 #include "session/session.h"
 
-#include <sched.h>
-
-static unsigned count_usable_cpus(void)
-{
-	cpu_set_t cpus;
-	return sched_getaffinity(0, sizeof(cpus), &cpus) ? 1 : CPU_COUNT(&cpus);
-}
+#include "base/cpu_count.h"
 
 static struct unspool_error *load(struct session *session, const char *path)
 {
@@ -34,14 +28,22 @@ struct unspool_error *session_open(const char *path, const struct session_option
 	if (!opened)
 		return error_no_memory();
 	opened->options = *options;
-	if (!options->jobs)
-		opened->options.jobs = count_usable_cpus();
+	unsigned jobs = options->jobs ?: cpu_count();
+	opened->options.jobs = MIN(jobs, JOBS_LIMIT);
 	opened->notices = NOTICES_INIT;
 	struct unspool_error *err = notices_check(&opened->notices, load(opened, path));
 	if (err)
 		session_close(take(opened));
 	*session = opened;
 	return err;
+}
+
+struct unspool_error *session_check(const struct session *session, struct unspool_error *err)
+{
+	struct unspool_error *change = recording_check(session->recording);
+	if (change)
+		error_free(err);
+	return notices_check(&session->notices, change ?: err);
 }
 
 void session_close(struct session *session)

@@ -55,6 +55,12 @@ struct unspool_error *session_open(const char *path, const struct session_option
 				   struct session **session);
 void session_close(struct session *session);
 
+/**
+ * Call it at the end of a run, with the run's error or NULL. Returns that, unless no result can be
+ * trusted because memory ran out or an input file changed: then it frees `err` and says so.
+ */
+struct unspool_error *session_check(const struct session *session, struct unspool_error *err);
+
 /** Whether a run decodes a trace. */
 bool session_has_trace(const struct session *session);
 

@@ -71,7 +71,11 @@ static bool succeeded(struct database *self, int status)
 {
 	if (likely(status == SQLITE_OK || status == SQLITE_DONE))
 		return true;
-	errno = status == SQLITE_FULL ? ENOSPC : sqlite3_system_errno(self->handle);
+	bool lacks_memory = status == SQLITE_NOMEM ||
+			    sqlite3_extended_errcode(self->handle) == SQLITE_IOERR_NOMEM;
+	errno = lacks_memory		? ENOMEM
+		: status == SQLITE_FULL ? ENOSPC
+					: sqlite3_system_errno(self->handle);
 	if (errno)
 		timeline_fail(&self->timeline, error_errno("cannot write to %s", self->name));
 	else
