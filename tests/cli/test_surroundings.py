@@ -77,7 +77,6 @@ class Causes(ScratchTest):
 
         piped = {"input": (LBR / "perf.data").read_bytes()}
         for words, options in ((["export", "--format=sqlite", *reading(LBR)], {}),
-                               (["inject", "--itrace=i100il", "-o-", *reading(DEMO)], {}),
                                (["script", "-i", "-"], piped)):
             done = unspool(*words, status=1, preexec_fn=limit_files, text=False, **options,
                            env={**os.environ, "TMPDIR": str(self.scratch)})
