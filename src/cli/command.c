@@ -44,6 +44,19 @@ static bool resolve_time_shares(struct invocation *invocation, struct session *s
 	return times;
 }
 
+static void show_download(const struct download_progress *progress)
+{
+	if (!progress->received)
+		print_message("waiting for debuginfod to send the %s for %s", progress->kind,
+			      progress->path);
+	else if (progress->size)
+		print_message("downloading the %s for %s: %.1f of %.1f MB", progress->kind,
+			      progress->path, progress->received / 1e6, progress->size / 1e6);
+	else
+		print_message("downloading the %s for %s: %.1f MB", progress->kind, progress->path,
+			      progress->received / 1e6);
+}
+
 struct unspool_error *invocation_open(struct invocation *invocation, const char *path,
 				      struct session **session)
 {
@@ -55,6 +68,7 @@ struct unspool_error *invocation_open(struct invocation *invocation, const char 
 		return error_format("%s is a profile, not a recording: only report, flame, merge "
 				    "and the folded and pprof formats read those",
 				    path);
+	invocation->options.search.show_progress = show_download;
 	struct unspool_error *err = session_open(path, &invocation->options, session);
 	if (err)
 		return err;

@@ -30,17 +30,17 @@ static void read_segments(struct image *image)
 	const struct elf_file *file = &image->file;
 	bool is_kernel = image->identity.kind == IMAGE_KERNEL;
 	uint64_t slide = is_kernel ? kernel_slide(image) : 0;
-	GElf_Phdr load;
-	for (int i = 0; gelf_getphdr(file->elf, i, &load); i++) {
-		if (load.p_type != PT_LOAD || (!file->lacks_code && load.p_offset >= file->size))
+	vec_for_each(load, &file->segments) {
+		if (load->p_type != PT_LOAD || (!file->lacks_code && load->p_offset >= file->size))
 			continue;
-		struct segment segment = { is_kernel ? load.p_vaddr + slide : load.p_offset,
-					   load.p_vaddr, load.p_memsz, NULL };
+		struct segment segment = { is_kernel ? load->p_vaddr + slide : load->p_offset,
+					   load->p_vaddr, load->p_memsz, NULL };
 		if (!file->lacks_code) {
-			segment.size = MIN(load.p_filesz, file->size - load.p_offset);
-			segment.bytes = file->bytes + load.p_offset;
+			segment.size = MIN(load->p_filesz, file->size - load->p_offset);
+			segment.bytes = file->bytes + load->p_offset;
 		}
-		if (!vec_push(&image->segments.all, segment))
+		if (!notices_allocated(image->set->notices,
+				       vec_push(&image->segments.all, segment)))
 			return;
 	}
 }
@@ -50,6 +50,7 @@ static void locate(struct image *image)
 	switch (image->identity.kind) {
 	case IMAGE_FILE:
 		search_file(image);
+		search_accept_cut_short(image);
 		break;
 	case IMAGE_VDSO:
 		search_vdso(image);
@@ -120,6 +121,15 @@ struct image_status image_status(struct image *image)
 {
 	image_locate(image);
 	return image->status;
+}
+
+const char *image_debug_problem(struct image *image)
+{
+	image_locate(image);
+	LOCK_SCOPE(&image->mutex);
+	if (!image->is_debug_located)
+		search_local_debug_file(image);
+	return image->debug_problem;
 }
 
 const uint8_t *image_code(struct image *image, uint64_t offset, size_t *size)

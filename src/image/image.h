@@ -87,12 +87,17 @@ enum image_state {
 
 struct image_status {
 	enum image_state state;
-	const char *file;    // that is in use, or that was refused; NULL if missing
-	const char *problem; // why it was refused, such as "has build ID 12ab..."; else NULL
+	const char *file; // that is in use, or that was refused; NULL if missing
+	// Why it was refused, such as "has build ID 12ab...". One that is in use has a problem only
+	// if it is cut short.
+	const char *problem;
 };
 
 /** Looks for the binary, if nothing has yet. */
 struct image_status image_status(struct image *image);
+
+/** Like "its debug file ... is cut short", or NULL if nothing is amiss. It asks no server. */
+const char *image_debug_problem(struct image *image);
 
 /** Counts a sample or a gap against the binary if it is missing, for the warning about it. */
 void image_count_miss(struct image *image);

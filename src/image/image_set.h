@@ -7,9 +7,18 @@
 #include "base/notices.h"
 #include "image/image.h"
 
+/** How far a download from debuginfod has come. */
+struct download_progress {
+	const char *kind;	 // "binary" or "debug file"
+	const char *path;	 // of the binary
+	uint64_t received, size; // in bytes; 0 while no server has answered
+};
+
 /** NULL means the default. The strings outlive the set. */
 struct image_search {
 	const char *symfs, *kallsyms, *vmlinux, *buildid_dir;
+	/** Called every few seconds while a download lasts, from any thread. */
+	void (*show_progress)(const struct download_progress *progress);
 };
 
 /** What the recording says about itself that bears on finding and checking binaries. */

@@ -14,11 +14,13 @@ struct image_set {
 	struct image_search search;
 	struct image_origin origin;
 	struct notices *notices;
-	const char *root;	    // --symfs, or ""
-	const char *caches[2];	    // build-ID caches; either may be NULL
-	bool is_from_this_host;	    // as far as the recording says
-	bool is_from_this_kernel;   // it names this host and its running kernel's release
-	VEC(struct image *) images; // in the order of `keys`
+	struct elf_opener opener;
+	atomic_bool are_servers_down; // debuginfod failed once, and is not asked again
+	const char *root;	      // --symfs, or ""
+	const char *caches[2];	      // build-ID caches; either may be NULL
+	bool is_from_this_host;	      // as far as the recording says
+	bool is_from_this_kernel;     // it names this host and its running kernel's release
+	VEC(struct image *) images;   // in the order of `keys`
 	struct intern_set keys, strings;
 	struct image *kernel; // or NULL
 	struct kallsyms *kallsyms;
@@ -68,6 +70,7 @@ struct image {
 
 	atomic_bool is_debug_located;
 	struct elf_file debug;
+	const char *debug_problem; // about a debug file that could not be used, or NULL
 
 	atomic_bool is_core_read;
 	struct segments core; // kernel code as it ran

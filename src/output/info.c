@@ -242,7 +242,8 @@ static void add_binary(struct buffer *out, const struct binary *binary, bool has
 	if (has_samples)
 		add_column(out, binary->samples);
 	int indent = out->size - start + LABEL_COLUMNS;
-	buffer_printf(out, "%-*s", LABEL_COLUMNS, states[status->state]);
+	bool is_cut_short = status->state == IMAGE_FOUND && status->problem;
+	add_label(out, is_cut_short ? "cut short" : states[status->state]);
 	escape_text(out, path);
 	if (id->size)
 		buffer_printf(out, "  %s", build_id_text(id).hex);
@@ -250,6 +251,11 @@ static void add_binary(struct buffer *out, const struct binary *binary, bool has
 		buffer_printf(out, "\n%*s  %s", indent, "", status->problem ? "" : "at ");
 		escape_text(out, status->file);
 		add_text(out, " ", status->problem ? status->problem : "");
+	}
+	const char *debug_problem = image_debug_problem(binary->image);
+	if (debug_problem) {
+		buffer_printf(out, "\n%*s  ", indent, "");
+		escape_text(out, debug_problem);
 	}
 	buffer_add_char(out, '\n');
 }

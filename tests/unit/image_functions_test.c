@@ -120,16 +120,58 @@ static void names_are_demangled_without_parameters(UNUSED void **state)
 		{ "_Znwm@plt", "operator new@plt" },
 		{ "_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write" },
 		{ "_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar" },
+		{ "_ZN3app8caf$ue9$17h0123456789abcdefE", "app::café" },
+		{ "_ZN41_$LT$app..$u6587$$u20$as$u20$app..Run$GT$3run17h0123456789abcdefE",
+		  "<app::文 as app::Run>::run" },
+		{ "camlWork__$2b$7c_270", "Work.+|_270" },
+		{ "camlStdlib__List.map_301", "Stdlib.List.map_301" },
+		{ "caml_call_gc", "caml_call_gc" },
+		{ "camlCase", "camlCase" },
+		{ "_D4work4Grid4spinMFlZv", "work.Grid.spin" },
+		{ "_D4work4Grid4sizeMxFPFiZvZi", "work.Grid.size" },
+		{ "_D4work__T5twiceTiZQjFiZi", "work.twice!(int).twice" },
+		{ "_Dmain", "D main" },
+		{ "_DYNAMIC", "_DYNAMIC" },
+		{ "main", "main" },
+		{ "_Z9short", "_Z9short" },
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		AUTO_FREE char *name = demangle_symbol(cases[i][0]);
-		assert_string_equal(name, cases[i][1]);
+		CLEANUP(buffer_free) struct buffer name = { 0 };
+		demangle_symbol(&name, cases[i][0]);
+		assert_string_equal(buffer_string(&name), cases[i][1]);
 	}
-	assert_null(demangle_symbol("main"));
-	assert_null(demangle_symbol("_Z9short"));
 }
 
-/** The compiler's own listing of the call sites is the truth. */
+static void a_long_name_is_demangled_and_a_boundless_one_is_left(UNUSED void **state)
+{
+	CLEANUP(buffer_free) struct buffer symbol = { 0 }, expected = { 0 }, name = { 0 };
+	buffer_add_string(&symbol, "_Z4spinI");
+	for (int i = 100; i < 600; i++) {
+		buffer_printf(&symbol, "21a_policy_numbered_%d", i);
+		buffer_printf(&expected, "%sa_policy_numbered_%d", i == 100 ? "spin<" : ", ", i);
+	}
+	buffer_add_string(&symbol, "Evv");
+	buffer_add_char(&expected, '>');
+	demangle_symbol(&name, buffer_string(&symbol));
+	assert_string_equal(buffer_string(&name), buffer_string(&expected));
+
+	// Each argument is a pair of the one before it.
+	symbol.size = name.size = 0;
+	buffer_add_string(&symbol, "_Z1fI1PIiiE");
+	for (const char *digit = "123456789ABCDEFGHIJKLMNOPQRSTUVWXY"; *digit; digit++)
+		buffer_printf(&symbol, "S0_IS%c_S%c_E", *digit, *digit);
+	buffer_add_string(&symbol, "Evv");
+	demangle_symbol(&name, buffer_string(&symbol));
+	assert_string_equal(buffer_string(&name), buffer_string(&symbol));
+
+	symbol.size = name.size = 0;
+	buffer_add_string(&symbol, "_Z1fI");
+	buffer_add_repeated(&symbol, 'P', 65000);
+	buffer_add_string(&symbol, "iEvv");
+	demangle_symbol(&name, buffer_string(&symbol));
+	assert_string_equal(buffer_string(&name), buffer_string(&symbol));
+}
+
 static void check_landing_pads(struct image_fixture *fixture, const char *compiler)
 {
 	write_text(
@@ -273,6 +315,7 @@ int main(void)
 		image_test(symbols_come_from_a_debug_link_or_a_mini_debug_section),
 		image_test(a_cold_part_belongs_to_the_function_of_its_own_file),
 		cmocka_unit_test(names_are_demangled_without_parameters),
+		cmocka_unit_test(a_long_name_is_demangled_and_a_boundless_one_is_left),
 		image_test(landing_pads_are_those_that_the_compiler_listed),
 		image_test(landing_pads_on_arm64),
 		cmocka_unit_test(sorting_is_stable),

@@ -31,8 +31,8 @@ static bool unpack(const struct packed_section *section)
 static bool replace_contents(struct dwarf_file *file, const struct elf_section *section)
 {
 	GElf_Chdr header;
-	Elf_Data *data = elf_getdata(section->handle, NULL);
-	if (!data || !gelf_getchdr(section->handle, &header))
+	Elf_Data *data = elf_getdata(elf_getscn(file->file.elf, section->index), NULL);
+	if (!data || !gelf_getchdr(elf_getscn(file->file.elf, section->index), &header))
 		return false;
 	struct packed_section packed = { elf_section_bytes(&file->file, section), header.ch_type,
 					 NULL, header.ch_size };
@@ -70,13 +70,13 @@ static bool begin(struct dwarf_file *file)
 		    (header->sh_flags & SHF_COMPRESSED && !replace_contents(file, &section)))
 			header->sh_type = SHT_NOBITS;
 		header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
-		gelf_update_shdr(section.handle, header);
+		gelf_update_shdr(elf_getscn(file->file.elf, section.index), header);
 	}
 	return (file->dwarf = dwarf_begin_elf(file->file.elf, DWARF_C_READ, NULL));
 }
 
-static bool find_supplement(const struct image_set *set, const struct elf_file *user,
-			    struct cursor link, struct elf_file *found)
+static bool find_supplement(struct image *image, const struct elf_file *user, struct cursor link,
+			    struct elf_file *found)
 {
 	const char *name = cursor_string(&link);
 	struct build_id id = { .size = MIN(cursor_left(&link), sizeof(id.bytes)) };
@@ -85,42 +85,43 @@ static bool find_supplement(const struct image_set *set, const struct elf_file *
 	memcpy(id.bytes, link.at, id.size);
 	char real[PATH_MAX], path[PATH_MAX];
 	if (*name == '/')
-		path_format(path, "%s%s", set->root, name);
+		path_format(path, "%s%s", image->set->root, name);
 	else if (realpath(user->path, real))
 		path_format(path, "%.*s%s", (int)(path_basename(real) - real), real, name);
 	else
 		*path = '\0';
-	return search_open_by_id(found, path, &id) || search_debug_file_by_id(set, &id, found);
+	return search_open_debug_file(image, found, path, &id) ||
+	       search_debug_file_by_id(image, &id, found);
 }
 
-bool dwarf_file_find_supplement(const struct image_set *set, const struct elf_file *user,
+bool dwarf_file_find_supplement(struct image *image, const struct elf_file *user,
 				struct elf_file *found)
 {
 	struct elf_section link;
 	return elf_find_section(user, ".gnu_debugaltlink", &link) &&
-	       find_supplement(set, user, elf_section_bytes(user, &link), found);
+	       find_supplement(image, user, elf_section_bytes(user, &link), found);
 }
 
-bool dwarf_file_open(struct dwarf_file *file, const struct image_set *set,
-		     const struct elf_file *like)
+bool dwarf_file_open(struct dwarf_file *file, struct image *image, const struct elf_file *like)
 {
 	*file = (struct dwarf_file){ 0 };
-	if (!elf_file_open_path(&file->file, like->path) || file->file.size != like->size ||
+	if (!elf_file_open_path(&file->file, &image->set->opener, like->path) ||
+	    file->file.size != like->size ||
 	    memcmp(&file->file.build_id, &like->build_id, sizeof(like->build_id)) != 0)
 		return false;
 	if (elf_has_section(&file->file, ".gnu_debugaltlink")) {
 		struct dwarf_file *supplement = file->supplement = calloc(1, sizeof(*supplement));
 		if (!supplement ||
-		    !dwarf_file_find_supplement(set, &file->file, &supplement->file) ||
+		    !dwarf_file_find_supplement(image, &file->file, &supplement->file) ||
 		    !begin(supplement))
 			notices_add(
-				set->notices,
+				image->set->notices,
 				"%s: the file that its .gnu_debugaltlink names is missing, so some "
 				"inlined functions have no name; install the whole debug package",
 				like->path);
 	}
 	if (!begin(file)) {
-		notices_add(set->notices,
+		notices_add(image->set->notices,
 			    "%s: its debug information is damaged, so it gives no lines or inlined "
 			    "functions",
 			    like->path);

@@ -22,8 +22,7 @@ struct dwarf_file {
 };
 
 /** Opens handles of its own, so that it shares no lock with the unwinder. */
-bool dwarf_file_open(struct dwarf_file *file, const struct image_set *set,
-		     const struct elf_file *like);
+bool dwarf_file_open(struct dwarf_file *file, struct image *image, const struct elf_file *like);
 
 /** Call it before libdw reads a line table. */
 void dwarf_file_need_lines(struct dwarf_file *file);
@@ -31,5 +30,5 @@ void dwarf_file_need_lines(struct dwarf_file *file);
 void dwarf_file_close(struct dwarf_file *file);
 
 /** Opens the supplement that `user` links to, if it has one and the right one is found. */
-bool dwarf_file_find_supplement(const struct image_set *set, const struct elf_file *user,
+bool dwarf_file_find_supplement(struct image *image, const struct elf_file *user,
 				struct elf_file *found);

@@ -97,7 +97,7 @@ static struct sources *open_sources(struct image *image)
 		pthread_mutex_lock(&sources->mutex);
 		image->sources = sources;
 		pthread_mutex_unlock(&image->mutex);
-		if (file && dwarf_file_open(&sources->file, image->set, file))
+		if (file && dwarf_file_open(&sources->file, image, file))
 			list_units(sources);
 		pthread_mutex_unlock(&sources->mutex);
 		return sources;
@@ -160,8 +160,9 @@ static const char *inlined_name(struct sources *sources, Dwarf_Die *die, bool de
 	const char *known = recall(sources, name, 0);
 	if (known)
 		return known;
-	AUTO_FREE char *demangled = demangle_symbol(name);
-	return remember(sources, name, 0, demangled ?: name);
+	CLEANUP(buffer_free) struct buffer demangled = { 0 };
+	demangle_symbol(&demangled, name);
+	return remember(sources, name, 0, buffer_string(&demangled));
 }
 
 static const char *full_path(struct sources *sources, struct unit *unit, const char *file)

@@ -125,7 +125,7 @@ static struct unspool_error *put_debug_files(struct copier *copier, struct image
 	}
 	CLEANUP(elf_file_close) struct elf_file supplement = { 0 };
 	if (!err &&
-	    dwarf_file_find_supplement(copier->set, debug->elf ? debug : &image->file, &supplement))
+	    dwarf_file_find_supplement(image, debug->elf ? debug : &image->file, &supplement))
 		err = put_by_id(copier, &supplement, "usr/lib/debug", ".debug", &is_put);
 	return err;
 }

@@ -78,14 +78,30 @@ static void report_image(struct image *image, uint64_t samples)
 			      build_id_text(&identity->build_id).hex);
 	notices_add(image->set->notices, "%s; %s", buffer_string(&text),
 		    remedy(image, !samples && image->misses));
+	notices_allocated(image->set->notices, !text.failed);
+}
+
+static void report_cut_files(const struct image *image)
+{
+	const struct image_status *status = &image->status;
+	if (status->state == IMAGE_FOUND && status->problem)
+		notices_add(image->set->notices,
+			    "%s %s, so names, lines or code are missing; copy it again",
+			    status->file, status->problem);
+	if (image->debug_problem)
+		notices_add(image->set->notices,
+			    "%s: %s, so it is not used; copy or install it again",
+			    image->identity.path, image->debug_problem);
 }
 
 void image_set_report(struct image_set *set, uint64_t samples)
 {
 	AUTO_VEC(struct image *) lacking = { 0 };
-	vec_for_each(image, &set->images)
-		if (is_worth_reporting(*image, !samples) && !vec_push(&lacking, *image))
-			break;
+	vec_for_each(image, &set->images) {
+		report_cut_files(*image);
+		if (is_worth_reporting(*image, !samples))
+			notices_allocated(set->notices, vec_push(&lacking, *image));
+	}
 	vec_sort(&lacking, compare_importance);
 	size_t named[2] = { 0 }, others = 0;
 	uint64_t other_misses = 0;
@@ -104,4 +120,5 @@ void image_set_report(struct image_set *set, uint64_t samples)
 	add_share(&share, other_misses, samples);
 	notices_add(set->notices, "%zu more %s%s could not be used; unspool info lists them all",
 		    others, others == 1 ? "binary" : "binaries", buffer_string(&share));
+	notices_allocated(set->notices, !share.failed);
 }

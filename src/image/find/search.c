@@ -1,7 +1,5 @@
 #include "image/find/search.h"
 
-#include <dlfcn.h>
-#include <elfutils/debuginfod.h>
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -11,6 +9,8 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <zlib.h>
+
+#include "image/find/debuginfod.h"
 
 /** Keeps the first reason, which is about the most likely place. Returns false. */
 static bool refuse(struct image *image, const char *path, const char *problem)
@@ -28,6 +28,8 @@ static const char *why_not_usable(struct image *image, const struct elf_file *fi
 		return "has no build ID";
 	if (wanted->size && !build_id_equal(wanted, &file->build_id))
 		return image_format(image, "has build ID %s", build_id_text(&file->build_id).hex);
+	if (elf_is_cut_short(file))
+		return image_format(image, "%s", elf_describe_cut(file).text);
 	// Only the binary knows which offset in it has which address. The kernel needs no offsets.
 	return file->lacks_code && !image_is_in_kernel(image) ? "holds only debug information"
 							      : NULL;
@@ -61,7 +63,7 @@ static int open_candidate(struct image *image, const char *path)
 static bool try_open_file(struct image *image, int fd, const char *path)
 {
 	struct elf_file file;
-	if (!elf_file_open(&file, fd, path))
+	if (!elf_file_open(&file, &image->set->opener, fd, path))
 		return refuse(image, path, "is not an ELF file");
 	return accept_if_usable(image, &file);
 }
@@ -121,9 +123,11 @@ const char *search_build_id_path(char path[PATH_MAX], const char *directory,
 			   suffix);
 }
 
-bool search_open_by_id(struct elf_file *file, const char *path, const struct build_id *id)
+static bool open_by_id(struct image *image, struct elf_file *file, const char *path,
+		       const struct build_id *id)
 {
-	if (elf_file_open_path(file, path) && !build_id_equal(&file->build_id, id))
+	if (elf_file_open_path(file, &image->set->opener, path) &&
+	    !build_id_equal(&file->build_id, id))
 		elf_file_close(file);
 	return file->elf;
 }
@@ -138,9 +142,8 @@ bool search_caches(struct image *image)
 		for (size_t j = 0; cache && j < ARRAY_SIZE(suffixes); j++) {
 			char path[PATH_MAX];
 			struct elf_file file = { 0 };
-			if (search_open_by_id(&file,
-					      search_build_id_path(path, cache, id, suffixes[j]),
-					      id) &&
+			if (open_by_id(image, &file,
+				       search_build_id_path(path, cache, id, suffixes[j]), id) &&
 			    accept_if_usable(image, &file))
 				return true;
 		}
@@ -148,46 +151,18 @@ bool search_caches(struct image *image)
 	return false;
 }
 
-/** Before 5.11, perf padded IDs of 8 and 16 bytes with zeros. */
-static int unpadded_size(const struct build_id *id)
+static bool download(struct image *image, const struct build_id *id, bool wants_debug_file,
+		     struct elf_file *file)
 {
-	int size = id->size;
-	while (size > 8 && !load_u32(id->bytes + size - 4, false))
-		size -= 4;
-	return size;
-}
-
-static bool download(const struct build_id *id, bool wants_debug_file, struct elf_file *file)
-{
-	// Linking the library would load curl and TLS at every start, which takes longer than
-	// reading a small recording.
-	const char *urls = getenv(DEBUGINFOD_URLS_ENV_VAR);
-	void *library = id->size && urls && *urls
-				? dlopen(DEBUGINFOD_SONAME, RTLD_LAZY | RTLD_NODELETE)
-				: NULL;
-	if (!library)
-		return false;
-	__typeof__(debuginfod_begin) *begin = dlsym(library, "debuginfod_begin");
-	__typeof__(debuginfod_end) *end = dlsym(library, "debuginfod_end");
-	__typeof__(debuginfod_find_executable) *find =
-		dlsym(library, wants_debug_file ? "debuginfod_find_debuginfo"
-						: "debuginfod_find_executable");
-	debuginfod_client *client = begin();
-	if (client) {
-		AUTO_FREE char *path = NULL;
-		AUTO_CLOSE int fd = find(client, id->bytes, unpadded_size(id), &path);
-		if (fd >= 0)
-			search_open_by_id(file, path, id);
-		end(client);
-	}
-	dlclose(library);
-	return file->elf;
+	AUTO_FREE char *path =
+		debuginfod_download(image->set, id, wants_debug_file, image->identity.path);
+	return path && open_by_id(image, file, path, id);
 }
 
 bool search_servers(struct image *image, bool wants_debug_file)
 {
 	struct elf_file file = { 0 };
-	return download(&image->identity.build_id, wants_debug_file, &file) &&
+	return download(image, &image->identity.build_id, wants_debug_file, &file) &&
 	       accept_if_usable(image, &file);
 }
 
@@ -233,7 +208,8 @@ static void try_own_vdso(struct image *image)
 		       (image->set->is_from_this_kernel && !strcmp(identity->path, "[vdso]"));
 	struct elf_file file;
 	if (own && is_same &&
-	    elf_file_open_copy(&file, own, own->e_shoff + own->e_shnum * own->e_shentsize,
+	    elf_file_open_copy(&file, &image->set->opener, own,
+			       own->e_shoff + own->e_shnum * own->e_shentsize,
 			       "this machine's vDSO"))
 		accept_if_usable(image, &file);
 }
@@ -254,38 +230,61 @@ void search_vdso(struct image *image)
 	}
 }
 
-static bool open_local_debug_file(const struct image_set *set, const struct build_id *id,
+/** Closes a debug file that is cut short, so that the search goes on. */
+static bool keep_if_whole(struct image *image, struct elf_file *debug)
+{
+	if (!elf_is_cut_short(debug))
+		return true;
+	image->debug_problem = image_format(image, "its debug file %s %s", debug->path,
+					    elf_describe_cut(debug).text);
+	elf_file_close(debug);
+	return false;
+}
+
+bool search_open_debug_file(struct image *image, struct elf_file *file, const char *path,
+			    const struct build_id *id)
+{
+	return open_by_id(image, file, path, id) && keep_if_whole(image, file);
+}
+
+static bool open_local_debug_file(struct image *image, const struct build_id *id,
 				  struct elf_file *file)
 {
+	const struct image_set *set = image->set;
 	char directory[PATH_MAX], path[PATH_MAX];
 	if (!id->size)
 		return false;
 	path_format(directory, "%s/usr/lib/debug", set->root);
-	if (search_open_by_id(file, search_build_id_path(path, directory, id, ".debug"), id))
+	if (search_open_debug_file(image, file, search_build_id_path(path, directory, id, ".debug"),
+				   id))
 		return true;
 	for (size_t i = 0; i < ARRAY_SIZE(set->caches); i++)
 		if (set->caches[i] &&
-		    search_open_by_id(file,
-				      search_build_id_path(path, set->caches[i], id, "/debug"), id))
+		    search_open_debug_file(image, file,
+					   search_build_id_path(path, set->caches[i], id, "/debug"),
+					   id))
 			return true;
 	return false;
 }
 
-bool search_debug_file_by_id(const struct image_set *set, const struct build_id *id,
-			     struct elf_file *file)
+bool search_debug_file_by_id(struct image *image, const struct build_id *id, struct elf_file *file)
 {
-	return open_local_debug_file(set, id, file) || download(id, true, file);
+	return open_local_debug_file(image, id, file) ||
+	       (download(image, id, true, file) && keep_if_whole(image, file));
 }
 
 /** A link names its file's checksum, which is the check when there is no build ID. */
 static bool try_debug_link(struct image *image, const char *path, uint32_t checksum)
 {
 	struct elf_file *debug = &image->debug;
-	if (!elf_file_open_path(debug, path))
+	if (!elf_file_open_path(debug, &image->set->opener, path))
 		return false;
 	const struct build_id *id = &image->file.build_id;
 	bool is_right = id->size ? build_id_equal(id, &debug->build_id)
 				 : crc32_z(0, debug->bytes, debug->size) == checksum;
+	// What is cut short has lost its checksum, and perhaps its build ID.
+	if ((is_right || !debug->build_id.size) && !keep_if_whole(image, debug))
+		return false;
 	// A link can have the name of the stripped binary itself.
 	if (!is_right || !(elf_has_section(debug, ".symtab") || elf_has_debug_info(debug)))
 		elf_file_close(debug);
@@ -320,17 +319,39 @@ static bool search_container(struct image *image)
 	path_format(root, "/proc/%d/root", image->identity.pid);
 	path_format(directory, "%s/usr/lib/debug", root);
 	return (id->size &&
-		search_open_by_id(&image->debug,
-				  search_build_id_path(path, directory, id, ".debug"), id)) ||
+		search_open_debug_file(image, &image->debug,
+				       search_build_id_path(path, directory, id, ".debug"), id)) ||
 	       follow_debug_link(image, root);
+}
+
+static bool lacks_debug_file(const struct image *image)
+{
+	const struct elf_file *file = &image->file;
+	return file->elf && !image->debug.elf &&
+	       !(elf_has_debug_info(file) && elf_has_section(file, ".symtab"));
+}
+
+void search_local_debug_file(struct image *image)
+{
+	if (lacks_debug_file(image) &&
+	    (open_local_debug_file(image, &image->file.build_id, &image->debug) ||
+	     follow_debug_link(image, image->set->root) || search_container(image)))
+		image->debug_problem = NULL;
 }
 
 void search_debug_file(struct image *image)
 {
-	const struct elf_file *file = &image->file;
-	if (!file->elf || (elf_has_debug_info(file) && elf_has_section(file, ".symtab")))
-		return;
-	if (!open_local_debug_file(image->set, &file->build_id, &image->debug) &&
-	    !follow_debug_link(image, image->set->root) && !search_container(image))
-		download(&file->build_id, true, &image->debug);
+	search_local_debug_file(image);
+	if (lacks_debug_file(image) &&
+	    download(image, &image->file.build_id, true, &image->debug) &&
+	    keep_if_whole(image, &image->debug))
+		image->debug_problem = NULL;
+}
+
+void search_accept_cut_short(struct image *image)
+{
+	struct image_status *status = &image->status;
+	if (status->state == IMAGE_WRONG && starts_with(status->problem, "is cut short") &&
+	    elf_file_open_path(&image->file, &image->set->opener, status->file))
+		status->state = IMAGE_FOUND;
 }

@@ -17,14 +17,19 @@ bool search_caches(struct image *image);
 /** Asks the servers that DEBUGINFOD_URLS names, if any. */
 bool search_servers(struct image *image, bool wants_debug_file);
 
+/** For when no whole copy is to be had: what is left of one still has code and exported names. */
+void search_accept_cut_short(struct image *image);
+
+/** These set the image's debug file. The first asks no server. */
+void search_local_debug_file(struct image *image);
 void search_debug_file(struct image *image);
 
-/** Opens a file if it has this build ID. */
-bool search_open_by_id(struct elf_file *file, const char *path, const struct build_id *id);
+/** Opens a debug file for the image, if it has this build ID and is whole. */
+bool search_open_debug_file(struct image *image, struct elf_file *file, const char *path,
+			    const struct build_id *id);
 
-/** Opens the debug file that has this build ID, from wherever it is kept. */
-bool search_debug_file_by_id(const struct image_set *set, const struct build_id *id,
-			     struct elf_file *file);
+/** Likewise, from wherever debug files are kept. */
+bool search_debug_file_by_id(struct image *image, const struct build_id *id, struct elf_file *file);
 
 /** Where a directory of build IDs, such as a cache, keeps an ID. `suffix` comes after it. */
 const char *search_build_id_path(char path[PATH_MAX], const char *directory,

@@ -1,13 +1,19 @@
-// C++ and Rust names as their authors wrote them.
+// C++, Rust, D and OCaml names as their authors wrote them.
 #pragma once
 
-#include "base/util.h"
+#include "base/buffer.h"
+
+static inline bool is_ocaml_symbol(const char *symbol)
+{
+	return symbol[0] == 'c' && starts_with(symbol, "caml") && symbol[4] >= 'A' &&
+	       symbol[4] <= 'Z';
+}
 
 /** A quick test that rules most plain names out. */
 static inline bool may_be_mangled(const char *symbol)
 {
-	return symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R' || symbol[1] == 'G');
+	return symbol[0] == '_' ? symbol[1] && strchr("ZRGD", symbol[1]) : is_ocaml_symbol(symbol);
 }
 
-/** Without parameters, for the caller to free. NULL if it is not mangled or memory ran out. */
-char *demangle_symbol(const char *symbol);
+/** Appends the name without its parameters, or the symbol itself if it is not mangled. */
+void demangle_symbol(struct buffer *out, const char *symbol);

@@ -4,44 +4,16 @@
 
 #include "image/find/files.h"
 #include "image/symbols/plt.h"
-
-struct symbol_table {
-	const struct elf_file *file;
-	Elf_Data *entries;
-	size_t count;
-	const char *names;
-	size_t names_size;
-};
-
-static bool open_table(const struct elf_file *file, uint32_t type, struct symbol_table *table)
-{
-	*table = (struct symbol_table){ .file = file };
-	for (struct elf_section section = { 0 }; elf_next_section(file, &section);) {
-		if (section.header.sh_type != type)
-			continue;
-		Elf_Data *names = elf_getdata(elf_getscn(file->elf, section.header.sh_link), NULL);
-		table->entries = elf_getdata(section.handle, NULL);
-		if (!table->entries || !names || !names->d_buf)
-			return false;
-		table->names = names->d_buf;
-		const char *last = memrchr(table->names, '\0', names->d_size);
-		table->names_size = last ? last - table->names : 0;
-		table->count = table->entries->d_size /
-			       (file->is_64_bit ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym));
-		return true;
-	}
-	return false;
-}
+#include "image/symbols/symbol_table.h"
 
 bool elf_symbol_value(const struct elf_file *file, const char *name, uint64_t *value)
 {
 	struct symbol_table table;
-	open_table(file, SHT_SYMTAB, &table);
-	GElf_Sym entry;
+	symbol_table_open(&table, file, SHT_SYMTAB);
 	// Global symbols come last.
-	for (size_t i = table.count; i-- && gelf_getsym(table.entries, i, &entry);) {
-		if (entry.st_name < table.names_size &&
-		    !strcmp(table.names + entry.st_name, name)) {
+	for (size_t i = table.count; i--;) {
+		GElf_Sym entry = symbol_table_get(&table, i);
+		if (!strcmp(symbol_table_name(&table, &entry), name)) {
 			*value = entry.st_value;
 			return true;
 		}
@@ -90,20 +62,22 @@ static bool add_symbol(struct reader *reader, const GElf_Sym *entry, uint32_t un
 	struct image *image = reader->image;
 	unsigned type = GELF_ST_TYPE(entry->st_info), binding = GELF_ST_BIND(entry->st_info);
 	bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
-	if ((!is_function && type != STT_NOTYPE) || !entry->st_name ||
-	    entry->st_name >= reader->table.names_size ||
-	    entry->st_shndx >= reader->section_ends.count)
+	bool has_sections = reader->table.file->sections.count;
+	if (has_sections ? (!is_function && type != STT_NOTYPE) ||
+				   entry->st_shndx >= reader->section_ends.count
+			 : !is_function || entry->st_shndx == SHN_UNDEF)
 		return true;
 	uint64_t vaddr =
 		is_function ? elf_code_vaddr(&image->file, entry->st_value) : entry->st_value;
-	uint64_t section_end = reader->section_ends.items[entry->st_shndx];
+	uint64_t section_end = has_sections ? reader->section_ends.items[entry->st_shndx] : 0;
 	const struct segment *segment = segment_of_link_vaddr(&image->segments, vaddr);
 	if (!segment)
 		return true;
 	uint64_t segment_end = segment->link_vaddr + segment->size;
-	if (vaddr != entry->st_value && !section_end) // by way of a descriptor
+	bool is_by_descriptor = vaddr != entry->st_value;
+	if (!section_end && (is_by_descriptor || !has_sections))
 		section_end = segment_end;
-	const char *name = reader->table.names + entry->st_name;
+	const char *name = symbol_table_name(&reader->table, entry);
 	// Arm's and RISC-V's marks of code and data start with $, and the assembler's own with .L.
 	if (vaddr >= section_end || !*name ||
 	    (!is_function && (*name == '$' || starts_with(name, ".L"))))
@@ -137,9 +111,8 @@ static bool read_table(struct image *image, const struct symbol_table *table,
 	struct reader reader = { .image = image, .symbols = symbols, .table = *table };
 	bool fits = read_section_ends(&reader) && vec_reserve(&symbols->all, table->count);
 	uint32_t unit = 0;
-	GElf_Sym entry;
-	for (size_t i = 1; fits && i < table->count && gelf_getsym(table->entries, i, &entry);
-	     i++) {
+	for (size_t i = 1; fits && i < table->count; i++) {
+		GElf_Sym entry = symbol_table_get(table, i);
 		unit += GELF_ST_TYPE(entry.st_info) == STT_FILE;
 		fits = add_symbol(&reader, &entry, unit);
 	}
@@ -155,8 +128,17 @@ static bool open_mini_debug_file(struct image *image)
 		return false;
 	struct cursor packed = elf_section_bytes(&image->file, &section);
 	AUTO_CLOSE int fd = memfd_create("debugdata", MFD_CLOEXEC);
-	return fd >= 0 && pwrite(fd, packed.at, cursor_left(&packed), 0) > 0 &&
-	       elf_file_open_compressed(&image->mini_debug, fd, section.name);
+	if (!notices_allocated(
+		    image->set->notices,
+		    fd >= 0 && write_all(fd, (const char *)packed.at, cursor_left(&packed))))
+		return false;
+	lseek(fd, 0, SEEK_SET);
+	if (elf_file_open_compressed(&image->mini_debug, &image->set->opener, fd, section.name))
+		return true;
+	notices_add(image->set->notices,
+		    "%s: its section .gnu_debugdata is damaged, so some functions have no name",
+		    image->file.path);
+	return false;
 }
 
 bool elf_read_symbols(struct image *image, struct symbols *symbols)
@@ -164,12 +146,13 @@ bool elf_read_symbols(struct image *image, struct symbols *symbols)
 	if (!image->file.elf)
 		return true;
 	struct symbol_table full, exported;
-	if (!open_table(&image->file, SHT_SYMTAB, &full)) {
+	if (!symbol_table_open(&full, &image->file, SHT_SYMTAB)) {
 		image_locate_debug(image);
-		if (!open_table(&image->debug, SHT_SYMTAB, &full) && open_mini_debug_file(image))
-			open_table(&image->mini_debug, SHT_SYMTAB, &full);
+		if (!symbol_table_open(&full, &image->debug, SHT_SYMTAB) &&
+		    open_mini_debug_file(image))
+			symbol_table_open(&full, &image->mini_debug, SHT_SYMTAB);
 	}
-	open_table(&image->file, SHT_DYNSYM, &exported);
+	symbol_table_open(&exported, &image->file, SHT_DYNSYM);
 	symbols->is_partial = full.count < exported.count || !full.count || image->mini_debug.elf;
 	return read_table(image, &full, symbols) &&
 	       (!symbols->is_partial || read_table(image, &exported, symbols)) &&

@@ -1,6 +1,5 @@
 // Tiles an image with functions: its symbols, then its FDEs, then what is left between them.
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "image/dwarf/eh_frame.h"
 #include "image/find/files.h"
@@ -186,7 +185,7 @@ static void tile(struct image *image)
 				   2 * MAX(symbols.all.count, ranges.all.count)) &&
 		       add_tiles(&tiler, &symbols) && index_functions(image);
 	}
-	if (fits)
+	if (notices_allocated(image->set->notices, fits))
 		set_parents(image, &cold_parts);
 	else
 		vec_free(&image->functions);
@@ -201,21 +200,22 @@ const struct function *image_function(struct image *image, uint64_t offset)
 	return image->functions.count ? find_function(image, offset) : NULL;
 }
 
+/** For the caller to free; NULL when out of memory. */
 static char *make_name(const struct function *function)
 {
-	if (function->symbol)
-		return demangle_symbol(function->symbol) ?: strdup(function->symbol);
-	const char *file = path_basename(function->image->identity.path);
-	int length = strlen(file);
-	if (*file == '[' && file[length - 1] == ']') {
-		file++;
-		length -= 2;
+	CLEANUP(buffer_free) struct buffer name = { 0 };
+	if (function->symbol) {
+		demangle_symbol(&name, function->symbol);
+	} else {
+		const char *file = path_basename(function->image->identity.path);
+		int length = strlen(file), bracket = *file == '[' && file[length - 1] == ']';
+		buffer_printf(&name, "[%.*s", length - 2 * bracket, file + bracket);
+		if (function->start)
+			buffer_printf(&name, "+0x%" PRIx64, function->start);
+		buffer_add_char(&name, ']');
 	}
-	char *name;
-	int size = function->start
-			   ? asprintf(&name, "[%.*s+0x%" PRIx64 "]", length, file, function->start)
-			   : asprintf(&name, "[%.*s]", length, file);
-	return size < 0 ? NULL : name;
+	const char *text = buffer_string(&name);
+	return name.failed ? NULL : strdup(text);
 }
 
 const char *function_name(const struct function *function, bool demangle)
@@ -227,7 +227,7 @@ const char *function_name(const struct function *function, bool demangle)
 	if (name)
 		return name;
 	AUTO_FREE char *made = make_name(function);
-	if (!made)
+	if (!notices_allocated(function->image->set->notices, made))
 		return function->symbol ?: UNKNOWN_NAME;
 	return atomic_compare_exchange_strong(&named->name, &name, made) ? take(made) : name;
 }

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "base/table.h"
+#include "image/symbols/symbol_table.h"
 
 struct slot {
 	const char *name;  // NULL for an indirect function of this binary
@@ -112,37 +113,33 @@ static const struct stub_format {
 	{ EM_PPC64, 4, R_PPC64_IRELATIVE, decode_ppc64 },
 };
 
-static bool read_relocation(Elf_Data *data, size_t index, GElf_Rela *relocation)
+static GElf_Rela take_relocation(const struct elf_file *file, struct cursor *in, bool has_addends)
 {
-	GElf_Rel plain;
-	if (data->d_type == ELF_T_RELA)
-		return gelf_getrela(data, index, relocation);
-	if (!gelf_getrel(data, index, &plain))
-		return false;
-	*relocation = (GElf_Rela){ plain.r_offset, plain.r_info, 0 };
-	return true;
+	GElf_Rela relocation = { .r_offset = elf_take_word(file, in) };
+	uint64_t info = elf_take_word(file, in);
+	relocation.r_info =
+		file->is_64_bit ? info : GELF_R_INFO(ELF32_R_SYM(info), ELF32_R_TYPE(info));
+	if (has_addends)
+		relocation.r_addend = elf_take_word(file, in);
+	return relocation;
 }
 
-static bool read_slots(struct scan *scan, const struct elf_section *section,
+static bool read_slots(struct scan *scan, struct cursor relocations, bool has_addends,
 		       const struct stub_format *format)
 {
-	Elf *elf = scan->file->elf;
-	Elf_Scn *table = elf_getscn(elf, section->header.sh_link);
-	GElf_Shdr table_header;
-	Elf_Data *data = elf_getdata(section->handle, NULL), *symbols = elf_getdata(table, NULL);
-	if (!data || !gelf_getshdr(table, &table_header))
-		return true;
-	GElf_Rela relocation;
-	for (size_t i = 0; read_relocation(data, i, &relocation); i++) {
+	struct symbol_table imports;
+	symbol_table_open(&imports, scan->file, SHT_DYNSYM);
+	for (;;) {
+		GElf_Rela relocation = take_relocation(scan->file, &relocations, has_addends);
+		if (relocations.overrun)
+			return true;
 		struct slot slot = { .resolver = relocation.r_addend };
-		GElf_Sym symbol;
 		if (GELF_R_TYPE(relocation.r_info) != format->indirect_relocation) {
-			if (!GELF_R_SYM(relocation.r_info) ||
-			    !gelf_getsym(symbols, GELF_R_SYM(relocation.r_info), &symbol) ||
-			    GELF_ST_TYPE(symbol.st_info) == STT_OBJECT ||
-			    !(slot.name = elf_strptr(elf, table_header.sh_link, symbol.st_name)))
+			GElf_Sym symbol = symbol_table_get(&imports, GELF_R_SYM(relocation.r_info));
+			slot.name = symbol_table_name(&imports, &symbol);
+			if (!*slot.name || GELF_ST_TYPE(symbol.st_info) == STT_OBJECT)
 				continue;
-		} else if (data->d_type == ELF_T_REL) {
+		} else if (!has_addends) {
 			struct cursor addend = elf_bytes_at(scan->file, relocation.r_offset);
 			slot.resolver = cursor_u32(&addend);
 		}
@@ -150,7 +147,6 @@ static bool read_slots(struct scan *scan, const struct elf_section *section,
 		    !table_set(&scan->by_vaddr, relocation.r_offset, 0, scan->slots.count))
 			return false;
 	}
-	return true;
 }
 
 const char *plt_stub_name(struct image *image, const char *target)
@@ -191,11 +187,10 @@ static bool add_stub(struct scan *scan, const char *name, uint64_t vaddr, uint64
 	return name && vec_push(&scan->symbols->all, stub);
 }
 
-static bool scan_section(struct scan *scan, const struct elf_section *section,
-			 const struct stub_format *format, bool is_all_stubs)
+static bool scan_code(struct scan *scan, struct cursor code, uint64_t base,
+		      const struct stub_format *format, bool is_all_stubs)
 {
-	struct cursor code = elf_section_bytes(scan->file, section);
-	uint64_t base = section->header.sh_addr, size = cursor_left(&code);
+	uint64_t size = cursor_left(&code);
 	// What comes before the first stub calls the lazy resolver.
 	if (is_all_stubs && size && !add_stub(scan, ".plt", base, size))
 		return false;
@@ -217,6 +212,22 @@ static bool scan_section(struct scan *scan, const struct elf_section *section,
 	return true;
 }
 
+/** Without section headers. Only stubs jump through the slots that DT_JMPREL lists. */
+static bool scan_segments(struct scan *scan, const struct stub_format *format)
+{
+	const struct elf_file *file = scan->file;
+	struct cursor relocations = elf_dynamic_bytes(file, DT_JMPREL, DT_PLTRELSZ);
+	scan->table_vaddr = elf_dynamic_value(file, DT_PLTGOT);
+	if (!read_slots(scan, relocations, elf_dynamic_value(file, DT_PLTREL) == DT_RELA, format))
+		return false;
+	vec_for_each(segment, &file->segments)
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+		    !scan_code(scan, elf_bytes_at(file, segment->p_vaddr), segment->p_vaddr, format,
+			       false))
+			return false;
+	return true;
+}
+
 static bool scan_file(struct scan *scan, const struct stub_format *format)
 {
 	// PowerPC's stubs lie among the functions, and a full symbol table has named them already.
@@ -228,19 +239,25 @@ static bool scan_file(struct scan *scan, const struct stub_format *format)
 			return false;
 	if (!vec_sort_by_start(&scan->indirect))
 		return false;
+	// PowerPC's stubs count from the TOC, which only a section header gives.
+	if (!scan->file->sections.count)
+		return is_powerpc || scan_segments(scan, format);
 	struct elf_section section;
 	if ((!is_powerpc && elf_find_section(scan->file, ".got.plt", &section)) ||
 	    elf_find_section(scan->file, ".got", &section))
 		scan->table_vaddr = section.header.sh_addr + (is_powerpc ? 0x8000 : 0);
 	for (section = (struct elf_section){ 0 }; elf_next_section(scan->file, &section);)
 		if ((section.header.sh_type == SHT_RELA || section.header.sh_type == SHT_REL) &&
-		    section.header.sh_flags & SHF_ALLOC && !read_slots(scan, &section, format))
+		    section.header.sh_flags & SHF_ALLOC &&
+		    !read_slots(scan, elf_section_bytes(scan->file, &section),
+				section.header.sh_type == SHT_RELA, format))
 			return false;
 	for (section = (struct elf_section){ 0 }; elf_next_section(scan->file, &section);) {
 		bool is_all_stubs =
 			starts_with(section.name, ".plt") || !strcmp(section.name, ".iplt");
 		if (section.header.sh_flags & SHF_EXECINSTR && (is_all_stubs || is_powerpc) &&
-		    !scan_section(scan, &section, format, is_all_stubs))
+		    !scan_code(scan, elf_section_bytes(scan->file, &section),
+			       section.header.sh_addr, format, is_all_stubs))
 			return false;
 	}
 	return true;
