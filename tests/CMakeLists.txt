@@ -1,5 +1,15 @@
-# The tests that choose how many threads run are those that the tsan preset repeats.
-function(label_if_threaded name source)
+# ctest starts these first, so that no core sits idle while the last of them runs.
+set(slow_tests "^test_(runtime_|made_|low_memory|stepped_stacks|corruption|pt_random|install)")
+
+function(describe_test name source)
+	set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+	if(name MATCHES ${slow_tests})
+		set_tests_properties(${name} PROPERTIES COST 100)
+	elseif(source MATCHES "\\.py$")
+		set_tests_properties(${name} PROPERTIES COST 10)
+	endif()
+
+	# The tests that choose how many threads run are those that the tsan preset repeats.
 	file(STRINGS ${source} mentions REGEX "--jobs|[.>]jobs|pthread_create|pool_run|pool_for_each")
 	list(FILTER mentions EXCLUDE REGEX "[.>]jobs = 1[^0-9]")
 	if(mentions)
@@ -19,7 +29,7 @@ foreach(source IN LISTS unit_tests)
 	add_executable(${name} ${source})
 	target_link_libraries(${name} PRIVATE unit_helpers)
 	add_test(NAME ${name} COMMAND ${name})
-	label_if_threaded(${name} ${source})
+	describe_test(${name} ${source})
 endforeach()
 target_link_libraries(library_test PRIVATE unspool::shared)
 
@@ -28,10 +38,10 @@ find_program(PYTHON python3 REQUIRED)
 file(GLOB cli_tests CONFIGURE_DEPENDS cli/test_*.py)
 foreach(source IN LISTS cli_tests)
 	get_filename_component(name ${source} NAME_WE)
-	add_test(NAME ${name} COMMAND ${PYTHON} -B -m unittest -v ${name}
+	add_test(NAME ${name} COMMAND ${PYTHON} -B run_module.py ${name}
 		WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/cli)
 	set_tests_properties(${name} PROPERTIES ENVIRONMENT UNSPOOL_BUILD=${PROJECT_BINARY_DIR})
-	label_if_threaded(${name} ${source})
+	describe_test(${name} ${source})
 endforeach()
 add_subdirectory(maker)
 add_subdirectory(fuzz)

@@ -1,0 +1,20 @@
+"""Runs one module of tests for ctest: run_module.py test_NAME
+
+It prints each skip as cmocka does, for scripts/check-skips, and fails if the module has no tests.
+"""
+import re
+import sys
+import unittest
+
+
+def name_within_module(test):
+    """A test's ID is module.Class.test, and that of a class's set-up setUpClass (module.Class)."""
+    path = re.match(r"(?:setUp\w+ \()?([\w.]+)", test.id())[1]
+    return path.partition(".")[2] or "setUpModule"
+
+
+if __name__ == "__main__":
+    result = unittest.main(sys.argv[1], argv=sys.argv[:1], verbosity=2, exit=False).result
+    for skipped, reason in result.skipped:
+        print(f"[  SKIPPED ] {name_within_module(skipped)}: {' '.join(reason.split())}")
+    sys.exit(not result.wasSuccessful() or not (result.testsRun or result.skipped))
