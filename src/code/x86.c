@@ -1,12 +1,14 @@
 // Zydis is asked once for each shape of instruction. A shape is the first bytes, up to the
 // displacement or the immediate at most: they settle all that a block needs but a branch's target,
 // and a large program has only some thousands of them. A trie of shapes answers the rest.
+// What Zydis does not know is measured by the rules in x86_encoding.c.
 #include "code/x86.h"
 
 #include <Zydis/Zydis.h>
 
 #include "base/cursor.h"
 #include "base/vec.h"
+#include "code/x86_encoding.h"
 
 enum {
 	MODE_COUNT = ISA_X86_16 + 1,
@@ -166,16 +168,43 @@ static void remember(struct x86_decoder *decoder, size_t node, const uint8_t *co
 	decoder->nodes.items[node].next[code[size - 1]].shape = shape;
 }
 
+static struct shape learn_from_encoding(struct x86_decoder *decoder, enum isa isa,
+					const uint8_t *code, struct x86_measure measure)
+{
+	struct shape shape = { .is_known = measure.length != 0,
+			       .length = measure.length,
+			       .kind = measure.kind,
+			       .pushes = measure.pushes };
+	if (shape.is_known)
+		remember(decoder, isa, code, measure.opcode_size, shape);
+	return shape;
+}
+
 static NOINLINE struct shape learn(struct x86_decoder *decoder, enum isa isa, const uint8_t *code,
 				   size_t size)
 {
+	// For these the rules say all, whatever the version of Zydis. Version 4 takes some of APX's
+	// encodings for those of the Xeon Phi.
+	struct x86_measure measure = x86_measure(isa, code, size);
+	if (measure.is_vector || measure.kind != BRANCH_FALL_THROUGH)
+		return learn_from_encoding(decoder, isa, code, measure);
+
+	uint8_t rewritten[X86_LONGEST];
+	bool is_shorter = false;
+	size_t new_size =
+		isa == ISA_X86_64 ? x86_without_rex2(code, size, rewritten, &is_shorter) : 0;
 	ZydisDecodedInstruction decoded;
-	if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder->zydis[isa], NULL, code, size,
-						      &decoded)))
-		return (struct shape){ 0 };
+	if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder->zydis[isa], NULL,
+						      new_size ? rewritten : code, new_size ?: size,
+						      &decoded))) {
+		if (new_size)
+			measure = x86_measure(isa, rewritten, is_shorter ? 0 : new_size);
+		return learn_from_encoding(decoder, isa, code, measure);
+	}
 	struct shape shape = shape_of(&decoded);
+	shape.length += is_shorter;
 	if (decoded.encoding != ZYDIS_INSTRUCTION_ENCODING_3DNOW) // its opcode comes last
-		remember(decoder, isa, code, count_shape_bytes(&decoded), shape);
+		remember(decoder, isa, code, count_shape_bytes(&decoded) + is_shorter, shape);
 	return shape;
 }
 
