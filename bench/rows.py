@@ -118,7 +118,7 @@ def exactness(bench: Bench, name: str, least: float) -> None:
                     [sys.executable, "-B", MAKER / "score.py", folder, "-"])
     words = verdict.split()
     bench.sheet.require(f"{verdict}; at least {least}% exact, and every instruction",
-                        float(words[1]) >= least and int(words[7]) == true_instructions(folder))
+                        float(words[1]) >= least and int(words[-3]) == true_instructions(folder))
 
 
 def merging(bench: Bench) -> None:

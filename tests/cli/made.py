@@ -62,8 +62,8 @@ class MadeTest(ScratchTest):
     def assert_score(self, found, truth, exact=99.9, wrong=0.1):
         """The limits are percentages of the instructions."""
         result = score.score(found, truth)
-        self.assertGreaterEqual(result.exact, exact, f"{result}\n{result.worst}")
-        self.assertLessEqual(result.wrong, wrong, f"{result}\n{result.worst}")
+        self.assertGreaterEqual(result.right, exact, f"{result}\n{result.heaviest()}")
+        self.assertLessEqual(result.wrong, wrong, f"{result}\n{result.heaviest()}")
 
     def assert_true_stacks(self, case, lines=None, **limits):
         """Scores the whole, and each case_ function alone. Returns the true stacks."""

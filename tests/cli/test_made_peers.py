@@ -48,15 +48,20 @@ class Scoring(MadeTest):
     TRUTH = Counter({("main", "parse", "read"): 60, ("main", "print"): 40})
 
     def shares(self, found):
-        return score.score(Counter(found), self.TRUTH)[:3]
+        return score.score(Counter(found), self.TRUTH)[:4]
 
     def test_a_wrong_caller_is_wrong(self):
-        self.assertEqual(self.shares({("main", "read"): 60, ("main", "print"): 40}), (40, 0, 60))
+        self.assertEqual(self.shares({("main", "read"): 60, ("main", "print"): 40}), (40, 0, 0, 60))
 
     def test_a_truncated_stack_must_end_a_true_one(self):
         found = {("[truncated]", "parse", "read"): 60, ("[truncated]", "parse", "print"): 40}
-        self.assertEqual(self.shares(found), (0, 60, 40))
+        self.assertEqual(self.shares(found), (0, 60, 0, 40))
+
+    def test_a_mark_excuses_only_the_stack_that_has_it(self):
+        found = {("main", "read [inferred]"): 30, ("main", "read"): 30,
+                 ("main [inferred]", "print"): 40}
+        self.assertEqual(self.shares(found), (40, 0, 30, 30))
 
     def test_missing_and_extra_instructions_are_wrong(self):
-        self.assertEqual(self.shares({("main", "print"): 40}), (40, 0, 60))
-        self.assertEqual(self.shares(self.TRUTH + self.TRUTH), (50, 0, 50))
+        self.assertEqual(self.shares({("main", "print"): 40}), (40, 0, 0, 60))
+        self.assertEqual(self.shares(self.TRUTH + self.TRUTH), (50, 0, 0, 50))
