@@ -44,7 +44,7 @@ class Elf:
                     for i in range(segment_count)]
         loads = [segment for segment in segments if segment.type == PT_LOAD]
         self.low, self.high = loads[0].address & -PAGE, loads[-1].address + loads[-1].size
-        self.text = next(segment for segment in loads if segment.flags & PF_X)
+        self.text, *self.more_text = (segment for segment in loads if segment.flags & PF_X)
         self.interpreter = next((self.string(segment.offset) for segment in segments
                                  if segment.type == PT_INTERP), None)
         self.sections = [Section(*struct.unpack_from("<II4QII2Q", self.data, sections_at + 64 * i))

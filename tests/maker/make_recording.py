@@ -156,6 +156,8 @@ def list_symbols(files: dict[str, Elf], paths: dict[str, str], root: Path) -> st
         places = (elf.low, elf.high, elf.entry, elf.text.address, elf.text.size, elf.text.offset)
         lines.append("\t".join(["O", name, paths[name], interpreter_of(elf, root),
                                 *(f"{place:x}" for place in places)]))
+        lines += [f"T {text.address:x} {text.size:x} {text.offset:x}"
+                  for text in (elf.text, *elf.more_text)]
         debug_file = elf.debug_file()
         functions = (Elf(debug_file) if debug_file else elf).functions()
         for (start, end, _), shown in zip(functions, demangled([row[2] for row in functions])):

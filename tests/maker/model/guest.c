@@ -11,30 +11,31 @@ enum {
 enum {
 	A64_STATE_LR = 38,
 	A64_STATE_SP = 39,
+	A64_FRAME_LR = 69,
 	A64_FRAME_SP = 70,
 	A64_FRAME_IP = 71
 };
 
-static bool read_x86_frame(const uint64_t *state, const char *memory, uint64_t restorer,
+static bool read_x86_frame(struct registers registers, const char *memory, uint64_t restorer,
 			   struct log_signal *signal)
 {
-	const uint64_t *frame = (const void *)(memory + state[X86_STATE_SP]);
+	const uint64_t *frame = (const void *)(memory + registers.sp);
 	if (frame[0] != restorer)
 		return false;
-	*signal = (struct log_signal){ frame[X86_FRAME_IP], frame[X86_FRAME_SP], 0 };
+	*signal = (struct log_signal){ frame[X86_FRAME_IP], frame[X86_FRAME_SP], 0, 0 };
 	return true;
 }
 
-static bool read_a64_frame(const uint64_t *state, const char *memory, uint64_t restorer,
+static bool read_a64_frame(struct registers registers, const char *memory, uint64_t restorer,
 			   struct log_signal *signal)
 {
 	static const uint32_t sigreturn[] = { 0xd2801168, 0xd4000001 }; // mov x8, #139; svc #0
 	(void)restorer;
-	if (memcmp(memory + state[A64_STATE_LR], sigreturn, sizeof(sigreturn)) != 0)
+	if (memcmp(memory + registers.lr, sigreturn, sizeof(sigreturn)) != 0)
 		return false;
-	const uint64_t *frame = (const void *)(memory + state[A64_STATE_SP]);
-	*signal = (struct log_signal){ frame[A64_FRAME_IP], frame[A64_FRAME_SP],
-				       state[A64_STATE_LR] };
+	const uint64_t *frame = (const void *)(memory + registers.sp);
+	*signal = (struct log_signal){ frame[A64_FRAME_IP], frame[A64_FRAME_SP], registers.lr,
+				       frame[A64_FRAME_LR] };
 	return true;
 }
 
@@ -58,6 +59,7 @@ static const struct guest aarch64 = {
 	.name = "aarch64",
 	.target = TARGET_AARCH64,
 	.sp_index = A64_STATE_SP,
+	.lr_index = A64_STATE_LR,
 	.calls = { [22] = CALL_WAIT,
 		   [63] = CALL_READ,
 		   [64] = CALL_WRITE,

@@ -7,13 +7,18 @@
 
 #define GUEST_SYSCALLS 512
 
+struct registers {
+	uint64_t sp;
+	uint64_t lr; // arm64 only
+};
+
 struct guest {
 	const char *name;
 	enum target target;
-	unsigned sp_index;	       // of the stack pointer in qemu's CPU state, in 64-bit words
+	unsigned sp_index, lr_index;   // in qemu's CPU state, in 64-bit words
 	uint8_t calls[GUEST_SYSCALLS]; // an enum log_call for each system call number
 	// At a handler's first instruction: whether a signal led here, and from where.
-	bool (*read_signal_frame)(const uint64_t *state, const char *memory, uint64_t restorer,
+	bool (*read_signal_frame)(struct registers registers, const char *memory, uint64_t restorer,
 				  struct log_signal *signal);
 };
 

@@ -29,15 +29,43 @@ static enum insn_kind x86_kind(const ZydisDecodedInstruction *in)
 	}
 }
 
+// Leaves out what compilers use to make and end frames.
+static bool x86_loads_sp(const ZydisDecodedInstruction *in, const ZydisDecodedOperand *operands)
+{
+	const ZydisDecodedOperand *to = &operands[0], *from = &operands[1];
+	if (in->operand_count_visible < 2)
+		return false;
+	bool to_sp = to->type == ZYDIS_OPERAND_TYPE_REGISTER && to->reg.value == ZYDIS_REGISTER_RSP;
+	bool from_register = from->type == ZYDIS_OPERAND_TYPE_REGISTER;
+	if (in->mnemonic == ZYDIS_MNEMONIC_XCHG)
+		return to_sp || (from_register && from->reg.value == ZYDIS_REGISTER_RSP);
+	if (in->mnemonic == ZYDIS_MNEMONIC_LEA)
+		return to_sp && from->mem.base != ZYDIS_REGISTER_RSP &&
+		       from->mem.base != ZYDIS_REGISTER_RBP;
+	if (from_register && from->reg.value == ZYDIS_REGISTER_RBP)
+		return false;
+	return to_sp && from->type != ZYDIS_OPERAND_TYPE_IMMEDIATE &&
+	       (in->mnemonic == ZYDIS_MNEMONIC_MOV || in->mnemonic == ZYDIS_MNEMONIC_ADD);
+}
+
 static struct insn classify_x86(const void *code, size_t size)
 {
 	ZydisDecoder decoder;
 	ZydisDecodedInstruction in;
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code, size, &in)))
+	if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code, size, &in, operands)))
 		return (struct insn){ 0 };
 	return (struct insn){ x86_kind(&in), in.length,
-			      in.raw.imm[0].is_relative ? in.raw.imm[0].value.s : 0 };
+			      in.raw.imm[0].is_relative ? in.raw.imm[0].value.s : 0,
+			      x86_loads_sp(&in, operands) };
+}
+
+// ADD SP, Xn, #imm, which is also MOV, unless Xn is SP or the frame pointer; and ADD SP, Xn|SP, Xm.
+static bool a64_loads_sp(uint32_t word)
+{
+	return ((word & 0xff80001f) == 0x9100001f && (word >> 5 & 29) != 29) ||
+	       (word & 0xffe0001f) == 0x8b20001f;
 }
 
 // Armv8.2: the emulated core has no pointer authentication.
@@ -68,7 +96,7 @@ static struct insn classify_a64(const void *code)
 	while ((word & form->mask) != form->value)
 		form++;
 
-	struct insn insn = { form->kind, 4, 0 };
+	struct insn insn = { form->kind, 4, 0, a64_loads_sp(word) };
 	if (form->offset_bits) {
 		int32_t at_top = word >> form->offset_shift << (32 - form->offset_bits);
 		insn.displacement = (int64_t)(at_top >> (32 - form->offset_bits)) * 4 - 4;

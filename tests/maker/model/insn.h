@@ -31,6 +31,7 @@ struct insn {
 	enum insn_kind kind;
 	unsigned size;	      // 0 if the bytes hold no whole instruction
 	int64_t displacement; // of a direct branch, from the instruction's end
+	bool loads_sp;	      // with a value that need not be near the old one
 };
 
 struct insn insn_classify(enum target target, const void *code, size_t size);

@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 #define LOG_MAX_BLOCK 512
+#define LOG_STACK_WINDOW 32768 // bytes above the stack pointer that a switch looks at
 #define LOG_FIRST_TAG 0xffffff00U
 // Stands in the list of objects for the code through which an arm64 signal handler returns.
 #define LOG_VDSO "vdso"
@@ -20,7 +21,8 @@ enum log_tag {
 	LOG_EXEC,
 	LOG_SYSCALL,
 	LOG_RETURN,
-	LOG_SIGNAL
+	LOG_SIGNAL,
+	LOG_SWITCH
 };
 
 // The system calls that the model tells apart, numbered alike for every target.
@@ -48,6 +50,7 @@ struct log_exec {
 // Tickets put the system calls of all threads in one order.
 struct log_syscall {
 	uint64_t ticket, call, argument[6];
+	uint64_t switches_made;
 };
 
 struct log_return {
@@ -60,6 +63,21 @@ struct log_return {
 struct log_signal {
 	uint64_t ip, sp; // where the thread was
 	uint64_t trampoline;
+	uint64_t link; // as in struct log_switch
+};
+
+// A word of stack memory that holds the address after some call.
+struct log_slot {
+	int64_t offset; // from the stack pointer
+	uint64_t address;
+};
+
+// Follows a block that loads the stack pointer, and the block by which that function is left.
+struct log_switch {
+	uint64_t number; // puts the switches of all threads in one order
+	uint64_t link;	 // where a function that was entered now would return to
+	uint32_t is_landing, count;
+	struct log_slot slots[]; // in a landing, by offset
 };
 
 // The lengths of its instructions follow, padded to a multiple of 8 bytes.
@@ -67,7 +85,13 @@ struct log_block {
 	uint64_t ip;
 	int64_t displacement; // this and the kind are the last instruction's
 	uint32_t id;
-	uint16_t count, kind;
+	uint16_t count;
+	uint8_t kind, loads_sp;
 };
+
+static inline enum log_tag log_tag_of(uint64_t word)
+{
+	return word >> 32 > LOG_FIRST_TAG ? (word >> 32) - LOG_FIRST_TAG : LOG_NO_TAG;
+}
 
 #endif

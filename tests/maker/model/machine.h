@@ -22,6 +22,7 @@ struct thread {
 	int pid, tid, parent_pid, parent_tid;
 	enum thread_state state;
 	const uint64_t *log, *log_end;
+	const uint64_t *log_ahead;	   // how far order.c has looked
 	const struct log_syscall *syscall; // entered and not yet left
 	struct space *space;
 	struct shadow shadow;

@@ -13,11 +13,12 @@
 
 #include "guest.h"
 #include "qemu.h"
+#include "support.h"
+#include "switches.h"
 
 #define BUFFER_WORDS (1 << 17)
 #define MAX_ARGUMENTS 4096
 #define SIGNALS 65
-#define STATUS_FAILED 125
 
 QEMU_EXPORT int qemu_plugin_version = 1;
 
@@ -25,7 +26,8 @@ struct block {
 	uint64_t ip;
 	uint64_t rep_ip; // of a REP instruction that ends the block, or 0
 	uint32_t id;
-	bool is_handler;
+	enum insn_kind kind;
+	bool loads_sp, is_handler;
 	unsigned handlers_seen; // is_handler holds for this many changes of a handler
 };
 
@@ -33,7 +35,8 @@ struct thread_log {
 	struct thread_log *next;
 	int tid;
 	size_t used;
-	uint64_t rep_ip;
+	const struct block *previous;
+	struct loads loads;
 	struct log_syscall syscall;
 	uint64_t words[BUFFER_WORDS];
 };
@@ -41,7 +44,7 @@ struct thread_log {
 // Shared by every process of the run.
 struct counters {
 	uint32_t blocks;
-	uint64_t tickets;
+	uint64_t tickets, switches;
 };
 
 // qemu's callbacks carry no context, so the plugin's state is the process's.
@@ -57,12 +60,6 @@ static char *memory; // guest address 0
 static bool started;
 static uint64_t handlers[SIGNALS], restorer;
 static unsigned handler_changes;
-
-static _Noreturn void die(const char *why)
-{
-	fprintf(stderr, "plugin: %s\n", why);
-	_exit(STATUS_FAILED);
-}
 
 // No descriptor stays open: the guest shares our table and may close it.
 static int open_log(const char *name, int flags)
@@ -149,29 +146,57 @@ static bool starts_handler(struct block *block)
 	return block->is_handler;
 }
 
+// `at` is where the previous block led.
+static void log_switch(struct thread_log *log, struct registers at)
+{
+	static __thread union {
+		struct log_switch head;
+		char room[sizeof(struct log_switch) + SWITCH_MAX_SLOTS * sizeof(struct log_slot)];
+	} record;
+	const struct block *block = log->previous;
+	bool is_landing = switches_follow(&log->loads, block->kind, block->loads_sp);
+	if (!is_landing && (!block->loads_sp || block->kind == INSN_SYSCALL))
+		return;
+	struct log_switch *head = &record.head;
+	*head = (struct log_switch){
+		.number = __atomic_fetch_add(&counters->switches, 1, __ATOMIC_SEQ_CST),
+		.link = at.lr,
+		.is_landing = is_landing,
+	};
+	head->count = is_landing ? switches_read_stack(memory + at.sp, head->slots) : 0;
+	if (guest->target == TARGET_X86_64)
+		head->link = head->count && !head->slots->offset ? head->slots->address : 0;
+	put_record(log, LOG_SWITCH, head, sizeof(*head) + head->count * sizeof(*head->slots), "");
+}
+
 static void on_block(unsigned vcpu, void *data)
 {
 	// This version of the interface cannot read registers. On an x86-64 host the translated
 	// code that calls us keeps the guest's CPU state in the frame pointer. start() checks that.
 	const uint64_t *state = *(uint64_t **)__builtin_frame_address(0);
-	uint64_t sp = state[guest->sp_index];
+	struct registers now = { state[guest->sp_index], state[guest->lr_index] };
 	struct block *block = data;
 	struct thread_log *log = current_log();
 	(void)vcpu;
 
 	if (!started)
-		start(log, (const void *)(memory + sp));
-	if (block->ip == log->rep_ip)
+		start(log, (const void *)(memory + now.sp));
+	if (log->previous && block->ip == log->previous->rep_ip)
 		return; // qemu enters a REP instruction anew for each iteration
-	log->rep_ip = block->rep_ip;
 
 	struct log_signal signal;
-	if (starts_handler(block) && guest->read_signal_frame(state, memory, restorer, &signal)) {
+	bool is_signal =
+		starts_handler(block) && guest->read_signal_frame(now, memory, restorer, &signal);
+	if (log->previous)
+		log_switch(log, is_signal ? (struct registers){ signal.sp, signal.link } : now);
+	log->previous = block;
+	if (is_signal) {
+		switches_follow(&log->loads, INSN_CALL, false);
 		put_record(log, LOG_SIGNAL, &signal, sizeof(signal), "");
 		if (signal.trampoline)
 			list_object(LOG_VDSO);
 	}
-	log->words[log->used++] = (uint64_t)block->id << 32 | (uint32_t)sp;
+	log->words[log->used++] = (uint64_t)block->id << 32 | (uint32_t)now.sp;
 	if (log->used == BUFFER_WORDS)
 		flush(log);
 }
@@ -202,11 +227,14 @@ static void on_translate(uint64_t id, struct qemu_tb *tb)
 		if (!insn.size)
 			die("cannot decode an instruction");
 		block->rep_ip = insn.kind == INSN_REP ? ip : 0;
-		entry.head.kind = insn.kind;
+		block->kind = entry.head.kind = insn.kind;
+		block->loads_sp = entry.head.loads_sp |= insn.loads_sp;
 		entry.head.displacement = insn.displacement;
 		entry.lengths[entry.head.count++] = insn.size;
 		ip += insn.size;
 	}
+	if (block->kind == INSN_CALL || block->kind == INSN_INDIRECT_CALL)
+		switches_note_return_address(ip);
 	block->ip = entry.head.ip;
 	block->id = entry.head.id = __atomic_fetch_add(&counters->blocks, 1, __ATOMIC_SEQ_CST);
 	append("blocks", &entry, sizeof(entry.head) + (entry.head.count + 7) / 8 * 8);
@@ -261,6 +289,7 @@ static void on_syscall(uint64_t id, unsigned vcpu, int64_t number, uint64_t a0, 
 		.ticket = __atomic_fetch_add(&counters->tickets, 1, __ATOMIC_SEQ_CST),
 		.call = (uint64_t)number < GUEST_SYSCALLS ? guest->calls[number] : CALL_OTHER,
 		.argument = { a0, a1, a2, a3, a4, a5 },
+		.switches_made = __atomic_load_n(&counters->switches, __ATOMIC_SEQ_CST),
 	};
 	put_record(log, LOG_SYSCALL, &log->syscall, sizeof(log->syscall), "");
 	flush(log); // the call may never return

@@ -27,7 +27,6 @@ static struct thread *new_thread(struct machine *machine, uint64_t host_tid)
 	thread->log = map_file(name, &size);
 	thread->log_end = thread->log + size / sizeof(uint64_t);
 	thread->pid = thread->tid = FIRST_PID + machine->thread_count++;
-	thread->shadow.tree = &machine->truth.tree;
 	thread->shadow.pushed_by_call = machine->code.target == TARGET_X86_64 ? 8 : 0;
 	machine->threads_alive++;
 	return thread;
@@ -58,9 +57,12 @@ static struct span *map_whole(struct cpu *cpu, const struct object *object, uint
 			      uint64_t address)
 {
 	struct span *span = space_add(cpu->thread->space, object, load_bias + object->low, address);
-	uint64_t slack = object->text % PAGE;
-	list_mapping(cpu, object, span->bias + object->text - slack, object->text_size + slack,
-		     object->text_offset - slack);
+	for (size_t i = 0; i < object->text_count; i++) {
+		const struct segment *text = &object->texts[i];
+		uint64_t slack = text->address % PAGE;
+		list_mapping(cpu, object, span->bias + text->address - slack, text->size + slack,
+			     text->offset - slack);
+	}
 	return span;
 }
 
@@ -75,6 +77,9 @@ void process_exec(struct cpu *cpu)
 
 	*thread->space = (struct space){ .top = layouts[machine->code.target].libraries };
 	thread->lbr = (struct lbr){ 0 };
+	thread->shadow.space = thread->space;
+	thread->shadow.frames = zeroed(1, sizeof(struct frames));
+	thread->shadow.frames->tree = &machine->truth.tree;
 	shadow_reset(&thread->shadow, *thread->log);
 	tracing_event(cpu, thread, "exec\t%s", program->recorded_path);
 	spend(cpu, 9000);
@@ -128,13 +133,12 @@ static void start_child(struct cpu *cpu, uint64_t host_tid)
 		child->space = zeroed(1, sizeof(*child->space));
 		*child->space = *parent->space;
 	}
+	child->shadow = parent->shadow;
+	child->shadow.space = child->space;
 	// arm64's vfork names the stack that it is already on.
-	const struct stack *stack = &parent->shadow.live;
 	uint32_t sp = syscall->argument[1];
-	if (is_clone && sp && sp != stack->frames[stack->depth].entry_sp)
+	if (is_clone && sp && sp != parent->shadow.top->entry_sp)
 		shadow_reset(&child->shadow, sp);
-	else
-		shadow_inherit(&child->shadow, &parent->shadow);
 	tracing_event(cpu, parent, "fork\t%d\t%d", child->pid, child->tid);
 }
 

@@ -6,8 +6,7 @@
 
 static inline enum log_tag thread_next_tag(const struct thread *thread)
 {
-	bool is_record = thread->log < thread->log_end && *thread->log >> 32 >= LOG_FIRST_TAG;
-	return is_record ? (*thread->log >> 32) - LOG_FIRST_TAG : LOG_NO_TAG;
+	return thread->log < thread->log_end ? log_tag_of(*thread->log) : LOG_NO_TAG;
 }
 
 static inline const void *thread_peek_record(const struct thread *thread)

@@ -1,163 +1,100 @@
 #include "shadow.h"
 
-#include <stdlib.h>
-#include <string.h>
-
+#include "resume.h"
 #include "support.h"
-#include "symbols.h"
-
-// A function entered this far below its caller's frame is taken to be on another stack.
-#define LARGEST_STEP_DOWN 8192
-#define INITIAL_ROOM 64
-
-static struct frame *top_of(const struct stack *stack)
-{
-	return &stack->frames[stack->depth];
-}
-
-static int32_t above(uint32_t sp, uint32_t other)
-{
-	return (int32_t)(sp - other);
-}
 
 // How far sp is above where it would be had the frame just returned. A signal frame
 // outlives its handler's return to the trampoline.
 static int32_t past_end(const struct shadow *shadow, const struct frame *frame, uint32_t sp)
 {
-	return above(sp, frame->entry_sp + (frame->is_signal ? 16 : shadow->pushed_by_call));
-}
-
-static struct stack new_stack(uint32_t sp)
-{
-	struct stack stack = { zeroed(INITIAL_ROOM, sizeof(struct frame)), 0, INITIAL_ROOM };
-	stack.frames[0] = (struct frame){ .entry_sp = sp, .node = TREE_ROOT };
-	return stack;
+	return above(sp,
+		     frame->entry_sp + (frame->kind == FRAME_SIGNAL ? 16 : shadow->pushed_by_call));
 }
 
 void shadow_reset(struct shadow *shadow, uint32_t sp)
 {
-	while (shadow->parked_count)
-		free(shadow->parked[--shadow->parked_count].frames);
-	free(shadow->live.frames);
-	shadow->live = new_stack(sp);
+	shadow->top = frames_enter(shadow->frames, &(struct frame){ .entry_sp = sp });
 }
 
-void shadow_inherit(struct shadow *shadow, const struct shadow *parent)
+static void push(struct shadow *shadow, enum frame_kind kind, uint32_t caller, uint64_t return_to,
+		 uint32_t entry_sp)
 {
-	struct frame *frames = resized(shadow->live.frames, parent->live.room, sizeof(*frames));
-	shadow->live = parent->live;
-	shadow->live.frames =
-		memcpy(frames, parent->live.frames, (parent->live.depth + 1) * sizeof(*frames));
+	shadow->top = frames_enter(shadow->frames, &(struct frame){ .parent = shadow->top,
+								    .return_to = return_to,
+								    .entry_sp = entry_sp,
+								    .caller = caller,
+								    .kind = kind });
 }
 
 void shadow_push(struct shadow *shadow, uint32_t caller, uint64_t return_to, uint32_t entry_sp)
 {
-	struct stack *live = &shadow->live;
-	uint32_t node = shadow_leaf(shadow, caller);
-	if (++live->depth == live->room)
-		live->frames = resized(live->frames, live->room *= 2, sizeof(struct frame));
-	*top_of(live) =
-		(struct frame){ .return_to = return_to, .entry_sp = entry_sp, .node = node };
+	push(shadow, shadow->loaded_sp ? FRAME_SWITCHED_CALL : FRAME_CALL, caller, return_to,
+	     entry_sp);
 }
 
 uint64_t shadow_pop(struct shadow *shadow)
 {
-	return shadow->live.frames[shadow->live.depth--].return_to;
+	const struct frame *top = shadow->top;
+	shadow->top = top->parent;
+	return top->return_to;
 }
 
-void shadow_enter_signal(struct shadow *shadow, uint32_t interrupted, uint64_t ip,
+void shadow_enter_signal(struct shadow *shadow, const struct landing *interrupted,
 			 uint32_t entry_sp)
 {
-	shadow_push(shadow, interrupted, ip, entry_sp);
-	top_of(&shadow->live)->is_signal = true;
+	push(shadow, FRAME_SIGNAL, interrupted->name, interrupted->ip, entry_sp);
+	shadow->top->interrupted_sp = interrupted->sp;
 }
 
-void shadow_leave_signal(struct shadow *shadow)
+void shadow_leave_signal(struct shadow *shadow, const struct landing *resumed)
 {
-	if (!top_of(&shadow->live)->is_signal)
+	const struct frame *signal = shadow->top;
+	if (signal->kind != FRAME_SIGNAL)
 		die("sigreturn outside a signal frame");
 	shadow_pop(shadow);
+	// Go preempts and panics so.
+	if (resumed->ip != signal->return_to && resumed->is_entry &&
+	    above(resumed->sp, signal->interrupted_sp) < 0)
+		push(shadow, FRAME_INJECTED_CALL, signal->caller, signal->return_to,
+		     signal->interrupted_sp - shadow->pushed_by_call);
 }
 
-static bool returns_from(const struct shadow *shadow, const struct stack *stack,
-			 const struct landing *landing)
+static bool jumps_into_caller(const struct frame *top, uint32_t from, const struct landing *landing)
 {
-	const struct frame *top = top_of(stack);
-	return stack->depth && top->return_to == landing->ip && !past_end(shadow, top, landing->sp);
+	return top->parent && !landing->is_entry && landing->name != from &&
+	       landing->name != NAME_UNKNOWN && landing->name == top->caller;
 }
 
-static bool holds(const struct stack *stack, uint32_t sp, int32_t slack)
+static void land_on_same_stack(struct shadow *shadow, uint32_t from, bool by_return,
+			       const struct landing *landing)
 {
-	return above(sp, top_of(stack)->entry_sp) >= -slack &&
-	       above(sp, stack->frames->entry_sp) <= 0;
-}
-
-static bool resume_parked(struct shadow *shadow, const struct landing *landing)
-{
-	for (size_t i = shadow->parked_count; i--;) {
-		struct stack parked = shadow->parked[i];
-		if (returns_from(shadow, &parked, landing) ||
-		    (holds(&parked, landing->sp, 0) &&
-		     !holds(&shadow->live, landing->sp, LARGEST_STEP_DOWN))) {
-			memmove(&shadow->parked[i], &shadow->parked[i + 1],
-				(shadow->parked_count - i - 1) * sizeof(parked));
-			shadow->parked[shadow->parked_count - 1] = shadow->live;
-			shadow->live = parked;
-			return true;
-		}
+	const struct frame *top = shadow->top;
+	bool at_end = !past_end(shadow, top, landing->sp);
+	if (top->parent && at_end && top->return_to == landing->ip) {
+		shadow_pop(shadow);
+	} else if (at_end && !shadow->pushed_by_call && !by_return) {
+		// Where a call pushes nothing, a jump that leaves sp where the frame began is a
+		// tail call, or else goes to a label in the caller.
+		if (jumps_into_caller(top, from, landing))
+			shadow_pop(shadow);
+	} else {
+		while (shadow->top->parent && past_end(shadow, shadow->top, landing->sp) >= 0)
+			shadow_pop(shadow);
+		if (!shadow->top->parent && above(landing->sp, shadow->top->entry_sp) > 0)
+			shadow_reset(shadow, landing->sp);
 	}
-	return false;
-}
-
-// A tail call enters a function with the stack pointer where the frame began.
-static bool starts_new_stack(const struct shadow *shadow, const struct landing *landing)
-{
-	int32_t moved = above(landing->sp, top_of(&shadow->live)->entry_sp);
-	return landing->is_entry &&
-	       (moved > (int32_t)shadow->pushed_by_call || moved < -LARGEST_STEP_DOWN);
-}
-
-static void start_new_stack(struct shadow *shadow, uint32_t sp)
-{
-	struct stack *place = NULL;
-	for (size_t i = 0; i < shadow->parked_count; i++)
-		if (shadow->parked[i].frames->entry_sp == sp)
-			place = &shadow->parked[i];
-	if (place)
-		free(place->frames); // its memory is being used again
-	else
-		place = APPEND(shadow->parked, shadow->parked_count);
-	*place = shadow->live;
-	shadow->live = new_stack(sp);
-}
-
-static bool jumps_into_caller(const struct shadow *shadow, uint32_t from,
-			      const struct landing *landing)
-{
-	return shadow->live.depth && !landing->is_entry && landing->name != from &&
-	       landing->name != NAME_UNKNOWN &&
-	       landing->name == shadow->tree->nodes[top_of(&shadow->live)->node].name;
 }
 
 void shadow_land(struct shadow *shadow, uint32_t from, bool by_return,
 		 const struct landing *landing)
 {
-	struct stack *live = &shadow->live;
-	if (!returns_from(shadow, live, landing) && !resume_parked(shadow, landing) &&
-	    starts_new_stack(shadow, landing)) {
-		start_new_stack(shadow, landing->sp);
+	const struct frame *top = shadow->top;
+	bool ends_handler = top->kind == FRAME_SIGNAL && landing->sp - top->entry_sp < 16;
+	if (!landing->memory || ends_handler) {
+		land_on_same_stack(shadow, from, by_return, landing);
 		return;
 	}
-	if (returns_from(shadow, live, landing)) {
-		live->depth--;
-		return;
-	}
-	// Where a call pushes nothing, a jump that leaves sp where the frame began is a tail call,
-	// or else goes to a label in the caller.
-	if (!shadow->pushed_by_call && !by_return && !past_end(shadow, top_of(live), landing->sp)) {
-		live->depth -= jumps_into_caller(shadow, from, landing);
-		return;
-	}
-	while (live->depth && past_end(shadow, top_of(live), landing->sp) >= 0)
-		live->depth--;
+	shadow->top = resume_frame(shadow, from, landing);
+	if (!shadow->top)
+		shadow_reset(shadow, landing->sp);
 }

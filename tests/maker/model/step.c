@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "cpu.h"
+#include "order.h"
 #include "process.h"
 #include "tracing.h"
 
@@ -27,8 +28,8 @@ static struct landing take_signal(struct cpu *cpu)
 	const struct span *span = space_code(thread->space, signal->ip);
 	uint64_t ip = signal->ip + span->shift;
 	const struct function *function = function_at(span->object, ip - span->bias);
-	return (struct landing){ ip, signal->sp, function->name,
-				 function->start == ip - span->bias };
+	return (struct landing){ ip, signal->sp, function->name, function->start == ip - span->bias,
+				 NULL };
 }
 
 // Applies the outcome of the thread's system call, up to the signal that may follow it.
@@ -45,13 +46,22 @@ static struct landing finish_syscall(struct cpu *cpu)
 	return take_signal(cpu);
 }
 
-// The stack changes only as the kernel returns.
-static void leave_kernel(struct thread *thread, const struct landing *signal)
+static struct landing next_landing(struct cpu *cpu)
 {
-	if (thread->syscall && thread->syscall->call == CALL_SIGRETURN)
-		shadow_leave_signal(&thread->shadow);
+	const struct block *next = block_of(cpu, *cpu->thread->log);
+	return (struct landing){ next->ip, *cpu->thread->log, next->name, next->is_entry, NULL };
+}
+
+// The stack changes only as the kernel returns.
+static void leave_kernel(struct cpu *cpu, const struct landing *signal)
+{
+	struct thread *thread = cpu->thread;
+	if (thread->syscall && thread->syscall->call == CALL_SIGRETURN) {
+		struct landing resumed = signal->ip ? *signal : next_landing(cpu);
+		shadow_leave_signal(&thread->shadow, &resumed);
+	}
 	if (signal->ip)
-		shadow_enter_signal(&thread->shadow, signal->name, signal->ip, *thread->log);
+		shadow_enter_signal(&thread->shadow, signal, *thread->log);
 	thread->syscall = NULL;
 }
 
@@ -79,7 +89,7 @@ static void traced_syscall(struct cpu *cpu, const struct block *block)
 	cpu_walk_kernel(cpu, trap.handler, cpu_kernel_address(cpu, kernel_service(thread)),
 			goes_on ? step_next_address(cpu) : 0);
 	shadow_pop(&thread->shadow);
-	leave_kernel(thread, &signal);
+	leave_kernel(cpu, &signal);
 	thread->in_user = goes_on;
 }
 
@@ -102,7 +112,7 @@ bool step_resume(struct cpu *cpu)
 	spend(cpu, 1200 + chance(cpu, 1200));
 	if (thread->log == thread->log_end)
 		return false;
-	leave_kernel(thread, &signal);
+	leave_kernel(cpu, &signal);
 	cpu_enter_user(cpu, step_next_address(cpu));
 	return true;
 }
@@ -138,16 +148,20 @@ static void run_whole(struct cpu *cpu, const struct block *block, const struct l
 	cpu_execute(cpu, block, block->count);
 	if (block->kind > INSN_REP)
 		tracing_branch(cpu, block, next->ip);
+	shadow->loaded_sp |= block->logged->loads_sp;
 	if (block_calls(block, next->ip))
 		shadow_push(shadow, block_name_at(block, block->last), block->end, next->sp);
 	else if (!is_direct(block))
 		shadow_land(shadow, block_name_at(block, block->last), block->kind == INSN_RETURN,
 			    next);
+	shadow->loaded_sp &= block->kind < INSN_CALL;
 }
 
-static void run_until_signal(struct cpu *cpu, const struct block *block)
+static void run_until_signal(struct cpu *cpu, const struct block *block,
+			     const struct log_switch *memory)
 {
 	struct landing signal = take_signal(cpu);
+	signal.memory = memory;
 	if (can_reach(block, signal.ip)) {
 		run_whole(cpu, block, &signal);
 	} else { // a fault part of the way through
@@ -157,13 +171,27 @@ static void run_until_signal(struct cpu *cpu, const struct block *block)
 		cpu_execute(cpu, block, count);
 	}
 	cpu_interrupt(cpu, signal.ip, signal.name, step_next_address(cpu));
-	leave_kernel(cpu->thread, &signal);
+	leave_kernel(cpu, &signal);
+}
+
+static const struct log_switch *take_stack_memory(struct thread *thread)
+{
+	if (thread_next_tag(thread) != LOG_SWITCH)
+		return NULL;
+	const struct log_switch *record = thread_take_record(thread);
+	return record->is_landing ? record : NULL;
 }
 
 void step_block(struct cpu *cpu)
 {
 	struct thread *thread = cpu->thread;
+	// A thread is not preempted in a gap, so there a stall might never end.
+	if (!cpu->gap.open && order_must_stall(cpu->machine, thread)) {
+		spend(cpu, 200);
+		return;
+	}
 	const struct block *block = block_of(cpu, *thread->log++);
+	const struct log_switch *memory = take_stack_memory(thread);
 	enum log_tag tag = thread_next_tag(thread);
 
 	if (thread->log == thread->log_end) { // killed; how far the block got is not known
@@ -171,10 +199,10 @@ void step_block(struct cpu *cpu)
 	} else if (tag == LOG_SYSCALL) {
 		make_syscall(cpu, block);
 	} else if (tag == LOG_SIGNAL) {
-		run_until_signal(cpu, block);
+		run_until_signal(cpu, block, memory);
 	} else {
-		const struct block *next = block_of(cpu, *thread->log);
-		run_whole(cpu, block,
-			  &(struct landing){ next->ip, *thread->log, next->name, next->is_entry });
+		struct landing next = next_landing(cpu);
+		next.memory = memory;
+		run_whole(cpu, block, &next);
 	}
 }

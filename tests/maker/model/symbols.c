@@ -12,11 +12,15 @@ static void load_line(struct symbols *symbols, const char *line)
 {
 	struct object object = { 0 };
 	struct function function;
+	struct segment text;
 	char *name;
 	if (sscanf(line, "F" HEX HEX " %" SCNu32, &function.start, &function.end, &function.name) ==
 	    3) {
 		struct object *owner = &symbols->objects[symbols->object_count - 1];
 		*APPEND(owner->functions, owner->function_count) = function;
+	} else if (sscanf(line, "T" HEX HEX HEX, &text.address, &text.size, &text.offset) == 3) {
+		struct object *owner = &symbols->objects[symbols->object_count - 1];
+		*APPEND(owner->texts, owner->text_count) = text;
 	} else if (sscanf(line, "N\t%m[^\n]", &name) == 1) {
 		*APPEND(symbols->names, symbols->name_count) = name;
 	} else if (sscanf(line, "O\t%m[^\t]\t%m[^\t]\t%m[^\t]" HEX HEX HEX HEX HEX HEX,

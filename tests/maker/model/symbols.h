@@ -12,13 +12,18 @@ struct function {
 	uint32_t name;
 };
 
+struct segment {
+	uint64_t address, size, offset;
+};
+
 // Addresses are the file's own.
 struct object {
 	char *host_path, *recorded_path, *interpreter;
 	uint64_t low, high, entry;
-	uint64_t text, text_size, text_offset; // the executable segment
+	uint64_t text, text_size, text_offset; // the first executable segment
+	struct segment *texts;		       // all of them: BOLT adds one
 	struct function *functions;	       // sorted by address
-	size_t function_count;
+	size_t text_count, function_count;
 };
 
 struct symbols {

@@ -179,9 +179,9 @@ void tracing_sample_event(struct cpu *cpu, uint64_t ip, uint32_t name)
 	struct shadow *shadow = &cpu->thread->shadow;
 	fprintf(truth->samples, "%d\t%" PRIu64 "\t%" PRIx64 "\t", cpu->thread->tid,
 		truth->branch_count, ip);
-	for (size_t i = shadow->live.depth; i; i--)
-		fprintf(truth->samples, "%" PRIx64 "%s", shadow->live.frames[i].return_to,
-			i > 1 ? "," : "");
+	for (const struct frame *frame = shadow->top; frame->parent; frame = frame->parent)
+		fprintf(truth->samples, "%" PRIx64 "%s", frame->return_to,
+			frame->depth > 1 ? "," : "");
 	fputc('\t', truth->samples);
 	tree_print_stack(&truth->tree, shadow_leaf(shadow, name), truth->samples);
 	fputc('\n', truth->samples);

@@ -5,6 +5,8 @@
 
 #include "support.h"
 
+#define MAX_FOLDED_MIB 256
+
 static uint32_t *find_slot(const struct tree *tree, uint32_t parent, uint32_t name)
 {
 	for (size_t i = ((uint64_t)parent << 32 | name) * 0x9e3779b97f4a7c15 >> 32;; i++) {
@@ -53,5 +55,8 @@ void tree_print_folded(const struct tree *tree, FILE *file)
 			continue;
 		tree_print_stack(tree, node, file);
 		fprintf(file, " %" PRIu64 "\n", tree->nodes[node].instructions);
+		if (ftell(file) >> 20 >= MAX_FOLDED_MIB)
+			die("the true stacks take over %d MiB: trace a smaller run",
+			    MAX_FOLDED_MIB);
 	}
 }
