@@ -1,14 +1,12 @@
 #include "cli/reading_options.h"
 
-#include "cli/command.h"
+#include "cli/invocation.h"
 
 #define OPTION(member) offsetof(struct invocation, options.member)
 
 static struct unspool_error *add_input(void *field, const char *text)
 {
 	struct invocation *invocation = field;
-	if (invocation->inputs.count && invocation->command->input != READS_SEVERAL)
-		return error_usage("%s reads one recording at a time", invocation->command->name);
 	if (!*text)
 		return error_usage("the value is empty");
 	return vec_push(&invocation->inputs, text) ? NULL : error_no_memory();
