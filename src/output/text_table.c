@@ -49,6 +49,27 @@ void text_add_grouped(struct buffer *out, uint64_t value)
 	}
 }
 
+void text_add_amount(struct buffer *out, uint64_t count, const char *noun)
+{
+	text_add_grouped(out, count);
+	buffer_printf(out, " %s%s", noun, count == 1 ? "" : "s");
+}
+
+void text_add_percent(struct buffer *out, uint64_t part, uint64_t whole)
+{
+	uint64_t hundredths = whole ? (uint64_t)((double)part * 10000 / (double)whole + 0.5) : 0;
+	if (part < whole)
+		hundredths = MIN(hundredths, 9999);
+	if (part && !hundredths) {
+		buffer_add_char(out, '<');
+		hundredths = 1;
+	}
+	buffer_add_decimal(out, hundredths / 100, 0, ' ');
+	buffer_add_char(out, '.');
+	buffer_add_decimal(out, hundredths % 100, 2, '0');
+	buffer_add_char(out, '%');
+}
+
 static void end_cell(struct text_table *table, bool is_left_aligned)
 {
 	size_t size = table->cells.size - table->cell_start;

@@ -36,3 +36,9 @@ void text_add_fitted(struct buffer *out, const char *text, size_t width, const c
 
 /** Such as 1,234,567. */
 void text_add_grouped(struct buffer *out, uint64_t value);
+
+/** Such as "1 call" or "1,234 calls". */
+void text_add_amount(struct buffer *out, uint64_t count, const char *noun);
+
+/** Such as 12.34%. It never rounds a part up to all, or something down to nothing. */
+void text_add_percent(struct buffer *out, uint64_t part, uint64_t whole);

@@ -22,6 +22,12 @@ struct call_tree {
 
 void call_tree_free(struct call_tree *tree);
 
+/** The others follow by `next_sibling`. 0 if there is none. */
+static inline uint32_t call_tree_first_root(const struct call_tree *tree)
+{
+	return tree->nodes.count ? tree->nodes.items[0].first_child : 0;
+}
+
 /** Finds or adds a node. 0 when out of memory. */
 uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t label);
 

@@ -164,8 +164,8 @@ class ReportTest(ScratchTest):
         given = self.given({("c", "a"): 4, ("c", "b [inferred]", "a"): 1,
                             ("c", "[truncated]", "b [inferred]"): 3,
                             ("c", "[truncated]", "[lost]", "a"): 2})
-        self.assertEqual(self.parts(*given)[-1],
-                         "Stacks: 40.00% exact, 10.00% inferred, 30.00% truncated, 20.00% lost\n")
+        self.assertEqual(self.parts(*given)[-1].splitlines()[0],
+                         "Stacks: 40.00% exact, 10.00% inferred, 30.00% truncated, 20.00% lost")
         nearly = self.given({("c", "a", "b"): 10**9, ("c", "[truncated]", "a"): 1})
         self.assertIn("99.99% exact, 0.00% inferred, <0.01% truncated", self.parts(*nearly)[-1])
 

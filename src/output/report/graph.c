@@ -129,7 +129,8 @@ static const char *name_of(struct drawing *drawing, uint32_t index)
 	const struct tree_entry *entry = &drawing->tree.entries.items[index];
 	drawing->name.size = 0;
 	if (entry->row)
-		page_add_function(drawing->page, &drawing->name, entry->row);
+		page_add_function(drawing->page, &drawing->name,
+				  drawing->page->rows.members[entry->row], SIZE_MAX);
 	else
 		page_add_command(&drawing->name,
 				 drawing->page->profile->roots.items[entry->command].command);

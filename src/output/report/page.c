@@ -15,24 +15,9 @@ void page_cell_text(struct text_table *table, const char *text, bool is_number)
 	(is_number ? text_table_end_number : text_table_end_text)(table);
 }
 
-void page_add_percent(struct buffer *out, uint64_t part, uint64_t whole)
-{
-	uint64_t hundredths = whole ? (uint64_t)((double)part * 10000 / (double)whole + 0.5) : 0;
-	if (part < whole)
-		hundredths = MIN(hundredths, 9999);
-	if (part && !hundredths) {
-		buffer_add_char(out, '<');
-		hundredths = 1;
-	}
-	buffer_add_decimal(out, hundredths / 100, 0, ' ');
-	buffer_add_char(out, '.');
-	buffer_add_decimal(out, hundredths % 100, 2, '0');
-	buffer_add_char(out, '%');
-}
-
 void page_cell_share(const struct report_page *page, struct text_table *table, uint64_t weight)
 {
-	page_add_percent(&table->cells, weight, page->totals.weight);
+	text_add_percent(&table->cells, weight, page->totals.weight);
 	text_table_end_number(table);
 }
 
@@ -91,10 +76,11 @@ static const char *find_closing_bracket(const char *at)
 	return NULL;
 }
 
-void page_add_function(const struct report_page *page, struct buffer *out, uint32_t row)
+void page_add_function(const struct report_page *page, struct buffer *out, uint32_t function,
+		       size_t width)
 {
-	CLEANUP(buffer_free) struct buffer escaped = { 0 };
-	escape_text(&escaped, page_function(page, row)->name);
+	CLEANUP(buffer_free) struct buffer escaped = { 0 }, brief = { 0 };
+	escape_text(&escaped, page->profile->functions.items[function].name);
 	const char *name = buffer_string(&escaped), *rest = name;
 	for (const char *at = name; page->fits_screen && *at; at++) {
 		if (!opens_arguments(name, at))
@@ -103,14 +89,15 @@ void page_add_function(const struct report_page *page, struct buffer *out, uint3
 		if (!end)
 			break;
 		if (end - at >= LONGEST_TEMPLATE_ARGUMENTS) {
-			buffer_add(out, rest, at + 1 - rest);
-			buffer_add_string(out, page->glyphs->ellipsis);
+			buffer_add(&brief, rest, at + 1 - rest);
+			buffer_add_string(&brief, page->glyphs->ellipsis);
 			rest = end;
 		}
 		at = end;
 	}
-	buffer_add_string(out, rest);
-	out->failed |= escaped.failed;
+	buffer_add_string(&brief, rest);
+	text_add_fitted(out, buffer_string(&brief), width, page->glyphs->ellipsis);
+	out->failed |= escaped.failed || brief.failed;
 }
 
 void page_set_style(const struct report_page *page, enum page_style style)

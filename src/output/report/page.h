@@ -41,6 +41,12 @@ static inline const struct profile_function *page_function(const struct report_p
 void page_add_table(struct report_page *page, size_t lines);
 void page_add_tree(struct report_page *page, enum tree_direction direction, size_t lines);
 
+/** The shares of exact and other stacks, and why and where stacks were inferred. */
+void page_add_qualities(const struct report_page *page, struct buffer *out);
+
+/** Why stacks stop short and why the trace has gaps, for all events together. */
+void report_add_causes(const struct summary *summary, struct buffer *out);
+
 /** How many rows the table would have with room for all. */
 size_t page_count_rows(const struct report_page *page);
 
@@ -52,12 +58,11 @@ void page_cell_weight(const struct report_page *page, struct text_table *table, 
 /** The heading for page_cell_weight(). */
 const char *page_weight_heading(const struct report_page *page);
 
-/** Never rounds a part up to all, or something down to nothing. */
-void page_add_percent(struct buffer *out, uint64_t part, uint64_t whole);
 void page_add_command(struct buffer *out, const char *command);
 
 /** Its name, without long template arguments if the page is to fit a screen. */
-void page_add_function(const struct report_page *page, struct buffer *out, uint32_t row);
+void page_add_function(const struct report_page *page, struct buffer *out, uint32_t function,
+		       size_t width);
 
 enum page_style {
 	STYLE_PLAIN,

@@ -82,7 +82,7 @@ static bool matches_focus(const struct report_page *page, uint32_t row, bool exa
 	if (exactly)
 		return !strcmp(name, wanted);
 	CLEANUP(buffer_free) struct buffer shown = { 0 };
-	page_add_function(page, &shown, row);
+	page_add_function(page, &shown, page->rows.members[row], SIZE_MAX);
 	return strcasestr(name, wanted) || strcasestr(buffer_string(&shown), wanted);
 }
 
@@ -116,12 +116,6 @@ static struct unspool_error *find_focus(struct report_page *page)
 	return NULL;
 }
 
-static void add_amount(struct buffer *out, uint64_t count, const char *noun)
-{
-	text_add_grouped(out, count);
-	buffer_printf(out, " %s%s", noun, count == 1 ? "" : "s");
-}
-
 static void add_heading(const struct report_page *page, const char *title,
 			const struct report_totals *totals)
 {
@@ -140,7 +134,8 @@ static void add_heading(const struct report_page *page, const char *title,
 	page_set_style(page, STYLE_PLAIN);
 	if (event->counting != COUNTS_NOTHING) {
 		buffer_add_string(out, " in ");
-		add_amount(out, totals->count, event->counting == COUNTS_CALLS ? "call" : "sample");
+		text_add_amount(out, totals->count,
+				event->counting == COUNTS_CALLS ? "call" : "sample");
 	}
 	if (totals == &page->totals && page->base.weight)
 		buffer_printf(out, ", %+.2f%%",
@@ -148,21 +143,12 @@ static void add_heading(const struct report_page *page, const char *title,
 	buffer_add_char(out, '\n');
 }
 
-static void add_qualities(const struct report_page *page)
+static size_t count_lines(const struct buffer *text)
 {
-	static const char *const names[QUALITY_COUNT] = { "exact", "inferred", "truncated",
-							  "lost" };
-	const struct report_totals *totals = &page->totals;
-	if (!totals->has_callers && page->event->counting == COUNTS_SAMPLES) {
-		buffer_add_string(page->out, "\nStacks: none in these samples; record with "
-					     "--call-graph, or add g to --itrace\n");
-		return;
-	}
-	buffer_add_string(page->out, "\nStacks: ");
-	for (size_t i = 0; i < QUALITY_COUNT; i++) {
-		page_add_percent(page->out, totals->qualities[i], totals->weight);
-		buffer_printf(page->out, " %s%s", names[i], i + 1 < QUALITY_COUNT ? ", " : "\n");
-	}
+	size_t lines = 0;
+	for (size_t i = 0; i < text->size; i++)
+		lines += text->bytes[i] == '\n';
+	return lines;
 }
 
 /** Shares `lines` out between the table and the trees, each of which follows a blank line. */
@@ -197,7 +183,7 @@ static void add_focus_line(const struct report_page *page)
 		weight += page->totals.rows[row].self;
 		name = page->focus[row] ? page_function(page, row)->name : name;
 	}
-	page_add_percent(page->out, weight, page->totals.weight);
+	text_add_percent(page->out, weight, page->totals.weight);
 	buffer_add_string(page->out, " of it is in or below ");
 	escape_text(page->out, name);
 	buffer_add_char(page->out, '\n');
@@ -223,44 +209,16 @@ static bool add_page(struct report_page *page, uint32_t event, size_t lines)
 		add_heading(page, options->title, &page->totals);
 		if (page->focus)
 			add_focus_line(page);
-		size_t other_lines = 3 + compares + !!page->focus;
+		CLEANUP(buffer_free) struct buffer qualities = { 0 };
+		page_add_qualities(page, &qualities);
+		size_t other_lines = 1 + count_lines(&qualities) + compares + !!page->focus;
 		add_parts(page, MAX(lines, other_lines) - other_lines);
-		add_qualities(page);
+		buffer_add(page->out, qualities.bytes, qualities.size);
+		ok = !qualities.failed;
 	}
 	report_totals_free(&page->totals);
 	report_totals_free(&page->base);
 	return ok;
-}
-
-/** Gives the number of lines. */
-static size_t add_causes(const struct report_page *page, struct buffer *out)
-{
-	const struct summary *summary = &page->profile->summary;
-	size_t lines = 0;
-	bool is_told[UNWIND_STOP_COUNT] = { [UNWIND_COMPLETE] = true };
-	for (;; lines += 2) {
-		enum unwind_stop most = UNWIND_COMPLETE;
-		for (enum unwind_stop stop = 0; stop < UNWIND_STOP_COUNT; stop++)
-			if (!is_told[stop] &&
-			    summary->unwind_stops[stop] > (most ? summary->unwind_stops[most] : 0))
-				most = stop;
-		if (!most)
-			break;
-		is_told[most] = true;
-		buffer_add_string(out, "  ");
-		add_amount(out, summary->unwind_stops[most], "stack");
-		buffer_printf(out, " stopped short: %s\n      (%s)\n", unwind_stop_text(most),
-			      unwind_stop_remedy(most));
-	}
-	for (enum trace_fault fault = 0; fault < FAULT_LIMIT; fault++) {
-		if (!summary->faults[fault])
-			continue;
-		buffer_add_string(out, "  ");
-		add_amount(out, summary->faults[fault], "gap");
-		buffer_printf(out, " in the trace: %s\n", trace_fault_text(fault));
-		lines++;
-	}
-	return lines;
 }
 
 static void page_free(struct report_page *page)
@@ -294,7 +252,8 @@ struct unspool_error *report_format(const struct profile *profile,
 		buffer_add_string(out, ": no samples and no traced instructions to report\n");
 	}
 	CLEANUP(buffer_free) struct buffer causes = { 0 };
-	size_t other_lines = add_causes(&page, &causes) + (events ? events - 1 : 0);
+	report_add_causes(&profile->summary, &causes);
+	size_t other_lines = count_lines(&causes) + (events ? events - 1 : 0);
 	size_t lines = MAX(options->screen_lines, other_lines) - other_lines;
 	for (uint32_t event = 0, done = 0; (event = profile_next_event(profile, event)); done++) {
 		if (done)

@@ -125,7 +125,7 @@ static void add_name(const struct report_page *page, struct text_table *table, u
 				page->glyphs->ellipsis);
 		table->cells.failed |= module.failed;
 		text_table_end_text(table);
-		page_add_function(page, &table->cells, row);
+		page_add_function(page, &table->cells, member, SIZE_MAX);
 		if (totals->seen_inlined && !totals->seen_real)
 			buffer_add_string(&table->cells, " (inlined)");
 	} else if (page->options->sort == SORT_MODULE) {
@@ -176,7 +176,7 @@ static void add_remainder(const struct report_page *page, const uint32_t *shown,
 	buffer_add_string(page->out, " more");
 	if (!page->base.rows) {
 		buffer_add_string(page->out, ", with ");
-		page_add_percent(page->out, self, page->totals.weight);
+		text_add_percent(page->out, self, page->totals.weight);
 		buffer_add_string(page->out, " self in all");
 	}
 	buffer_add_string(page->out, "; --percent-limit 0 shows everything");

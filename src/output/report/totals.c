@@ -1,6 +1,7 @@
 #include "output/report/totals.h"
 
 #include "base/pool.h"
+#include "profile/doubt.h"
 
 /** What a walk needs to know about a frame. */
 struct frame_facts {
@@ -34,11 +35,7 @@ struct addition {
 
 static ALWAYS_INLINE void add_node(struct adder *adder, const struct call_node *node)
 {
-	enum quality quality = adder->on_stack[QUALITY_LOST]	    ? QUALITY_LOST
-			       : adder->on_stack[QUALITY_TRUNCATED] ? QUALITY_TRUNCATED
-			       : adder->on_stack[QUALITY_INFERRED]  ? QUALITY_INFERRED
-								    : QUALITY_EXACT;
-	adder->qualities[quality] += node->weight;
+	adder->qualities[quality_of_stack(adder->on_stack)] += node->weight;
 	adder->weight += node->weight;
 	adder->count += node->count;
 }
@@ -88,8 +85,7 @@ static struct unspool_error *add_tree(void *arg, size_t item, unsigned worker)
 		return error_no_memory();
 	adder->focus_depth = !addition->has_focus;
 	const struct call_node *nodes = tree->nodes.items;
-	for (uint32_t root = nodes ? nodes[0].first_child : 0; root;
-	     root = nodes[root].next_sibling) {
+	for (uint32_t root = call_tree_first_root(tree); root; root = nodes[root].next_sibling) {
 		if (map->profile->roots.items[nodes[root].label].event != map->event)
 			continue;
 		uint64_t weight_before = adder->weight, count_before = adder->count;
