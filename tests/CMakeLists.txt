@@ -45,3 +45,8 @@ foreach(source IN LISTS cli_tests)
 endforeach()
 add_subdirectory(maker)
 add_subdirectory(fuzz)
+
+# test_low_memory preloads this, and the sanitizers' presets leave that test out.
+add_library(fail_allocation MODULE faults/fail_allocation.c)
+target_compile_options(fail_allocation PRIVATE -fno-sanitize=all)
+target_link_options(fail_allocation PRIVATE -fno-sanitize=all)

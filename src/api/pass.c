@@ -1,6 +1,5 @@
 #include "api/pass.h"
 
-#include <errno.h>
 #include <signal.h>
 
 struct pass {
@@ -58,8 +57,10 @@ struct unspool_error *pass_start(struct session *session, pass_source *source, s
 	sigdelset(&all, SIGBUS);
 	sigdelset(&all, SIGSEGV);
 	pthread_sigmask(SIG_SETMASK, &all, &usual);
-	errno = pthread_create(&made->thread, NULL, run, made);
-	struct unspool_error *err = errno ? error_errno("cannot start a thread") : NULL;
+	struct unspool_error *err = NULL;
+	if (pthread_create(&made->thread, NULL, run, made))
+		err = error_create(ERROR_NO_MEMORY,
+				   "cannot start a thread: out of memory or threads");
 	pthread_sigmask(SIG_SETMASK, &usual, NULL);
 	if (!err)
 		*pass = take(made);
