@@ -6,25 +6,25 @@ struct pass {
 	struct session *session;
 	pass_source *source;
 	pthread_t thread;
-	const struct named_event *next, *end; // the caller's place in the batch that it holds
+	bool holds_offer; // the caller does
 
 	pthread_mutex_t mutex; // for the rest
 	pthread_cond_t changed;
-	const struct named_event *offer, *offer_end; // NULL again once the caller is done with it
+	struct batch offer; // NULL again once the caller is done with it
 	bool is_over;
 	struct unspool_error *error;
 };
 
 /** Lends the batch to the caller, and waits to get it back. */
-static struct unspool_error *offer(void *arg, const struct named_event *first,
-				   const struct named_event *end)
+static struct unspool_error *offer(void *arg, const void *first, const void *end)
 {
 	struct pass *pass = arg;
+	if (first == end)
+		return NULL;
 	LOCK_SCOPE(&pass->mutex);
-	pass->offer = first;
-	pass->offer_end = end;
+	pass->offer = (struct batch){ first, end };
 	pthread_cond_broadcast(&pass->changed);
-	while (pass->offer && !pass->session->cancelled)
+	while (pass->offer.first && !pass->session->cancelled)
 		pthread_cond_wait(&pass->changed, &pass->mutex);
 	return pass->session->cancelled ? error_cancelled() : NULL;
 }
@@ -67,29 +67,17 @@ struct unspool_error *pass_start(struct session *session, pass_source *source, s
 	return err;
 }
 
-/** Gives back the batch that the caller holds, and waits for another. False at the end. */
-static bool swap_batch(struct pass *pass)
+struct unspool_error *pass_next(struct pass *pass, struct batch *batch)
 {
 	LOCK_SCOPE(&pass->mutex);
-	if (pass->end)
-		pass->offer = NULL;
+	if (pass->holds_offer)
+		pass->offer = (struct batch){ 0 };
 	pthread_cond_broadcast(&pass->changed);
-	while (!pass->offer && !pass->is_over)
+	while (!pass->offer.first && !pass->is_over)
 		pthread_cond_wait(&pass->changed, &pass->mutex);
-	pass->next = pass->offer;
-	pass->end = pass->offer ? pass->offer_end : NULL;
-	return pass->offer;
-}
-
-struct unspool_error *pass_next(struct pass *pass, const struct named_event **event)
-{
-	*event = NULL;
-	while (pass->next == pass->end)
-		if (!swap_batch(pass))
-			return take(pass->error);
-	*event = pass->next;
-	pass->next = named_next(pass->next);
-	return NULL;
+	*batch = pass->offer;
+	pass->holds_offer = batch->first;
+	return take(pass->error);
 }
 
 static void cancel(struct pass *pass)

@@ -13,10 +13,12 @@ struct unspool_reader {
 	struct itrace itrace; // for a pass over samples
 	pass_source *source;  // of the pass, once it has started
 	struct pass *pass;
+	struct batch unread;
 
 	// What was last given out.
 	struct unspool_sample sample;
 	struct unspool_call call;
+	struct unspool_frame call_frame;
 	VEC(struct unspool_frame) frames;
 	VEC(const struct unspool_frame *) frame_pointers;
 };
@@ -123,31 +125,44 @@ int unspool_reader_has_trace(const struct unspool_reader *reader)
 	return session_has_trace(reader->session);
 }
 
-static struct unspool_frame public_frame(const struct named_frame *frame)
+static struct unspool_frame public_frame(struct named_frame frame, uint64_t address)
 {
-	uint32_t flags = (frame->flags & FRAME_KERNEL ? UNSPOOL_FRAME_KERNEL : 0) |
-			 (frame->flags & FRAME_INLINED ? UNSPOOL_FRAME_INLINED : 0) |
-			 (frame->flags & FRAME_INFERRED ? UNSPOOL_FRAME_INFERRED : 0) |
-			 (frame->flags & FRAME_TRUNCATED ? UNSPOOL_FRAME_TRUNCATED : 0) |
-			 (frame->flags & FRAME_LOST ? UNSPOOL_FRAME_LOST : 0);
-	return (struct unspool_frame){ .function = frame->function,
-				       .binary = frame->image ? image_path(frame->image) : NULL,
-				       .file = frame->file,
-				       .address = frame->vaddr,
-				       .line = frame->line,
+	uint32_t flags = (frame.flags & FRAME_KERNEL ? UNSPOOL_FRAME_KERNEL : 0) |
+			 (frame.flags & FRAME_INLINED ? UNSPOOL_FRAME_INLINED : 0) |
+			 (frame.flags & FRAME_INFERRED ? UNSPOOL_FRAME_INFERRED : 0) |
+			 (frame.flags & FRAME_TRUNCATED ? UNSPOOL_FRAME_TRUNCATED : 0) |
+			 (frame.flags & FRAME_LOST ? UNSPOOL_FRAME_LOST : 0);
+	return (struct unspool_frame){ .function = frame.function,
+				       .binary = frame.image ? image_path(frame.image) : NULL,
+				       .file = frame.file,
+				       .address = address,
+				       .line = frame.line,
 				       .flags = flags };
 }
 
-static bool publish_frames(struct unspool_reader *reader, const struct named_event *event)
+static bool publish_frames(struct unspool_reader *reader, const struct named_sample *sample)
 {
-	if (!vec_reserve(&reader->frames, event->frame_count) ||
-	    !vec_reserve(&reader->frame_pointers, event->frame_count))
-		return false;
-	for (uint32_t i = 0; i < event->frame_count; i++) {
-		reader->frames.items[i] = public_frame(&event->frames[i]);
-		reader->frame_pointers.items[i] = &reader->frames.items[i];
+	reader->frames.count = reader->frame_pointers.count = 0;
+	for (uint32_t i = 0; i < sample->address_count; i++) {
+		const struct named_address *address = &sample->addresses[i];
+		for (uint32_t depth = address->site->frame_count; depth--;)
+			if (!vec_push(&reader->frames,
+				      public_frame(site_frame(address->site, depth, address->flags),
+						   address->vaddr)))
+				return false;
 	}
+	vec_for_each(frame, &reader->frames)
+		if (!vec_push(&reader->frame_pointers, frame))
+			return false;
 	return true;
+}
+
+static struct unspool_error *read_samples(struct session *session, named_consumer *consume,
+					  void *arg)
+{
+	unsigned naming = session_naming(session);
+	return named_samples(session, naming & NAME_INLINED ? naming | NAME_LINES : naming, consume,
+			     arg);
 }
 
 static struct unspool_error *start_pass(struct unspool_reader *reader, pass_source *source)
@@ -156,49 +171,47 @@ static struct unspool_error *start_pass(struct unspool_reader *reader, pass_sour
 	if (source == named_calls && !session_has_trace(session))
 		return error_usage("%s has no calls: it holds samples, not a trace",
 				   session->recording->path);
-	session->options.has_itrace = source == named_samples && session_has_trace(session);
+	session->options.has_itrace = source == read_samples && session_has_trace(session);
 	session->options.itrace =
 		session->options.has_itrace ? reader->itrace : (struct itrace){ 0 };
 	reader->source = source;
 	return pass_start(session, source, &reader->pass);
 }
 
-/** Sets *event, to NULL at the end and with an error. Its frames are then in reader->frames. */
-static struct unspool_error *next_event(struct unspool_reader *reader, pass_source *source,
-					const struct named_event **event)
+/** Afterwards reader->unread starts with the next sample or call, or with NULL if there is none. */
+static struct unspool_error *read_on(struct unspool_reader *reader, pass_source *source)
 {
-	*event = NULL;
 	struct unspool_error *err = reader->pass ? NULL : start_pass(reader, source);
 	if (err)
 		return err;
 	if (reader->source != source)
 		return error_usage("a reader gives samples or calls, not both: open another");
-	err = notices_check(&reader->session->notices, pass_next(reader->pass, event));
-	if (err)
-		*event = NULL;
-	if (!*event || publish_frames(reader, *event))
-		return err;
-	*event = NULL;
-	return error_no_memory();
+	return reader->unread.first == reader->unread.end ? pass_next(reader->pass, &reader->unread)
+							  : NULL;
 }
 
 struct unspool_error *unspool_reader_next_sample(struct unspool_reader *reader,
 						 const struct unspool_sample **sample)
 {
-	const struct named_event *event;
-	struct unspool_error *err = next_event(reader, named_samples, &event);
-	*sample = event ? &reader->sample : NULL;
-	if (event)
-		reader->sample = (struct unspool_sample){ .event = event->event_name,
-							  .command = event->comm,
-							  .time_ns = event->time_ns,
-							  .period = event->sample.period,
-							  .pid = event->thread->pid,
-							  .tid = event->thread->tid,
-							  .cpu = event->cpu,
-							  .frame_count = event->frame_count,
-							  .frames = reader->frame_pointers.items };
-	return err;
+	*sample = NULL;
+	struct unspool_error *err = read_on(reader, read_samples);
+	const struct named_sample *next = reader->unread.first;
+	if (err || !next)
+		return err;
+	reader->unread.first = named_sample_after(next);
+	if (!publish_frames(reader, next))
+		return error_no_memory();
+	reader->sample = (struct unspool_sample){ .event = next->event_name,
+						  .command = next->origin.comm,
+						  .time_ns = next->origin.time_ns,
+						  .period = next->period,
+						  .pid = next->origin.thread->pid,
+						  .tid = next->origin.thread->tid,
+						  .cpu = next->origin.cpu,
+						  .frame_count = reader->frames.count,
+						  .frames = reader->frame_pointers.items };
+	*sample = &reader->sample;
+	return NULL;
 }
 
 struct unspool_error *unspool_reader_next_call(struct unspool_reader *reader,
@@ -207,26 +220,31 @@ struct unspool_error *unspool_reader_next_call(struct unspool_reader *reader,
 	static const uint32_t kinds[] = { [CALL_ENTER] = UNSPOOL_CALL_ENTER,
 					  [CALL_LEAVE] = UNSPOOL_CALL_LEAVE,
 					  [CALL_GAP] = UNSPOOL_CALL_GAP };
-	const struct named_event *event;
-	struct unspool_error *err;
-	do
-		err = next_event(reader, named_calls, &event);
-	while (event && event->call.kind == CALL_REMARK);
-	*call = event ? &reader->call : NULL;
-	if (event)
-		reader->call = (struct unspool_call){
-			.frame = event->frame_count ? reader->frames.items : NULL,
-			.command = event->comm,
-			.time_ns = event->time_ns,
-			.instructions = event->call.instructions,
-			.pid = event->thread->pid,
-			.tid = event->thread->tid,
-			.cpu = event->cpu,
-			.kind = kinds[event->call.kind],
-			.depth = event->call.depth,
-			.observed = event->call.observed,
-		};
-	return err;
+	*call = NULL;
+	const struct named_call *next;
+	do {
+		struct unspool_error *err = read_on(reader, named_calls);
+		next = reader->unread.first;
+		if (err || !next)
+			return err;
+		reader->unread.first = next + 1;
+	} while (next->kind == CALL_REMARK);
+	struct site site = site_of_function(next->function, session_naming(reader->session));
+	reader->call_frame = public_frame(site_frame(&site, 0, next->flags), 0);
+	reader->call = (struct unspool_call){
+		.frame = next->kind == CALL_GAP ? NULL : &reader->call_frame,
+		.command = next->origin.comm,
+		.time_ns = next->origin.time_ns,
+		.instructions = next->instructions,
+		.pid = next->origin.thread->pid,
+		.tid = next->origin.thread->tid,
+		.cpu = next->origin.cpu,
+		.kind = kinds[next->kind],
+		.depth = next->depth,
+		.observed = next->observed,
+	};
+	*call = &reader->call;
+	return NULL;
 }
 
 const char *unspool_reader_warning(struct unspool_reader *reader, size_t index)

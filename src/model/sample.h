@@ -51,13 +51,32 @@ struct sample {
 	uint8_t code_bits;		       // 16, 32 or 64: the mode of the code at `ip`
 };
 
+/** The sample's frames and their number. Without a stack it is one frame, which is put in `own`. */
+static inline uint32_t sample_stack(const struct sample *sample, struct frame *own,
+				    const struct frame **frames)
+{
+	*own = (struct frame){ sample->ip, sample->kernel ? FRAME_KERNEL : 0 };
+	bool has_frames = sample->has_stack && sample->frame_count;
+	*frames = has_frames ? sample->frames : own;
+	return has_frames ? sample->frame_count : 1;
+}
+
+/** What the samples that are made from a trace count. Notes have no name. */
+static inline const char *synthesised_event_name(enum sample_kind kind)
+{
+	static const char *const names[] = { [SAMPLE_INSTRUCTIONS] = "instructions",
+					     [SAMPLE_BRANCH] = "branches",
+					     [SAMPLE_TRANSACTION] = "transactions" };
+	return names[kind];
+}
+
 /** A function starts or stops being on a thread's stack, in a trace. They nest per thread. */
 struct call_event {
 	enum call_event_kind {
 		CALL_ENTER,
 		CALL_LEAVE,
 		CALL_GAP,    // trace is missing here; every open call has been left
-		CALL_REMARK, // the open call at `depth` has these `flags` from now on
+		CALL_REMARK, // the open call of `function` at `depth` has these `flags` from now on
 	} kind;
 	const struct context *context;
 	const struct function *function; // NULL for a gap, and for the truncation marker

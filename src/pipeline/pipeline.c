@@ -68,6 +68,7 @@ static struct unspool_error *run_with_stacks(struct session *session, enum sampl
 		*itrace = (struct itrace){ .late_stacks = true };
 	else
 		itrace->stacks = true;
+	sink->wants_branch_stacks = true;
 	itrace->stack_size = given.stacks || given.late_stacks ? given.stack_size : UINT32_MAX;
 	struct unspool_error *err = run(session, sink);
 	*itrace = given;

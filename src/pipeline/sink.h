@@ -22,17 +22,15 @@ struct sink {
 	/** Takes one or more whole encodings, on one thread at a time. */
 	struct unspool_error *(*write)(struct sink *sink, const char *bytes, size_t size);
 
-	bool wants_stacks; // of recorded samples; those from a trace follow --itrace
-	bool wants_times;  // of samples from a trace; without, they may be coarse
-	bool wants_depth;  // sample.call_depth
-	bool wants_ipc;	   // sample.ipc_instructions and ipc_cycles
+	bool wants_stacks;	  // of recorded samples; those from a trace follow --itrace
+	bool wants_branch_stacks; // which perf's branch samples never have
+	bool wants_times;	  // of samples from a trace; without, they may be coarse
+	bool wants_depth;	  // sample.call_depth
+	bool wants_ipc;		  // sample.ipc_instructions and ipc_cycles
 };
 
 /** What samples of a kind count. Only recorded ones need `event`; notes have no name. */
 static inline const char *sample_event_name(enum sample_kind kind, const struct perf_event *event)
 {
-	static const char *const synthesised[] = { [SAMPLE_INSTRUCTIONS] = "instructions",
-						   [SAMPLE_BRANCH] = "branches",
-						   [SAMPLE_TRANSACTION] = "transactions" };
-	return kind == SAMPLE_RECORDED ? event->name : synthesised[kind];
+	return kind == SAMPLE_RECORDED ? event->name : synthesised_event_name(kind);
 }

@@ -144,7 +144,8 @@ class Content(TimelineTest):
         profile = json.loads(done.stdout)
         wanted = unspool("export", "--format=folded", *reading(case), "--itrace=i2i").stdout
         self.assertEqual(firefox_stacks(profile), parse_folded(wanted))
-        self.assertLess(profile["threads"][0]["samples"]["length"], 550000)
+        self.assertLess(profile["threads"][0]["samples"]["length"],
+                        525000 + 2 * profile["shared"]["stackTable"]["length"])
 
     def test_perfetto_leaves_out_what_is_too_deep_for_it_and_says_so(self):
         program = self.scratch / "deep"

@@ -1,5 +1,6 @@
 """Readers of the timeline formats, which check their rules and add their stacks up."""
 import json
+import re
 import subprocess
 from collections import Counter, defaultdict, namedtuple
 
@@ -56,8 +57,9 @@ def firefox_stacks(profile):
         check_columns(samples)
         check_columns(thread["markers"])
         assert samples["time"] == sorted(samples["time"])
+        command = re.sub(r" \(\S+\)$", "", thread["name"])
         for stack, weight in zip(samples["stack"], samples["weight"]):
-            weights[thread["processName"], *stacks[stack]] += weight
+            weights[command, *stacks[stack]] += weight
     return +weights
 
 

@@ -204,8 +204,8 @@ static struct place_style plan_style(const struct planner *planner, enum script_
 	bool inlining_shows = fields & (FIELD_SYM | FIELD_SRCLINE);
 	return (struct place_style){ .machine = session->machine,
 				     .fields = fields,
-				     .demangle = !session->options.no_demangle,
-				     .inlines = inlining_shows && session_inlines(session),
+				     .naming = session_naming(session) &
+					       (inlining_shows ? ~0U : ~(unsigned)NAME_INLINED),
 				     .full_source_paths = planner->options->full_source_paths };
 }
 

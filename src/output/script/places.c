@@ -10,10 +10,9 @@
 /** An address, looked up. */
 struct place {
 	const struct place_style *style;
-	uint64_t vaddr;
-	const struct mapping *mapping;	 // NULL if nothing is mapped there
-	uint64_t offset, lookup_offset;	 // in the image; the second is the one that names it
-	const struct function *function; // NULL if nothing is known of the code
+	uint64_t vaddr, offset; // as shown: for a return address, one more than the site's
+	struct site site;
+	const struct function *function; // the site's, unless nothing is known of its code
 };
 
 static bool is_known(const struct function *function)
@@ -28,32 +27,42 @@ static bool is_return_address(enum piece_role role)
 	return role == PIECE_RETURN_FRAME || role == PIECE_INFERRED_RETURN_FRAME;
 }
 
+/** Only what the piece shows is looked up. */
+static unsigned naming_for(const struct place_style *style, enum piece_role role)
+{
+	unsigned naming = style->naming & NAME_DEMANGLED;
+	bool is_frame = role >= PIECE_FRAME && role <= PIECE_INFERRED_RETURN_FRAME;
+	if (role == PIECE_NAME || style->fields & (FIELD_SYM | FIELD_BRSTACKSYM))
+		naming |= NAME_FUNCTIONS;
+	if (is_frame)
+		naming |= style->naming & NAME_INLINED;
+	if ((is_frame || role == PIECE_SOURCE_LINE) && style->fields & FIELD_SRCLINE)
+		naming |= NAME_LINES;
+	return naming;
+}
+
 static struct place look_up(struct buffer *out, const struct place_style *style,
 			    const struct context *context, uint64_t vaddr, enum piece_role role)
 {
 	bool is_return = is_return_address(role);
-	struct place place = { .style = style,
-			       .vaddr = vaddr,
-			       .mapping = context_find(context, vaddr - is_return) };
-	if (!place.mapping)
+	struct place place = { .style = style, .vaddr = vaddr, .site = site_unknown };
+	const struct mapping *mapping = context_find(context, vaddr - is_return);
+	if (!mapping)
 		return place;
-	place.offset = mapping_offset(place.mapping, vaddr);
-	place.lookup_offset = place.offset - is_return;
-	if (role == PIECE_NAME || style->fields & (FIELD_SYM | FIELD_BRSTACKSYM)) {
-		const struct function *function =
-			image_function(place.mapping->image, place.lookup_offset);
-		out->failed |= !function;
-		place.function = function && is_known(function) ? function : NULL;
-	}
+	place.offset = mapping_offset(mapping, vaddr);
+	out->failed |= !site_look_up(mapping->image, place.offset - is_return,
+				     naming_for(style, role), &place.site);
+	if (place.site.function && is_known(place.site.function))
+		place.function = place.site.function;
 	return place;
 }
 
-/** `name` overrides the function's own. */
+/** `name` overrides the function's own. As in perf, a .cold part goes by its own symbol. */
 static void add_symbol(struct buffer *out, const struct place *place, const char *name,
 		       bool with_offset)
 {
 	if (!name && place->function)
-		name = function_name(place->function, place->style->demangle);
+		name = function_name(place->function, place->style->naming & NAME_DEMANGLED);
 	escape_text(out, name && *name ? name : UNKNOWN_NAME);
 	if (with_offset && place->function) {
 		buffer_add_string(out, "+0x");
@@ -66,8 +75,8 @@ static void add_path(struct buffer *out, const struct place *place)
 	if (!(place->style->fields & (FIELD_DSO | FIELD_DSOFF)))
 		return;
 	buffer_add_string(out, " (");
-	escape_text(out, place->mapping ? image_path(place->mapping->image) : UNKNOWN_NAME);
-	if (place->mapping && place->style->fields & FIELD_DSOFF) {
+	escape_text(out, place->site.image ? image_path(place->site.image) : UNKNOWN_NAME);
+	if (place->site.image && place->style->fields & FIELD_DSOFF) {
 		buffer_add_string(out, "+0x");
 		buffer_add_hex(out, place->offset, 0, ' ');
 	}
@@ -83,22 +92,11 @@ static void add_address_and_symbol(struct buffer *out, const struct place *place
 	}
 }
 
-static size_t find_source(const struct place *place, const struct source_frame **frames)
-{
-	if (!place->mapping)
-		return 0;
-	const struct place_style *style = place->style;
-	if (style->fields & FIELD_SRCLINE)
-		return image_source(place->mapping->image, place->lookup_offset, style->demangle,
-				    frames);
-	return image_inlined(place->mapping->image, place->lookup_offset, style->demangle, frames);
-}
-
 /** `source` may be NULL. */
 static void add_source_line(struct buffer *out, const struct place *place,
 			    const struct source_frame *source)
 {
-	if (!place->mapping)
+	if (!place->site.image)
 		return;
 	buffer_add_string(out, "\n  ");
 	if (source && source->file) {
@@ -107,7 +105,7 @@ static void add_source_line(struct buffer *out, const struct place *place,
 		buffer_add_char(out, ':');
 		buffer_add_decimal(out, source->line, 0, ' ');
 	} else {
-		escape_text(out, basename(image_path(place->mapping->image)));
+		escape_text(out, basename(image_path(place->site.image)));
 		buffer_add_char(out, '[');
 		buffer_add_hex(out, place->offset, 0, ' ');
 		buffer_add_char(out, ']');
@@ -116,10 +114,8 @@ static void add_source_line(struct buffer *out, const struct place *place,
 
 static void add_frame(struct buffer *out, const struct place *place, bool is_inferred)
 {
-	bool with_lines = place->style->fields & FIELD_SRCLINE, inlines = place->style->inlines;
-	const struct source_frame *sources = NULL;
-	size_t count = inlines || with_lines ? find_source(place, &sources) : 0;
-	size_t inlined = inlines && count ? count - 1 : 0;
+	const struct source_frame *sources = place->site.source;
+	size_t inlined = place->site.frame_count - 1;
 	for (size_t i = 0; i <= inlined; i++) {
 		buffer_add_char(out, '\t');
 		add_address_and_symbol(out, place, i < inlined ? sources[i].function : NULL);
@@ -127,8 +123,8 @@ static void add_frame(struct buffer *out, const struct place *place, bool is_inf
 			buffer_add_string(out, INFERRED_SUFFIX);
 		if (i == inlined)
 			add_path(out, place);
-		if (with_lines)
-			add_source_line(out, place, count ? &sources[i] : NULL);
+		if (place->style->fields & FIELD_SRCLINE)
+			add_source_line(out, place, place->site.source_count ? &sources[i] : NULL);
 		buffer_add_string(out, i < inlined ? " (inlined)\n" : "\n");
 	}
 }
@@ -139,7 +135,7 @@ static void add_branch_end(struct buffer *out, const struct place *place)
 	if (fields & FIELD_BRSTACKSYM && !(fields & FIELD_BRSTACK)) {
 		add_symbol(out, place, NULL, true);
 	} else {
-		bool is_absolute = fields & FIELD_BRSTACK || !place->mapping;
+		bool is_absolute = fields & FIELD_BRSTACK || !place->site.image;
 		buffer_add_string(out, "0x");
 		buffer_add_hex(out, is_absolute ? place->vaddr : place->offset, 0, ' ');
 	}
@@ -150,7 +146,6 @@ void place_format(struct buffer *out, const struct place_style *style,
 		  const struct context *context, uint64_t vaddr, enum piece_role role)
 {
 	struct place place = look_up(out, style, context, vaddr, role);
-	const struct source_frame *sources = NULL;
 	switch (role) {
 	case PIECE_PLACE:
 		add_address_and_symbol(out, &place, NULL);
@@ -165,15 +160,15 @@ void place_format(struct buffer *out, const struct place_style *style,
 		add_frame(out, &place, true);
 		break;
 	case PIECE_SOURCE_LINE:
-		add_source_line(out, &place, find_source(&place, &sources) ? sources : NULL);
+		add_source_line(out, &place, place.site.source_count ? place.site.source : NULL);
 		break;
 	case PIECE_NAME:
 		if (place.function)
 			add_symbol(out, &place, NULL, false);
 		break;
 	case PIECE_PATH:
-		if (place.mapping)
-			escape_text(out, image_path(place.mapping->image));
+		if (place.site.image)
+			escape_text(out, image_path(place.site.image));
 		break;
 	case PIECE_BRANCH_END:
 		add_branch_end(out, &place);

@@ -5,6 +5,7 @@
 #include "base/table.h"
 #include "machine/machine.h"
 #include "model/sample.h"
+#include "symbolize/site.h"
 
 enum piece_role {
 	PIECE_PLACE,	      // "    4011d6 main+0x16 (/bin/x)"
@@ -33,7 +34,8 @@ static inline enum piece_role piece_of_frame(uint32_t flags)
 struct place_style {
 	const struct machine *machine;
 	uint32_t fields; // enum script_field
-	bool demangle, inlines, full_source_paths;
+	unsigned naming; // enum naming
+	bool full_source_paths;
 };
 
 /** Valid until the next call on its cache. */

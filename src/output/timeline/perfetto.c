@@ -4,12 +4,12 @@
 
 #include "output/escape.h"
 #include "output/timeline/perfetto.pb-c.h"
+#include "output/timeline/perfetto_slices.h"
 #include "output/timeline/timeline.h"
 
 #define DRAIN_BYTES (1 << 18)
 #define DEPTH_LIMIT 511 // Perfetto drops deeper slices, and then pairs the ends wrongly
 #define PROCESS_UUID(pid) ((uint64_t)1 << 32 | (uint32_t)(pid))
-#define WEIGHT_IID 1
 
 /** A category's ID is its index plus 1. */
 static const struct {
@@ -34,14 +34,20 @@ struct perfetto {
 	VEC(struct written_lane) lanes;
 	size_t named_functions; // a function's number is the ID of its name
 	uint64_t too_deep;
-	bool has_started;
+	bool has_started, has_named_inferred_weight;
 	bool has_several_events;
 };
+
+static void drain_if_full(struct perfetto *self)
+{
+	if (self->out.size >= DRAIN_BYTES || self->out.failed)
+		timeline_fail(&self->timeline, output_file_drain(self->file, &self->out));
+}
 
 static void write_packet(struct perfetto *self, Perfetto__TracePacket *packet)
 {
 	packet->has_trusted_packet_sequence_id = true;
-	packet->trusted_packet_sequence_id = 1;
+	packet->trusted_packet_sequence_id = PERFETTO_SEQUENCE_ID;
 	Perfetto__Trace trace = PERFETTO__TRACE__INIT;
 	trace.n_packet = 1;
 	trace.packet = &packet;
@@ -51,8 +57,7 @@ static void write_packet(struct perfetto *self, Perfetto__TracePacket *packet)
 		self->out.size += perfetto__trace__pack(&trace, (uint8_t *)room);
 	self->out.failed |= self->text.failed;
 	self->text.size = 0;
-	if (self->out.size >= DRAIN_BYTES || self->out.failed)
-		timeline_fail(&self->timeline, output_file_drain(self->file, &self->out));
+	drain_if_full(self);
 }
 
 /** Gives the packet's one string from the recording. */
@@ -87,8 +92,8 @@ static void write_start(struct perfetto *self)
 		names[i] = interned_name(i + 1, categories[i].name);
 		pointers[i] = &names[i];
 	}
-	Perfetto__InternedName weight =
-		interned_name(WEIGHT_IID, self->timeline.has_calls ? "instructions" : "period");
+	Perfetto__InternedName weight = interned_name(
+		ANNOTATION_WEIGHT, self->timeline.has_calls ? "instructions" : "period");
 	Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;
 	data.n_event_categories = ARRAY_SIZE(categories);
 	data.event_categories = pointers;
@@ -103,7 +108,8 @@ static void write_names_up_to(struct perfetto *self, uint32_t function)
 {
 	while (self->named_functions < function) {
 		size_t number = ++self->named_functions;
-		const char *text = packet_text(self, self->timeline.functions.items[number].name);
+		const char *text =
+			packet_text(self, self->timeline.profile.functions.items[number].name);
 		Perfetto__InternedName name = interned_name(number, text);
 		Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;
 		data.n_event_names = 1;
@@ -184,34 +190,26 @@ static struct written_lane *prepare_lane(struct perfetto *self, const struct tim
 	return written;
 }
 
-static void write_event(struct perfetto *self, const struct timeline_lane *lane, uint64_t time,
-			Perfetto__TrackEvent__Type type, Perfetto__TrackEvent *event)
+static void write_begin(struct perfetto *self, uint32_t lane, const struct timeline_call *call)
 {
-	event->has_type = event->has_track_uuid = true;
-	event->type = type;
-	event->track_uuid = lane - self->timeline.lanes.items;
-	Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
-	packet.has_timestamp = packet.has_sequence_flags = true;
-	packet.timestamp = time;
-	packet.sequence_flags = PERFETTO__TRACE_PACKET__SEQUENCE_FLAGS__SEQ_NEEDS_INCREMENTAL_STATE;
-	packet.track_event = event;
-	write_packet(self, &packet);
+	const struct profile_frame *frame = &self->timeline.profile.frames.items[call->entry_frame];
+	write_names_up_to(self, frame->function);
+	uint32_t category_bits = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(categories); i++)
+		category_bits |= frame->flags & categories[i].flag ? 1U << (i + 1) : 0;
+	perfetto_add_begin(&self->out, lane, call->start, frame->function, category_bits);
 }
 
-static void write_begin(struct perfetto *self, const struct timeline_lane *lane,
-			const struct timeline_call *call)
+static void name_inferred_weight(struct perfetto *self)
 {
-	const struct timeline_stack *stack = &self->timeline.stacks.items[call->stack];
-	write_names_up_to(self, stack->function);
-	uint64_t iids[ARRAY_SIZE(categories)];
-	Perfetto__TrackEvent event = PERFETTO__TRACK_EVENT__INIT;
-	event.has_name_iid = true;
-	event.name_iid = stack->function;
-	event.category_iids = iids;
-	for (size_t i = 0; i < ARRAY_SIZE(categories); i++)
-		if (stack->flags & categories[i].flag)
-			iids[event.n_category_iids++] = i + 1;
-	write_event(self, lane, call->start, PERFETTO__TRACK_EVENT__TYPE__TYPE_SLICE_BEGIN, &event);
+	Perfetto__InternedName name =
+		interned_name(ANNOTATION_INFERRED_WEIGHT, "inferred_instructions");
+	Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;
+	data.n_debug_annotation_names = 1;
+	data.debug_annotation_names = (Perfetto__InternedName *[]){ &name };
+	write_interned(self, &data,
+		       PERFETTO__TRACE_PACKET__SEQUENCE_FLAGS__SEQ_NEEDS_INCREMENTAL_STATE);
+	self->has_named_inferred_weight = true;
 }
 
 /** A slice begins in the file only now that it is known to be long enough, as its callers are. */
@@ -225,28 +223,38 @@ static void write_slice(struct timeline *timeline, const struct timeline_lane *l
 	struct written_lane *written = prepare_lane(self, lane);
 	if (!written)
 		return;
+	uint32_t uuid = lane - timeline->lanes.items;
 	for (; written->depth < lane->open.count; written->depth++)
-		write_begin(self, lane, &lane->open.items[written->depth]);
+		write_begin(self, uuid, &lane->open.items[written->depth]);
 	written->depth--;
 
-	Perfetto__DebugAnnotation weight = PERFETTO__DEBUG_ANNOTATION__INIT;
-	weight.has_name_iid = weight.has_uint_value = true;
-	weight.name_iid = WEIGHT_IID;
-	weight.uint_value = lane->weight - vec_last(&lane->open)->start_weight;
-	Perfetto__TrackEvent event = PERFETTO__TRACK_EVENT__INIT;
-	event.n_debug_annotations = 1;
-	event.debug_annotations = (Perfetto__DebugAnnotation *[]){ &weight };
-	write_event(self, lane, lane->now, PERFETTO__TRACK_EVENT__TYPE__TYPE_SLICE_END, &event);
+	// A category holds for a whole slice, but the marks of a call and its callers may change.
+	const struct timeline_call *call = vec_last(&lane->open);
+	uint64_t inferred_weight =
+		timeline->has_calls ? lane->inferred_weight - call->start_inferred_weight : 0;
+	if (inferred_weight && !self->has_named_inferred_weight)
+		name_inferred_weight(self);
+	perfetto_add_end(&self->out, uuid, lane->now, lane->weight - call->start_weight,
+			 inferred_weight);
+	drain_if_full(self);
 }
 
 static void write_gap(struct timeline *timeline, const struct timeline_lane *lane)
 {
 	struct perfetto *self = container_of(timeline, struct perfetto, timeline);
+	if (!prepare_lane(self, lane))
+		return;
 	Perfetto__TrackEvent event = PERFETTO__TRACK_EVENT__INIT;
 	event.name = "[gap]";
-	if (prepare_lane(self, lane))
-		write_event(self, lane, lane->now, PERFETTO__TRACK_EVENT__TYPE__TYPE_INSTANT,
-			    &event);
+	event.has_type = event.has_track_uuid = true;
+	event.type = PERFETTO__TRACK_EVENT__TYPE__TYPE_INSTANT;
+	event.track_uuid = lane - timeline->lanes.items;
+	Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
+	packet.has_timestamp = packet.has_sequence_flags = true;
+	packet.timestamp = lane->now;
+	packet.sequence_flags = PERFETTO__TRACE_PACKET__SEQUENCE_FLAGS__SEQ_NEEDS_INCREMENTAL_STATE;
+	packet.track_event = &event;
+	write_packet(self, &packet);
 }
 
 static bool has_several_events(const struct session *session)
@@ -273,7 +281,7 @@ struct unspool_error *perfetto_write(struct session *session, uint64_t min_durat
 	if (self.too_deep)
 		notices_add(&session->notices,
 			    "%" PRIu64 " calls are left out, being deeper than the %d levels that "
-			    "Perfetto shows; --format sqlite keeps them",
+			    "Perfetto shows from version 49 on; --format sqlite keeps them",
 			    self.too_deep, DEPTH_LIMIT);
 	timeline_free(&self.timeline);
 	buffer_free(&self.out);

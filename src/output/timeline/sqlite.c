@@ -46,23 +46,40 @@ enum row_kind {
 	ROW_KINDS,
 };
 
-/** Each takes its numbers first, and then its texts. */
-static const char *const insertions[ROW_KINDS] = {
-	[ROW_INFO] = "INSERT INTO info VALUES (?, ?)",
-	[ROW_TRACK] = "INSERT INTO tracks VALUES (?, nullif(?, -1), nullif(?, -1), ?, ?)",
-	[ROW_FUNCTION] = "INSERT INTO functions VALUES (?, ?, ?)",
-	[ROW_STACK] = "INSERT INTO stacks VALUES (?, nullif(?, 0), ?, ?, ?, ?, ?)",
-	[ROW_TOTAL] = "INSERT INTO totals VALUES (?, ?, ?)",
-	[ROW_SAMPLE] = "INSERT INTO samples VALUES (?, ?, ?, nullif(?, -1), ?, ?)",
-	[ROW_CALL] = "INSERT INTO calls VALUES (?, nullif(?, 0), ?, ?, ?, ?, ?, ?, ?)",
-	[ROW_GAP] = "INSERT INTO gaps VALUES (?, ?)",
+/** A row has its numbers first, and then its texts. */
+static const struct {
+	const char *name;
+	int numbers, texts;
+	int nullable; // a bit for each column in which `unknown` stands for NULL
+	int unknown;
+} tables[ROW_KINDS] = {
+	[ROW_INFO] = { "info", 0, 2 },
+	[ROW_TRACK] = { "tracks", 3, 2, 1 << 1 | 1 << 2, -1 },
+	[ROW_FUNCTION] = { "functions", 1, 2 },
+	[ROW_STACK] = { "stacks", 7, 0, 1 << 1, 0 },
+	[ROW_TOTAL] = { "totals", 3 },
+	[ROW_SAMPLE] = { "samples", 6, 0, 1 << 3, -1 },
+	[ROW_CALL] = { "calls", 9, 0, 1 << 1, 0 },
+	[ROW_GAP] = { "gaps", 2 },
+};
+
+enum {
+	BATCH_ROWS = 64, // to a statement, which costs more to start than a row does to insert
+	MOST_NUMBERS = 9,
+};
+
+/** Rows without texts wait here until they fill a statement. */
+struct inserter {
+	sqlite3_stmt *one_row, *whole_batch;
+	int64_t rows[BATCH_ROWS][MOST_NUMBERS];
+	int row_count;
 };
 
 struct database {
 	struct timeline timeline;
 	const char *name; // for messages
 	sqlite3 *handle;
-	sqlite3_stmt *statements[ROW_KINDS];
+	struct inserter inserters[ROW_KINDS];
 	struct buffer text;
 };
 
@@ -96,84 +113,138 @@ static int bind_text(struct database *self, sqlite3_stmt *statement, int column,
 		       : sqlite3_bind_text(statement, column, valid, -1, SQLITE_TRANSIENT);
 }
 
-/** The columns that are left after the numbers come from `texts`. */
-static void insert(struct database *self, enum row_kind kind, const int64_t *numbers, int count,
-		   const char *const *texts)
+static int bind_numbers(sqlite3_stmt *statement, enum row_kind kind, int row,
+			const int64_t *numbers)
 {
-	if (self->timeline.error)
-		return;
-	sqlite3_stmt *statement = self->statements[kind];
-	int status = SQLITE_OK, columns = sqlite3_bind_parameter_count(statement);
-	for (int i = 0; status == SQLITE_OK && i < columns; i++)
-		status = i < count ? sqlite3_bind_int64(statement, i + 1, numbers[i])
-				   : bind_text(self, statement, i + 1, texts[i - count]);
-	if (succeeded(self, status) && succeeded(self, sqlite3_step(statement)))
+	int status = SQLITE_OK, count = tables[kind].numbers;
+	for (int i = 0; status == SQLITE_OK && i < count; i++)
+		status = numbers[i] == tables[kind].unknown && tables[kind].nullable >> i & 1
+				 ? sqlite3_bind_null(statement, row * count + i + 1)
+				 : sqlite3_bind_int64(statement, row * count + i + 1, numbers[i]);
+	return status;
+}
+
+static void execute(struct database *self, sqlite3_stmt *statement, int bind_status)
+{
+	if (!self->timeline.error && succeeded(self, bind_status) &&
+	    succeeded(self, sqlite3_step(statement)))
 		sqlite3_reset(statement);
 }
 
-static void insert_sample(struct timeline *timeline, const struct timeline_lane *lane,
-			  uint32_t stack, const struct named_event *event)
+static void insert_now(struct database *self, enum row_kind kind, const int64_t *numbers,
+		       const char *const *texts)
 {
-	int64_t row[] = { lane->track,	       stack, lane->now, event->cpu, event->frames[0].vaddr,
-			  event->sample.period };
-	insert(container_of(timeline, struct database, timeline), ROW_SAMPLE, row, ARRAY_SIZE(row),
-	       NULL);
+	sqlite3_stmt *statement = self->inserters[kind].one_row;
+	int status = bind_numbers(statement, kind, 0, numbers);
+	for (int i = 0; status == SQLITE_OK && texts && i < tables[kind].texts; i++)
+		status = bind_text(self, statement, tables[kind].numbers + i + 1, texts[i]);
+	execute(self, statement, status);
+}
+
+static void flush(struct database *self, enum row_kind kind)
+{
+	struct inserter *inserter = &self->inserters[kind];
+	if (inserter->row_count == BATCH_ROWS) {
+		int status = SQLITE_OK;
+		for (int row = 0; status == SQLITE_OK && row < BATCH_ROWS; row++)
+			status =
+				bind_numbers(inserter->whole_batch, kind, row, inserter->rows[row]);
+		execute(self, inserter->whole_batch, status);
+	} else {
+		for (int row = 0; row < inserter->row_count; row++)
+			insert_now(self, kind, inserter->rows[row], NULL);
+	}
+	inserter->row_count = 0;
+}
+
+static void insert(struct database *self, enum row_kind kind,
+		   const int64_t numbers[static MOST_NUMBERS])
+{
+	struct inserter *inserter = &self->inserters[kind];
+	memcpy(inserter->rows[inserter->row_count++], numbers, sizeof(*inserter->rows));
+	if (inserter->row_count == BATCH_ROWS)
+		flush(self, kind);
+}
+
+static void insert_sample(struct timeline *timeline, const struct timeline_lane *lane,
+			  uint32_t stack, const struct named_sample *sample)
+{
+	int64_t row[MOST_NUMBERS] = {
+		lane->track,   stack, lane->now, sample->origin.cpu, sample->addresses[0].vaddr,
+		sample->period
+	};
+	insert(container_of(timeline, struct database, timeline), ROW_SAMPLE, row);
 }
 
 static void insert_call(struct timeline *timeline, const struct timeline_lane *lane)
 {
 	const struct timeline_call *call = vec_last(&lane->open);
-	int64_t row[] = { call->number,
-			  lane->open.count > 1 ? call[-1].number : 0,
-			  call->track,
-			  call->stack,
-			  call->start,
-			  lane->now - call->start,
-			  lane->weight - call->start_weight,
-			  call->self_weight,
-			  call->observed };
-	insert(container_of(timeline, struct database, timeline), ROW_CALL, row, ARRAY_SIZE(row),
-	       NULL);
+	int64_t row[MOST_NUMBERS] = { call->number,
+				      lane->open.count > 1 ? call[-1].number : 0,
+				      call->track,
+				      call->marked_stack,
+				      call->start,
+				      lane->now - call->start,
+				      lane->weight - call->start_weight,
+				      call->self_weight,
+				      call->observed };
+	insert(container_of(timeline, struct database, timeline), ROW_CALL, row);
 }
 
 static void insert_gap(struct timeline *timeline, const struct timeline_lane *lane)
 {
-	int64_t row[] = { lane->track, lane->now };
-	insert(container_of(timeline, struct database, timeline), ROW_GAP, row, ARRAY_SIZE(row),
-	       NULL);
+	int64_t row[MOST_NUMBERS] = { lane->track, lane->now };
+	insert(container_of(timeline, struct database, timeline), ROW_GAP, row);
 }
 
-static void insert_numbered_rows(struct database *self)
+static void insert_names(struct database *self)
 {
 	const struct timeline *timeline = &self->timeline;
+	const struct profile *profile = &timeline->profile;
 	for (size_t i = 1; i < timeline->tracks.count; i++) {
 		const struct timeline_track *track = &timeline->tracks.items[i];
 		int64_t row[] = { i, track->thread->pid, track->thread->tid };
-		insert(self, ROW_TRACK, row, ARRAY_SIZE(row),
-		       (const char *[]){ track->command, track->event });
+		insert_now(self, ROW_TRACK, row, (const char *[]){ track->command, track->event });
 	}
-	for (size_t i = 1; i < timeline->functions.count; i++) {
-		const struct timeline_function *function = &timeline->functions.items[i];
-		const char *binary = function->image ? image_path(function->image) : NULL;
-		insert(self, ROW_FUNCTION, (int64_t[]){ i }, 1,
-		       (const char *[]){ function->name, binary });
+	for (size_t i = 1; i < profile->functions.count; i++) {
+		const struct profile_function *function = &profile->functions.items[i];
+		const char *binary =
+			function->module ? profile->modules.items[function->module].path : NULL;
+		insert_now(self, ROW_FUNCTION, (int64_t[]){ i },
+			   (const char *[]){ function->name, binary });
 	}
-	for (size_t i = 1; i < timeline->stacks.count; i++) {
-		const struct timeline_stack *stack = &timeline->stacks.items[i];
-		int64_t row[] = { i,
-				  stack->parent,
-				  stack->function,
-				  stack->depth,
-				  !!(stack->flags & FRAME_KERNEL),
-				  !!(stack->flags & FRAME_INLINED),
-				  !!(stack->flags & FRAME_INFERRED) };
-		insert(self, ROW_STACK, row, ARRAY_SIZE(row), NULL);
+}
+
+static void insert_stacks(struct database *self)
+{
+	struct timeline *timeline = &self->timeline;
+	AUTO_FREE uint32_t *lengths = calloc(timeline->stacks.nodes.count + 1, sizeof(*lengths));
+	if (!lengths)
+		timeline_fail(timeline, error_no_memory());
+	for (size_t i = 1; lengths && i < timeline->stacks.nodes.count; i++) {
+		const struct call_node *stack = &timeline->stacks.nodes.items[i];
+		const struct profile_frame *frame = &timeline->profile.frames.items[stack->label];
+		lengths[i] = lengths[stack->parent] + 1;
+		int64_t row[MOST_NUMBERS] = { i,
+					      stack->parent,
+					      frame->function,
+					      lengths[stack->parent],
+					      !!(frame->flags & FRAME_KERNEL),
+					      !!(frame->flags & FRAME_INLINED),
+					      !!(frame->flags & FRAME_INFERRED) };
+		insert(self, ROW_STACK, row);
 	}
-	for (size_t i = 1; i < timeline->totals.count; i++) {
-		const struct timeline_total *total = &timeline->totals.items[i];
-		int64_t row[] = { total->track, total->stack, total->weight };
-		insert(self, ROW_TOTAL, row, ARRAY_SIZE(row), NULL);
+	flush(self, ROW_STACK);
+}
+
+static void insert_totals(struct database *self)
+{
+	for (size_t i = 1; i < self->timeline.totals.count; i++) {
+		const struct timeline_total *total = &self->timeline.totals.items[i];
+		int64_t row[MOST_NUMBERS] = { total->track, total->stack, total->weight };
+		insert(self, ROW_TOTAL, row);
 	}
+	flush(self, ROW_TOTAL);
 }
 
 static void insert_info(struct database *self, const struct recording *recording)
@@ -185,7 +256,25 @@ static void insert_info(struct database *self, const struct recording *recording
 		{ "damage", recording->damage ?: "" },
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
-		insert(self, ROW_INFO, NULL, 0, rows[i]);
+		insert_now(self, ROW_INFO, NULL, rows[i]);
+}
+
+static bool prepare(struct database *self, enum row_kind kind, int rows, sqlite3_stmt **statement)
+{
+	struct buffer *sql = &self->text;
+	sql->size = 0;
+	// OR FAIL spares SQLite the journal that could undo a statement of several rows.
+	buffer_printf(sql, "INSERT OR FAIL INTO %s VALUES ", tables[kind].name);
+	for (int row = 0; row < rows; row++) {
+		buffer_add_string(sql, row ? ", (?" : "(?");
+		for (int i = 1; i < tables[kind].numbers + tables[kind].texts; i++)
+			buffer_add_string(sql, ", ?");
+		buffer_add_char(sql, ')');
+	}
+	const char *text = buffer_string(sql);
+	return succeeded(self,
+			 sql->failed ? SQLITE_NOMEM
+				     : sqlite3_prepare_v2(self->handle, text, -1, statement, NULL));
 }
 
 static struct unspool_error *create(struct database *self, const char *path)
@@ -199,14 +288,19 @@ static struct unspool_error *create(struct database *self, const char *path)
 					      SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL)) &&
 		    succeeded(self, sqlite3_exec(self->handle, schema, NULL, NULL, NULL));
 	for (size_t i = 0; good && i < ROW_KINDS; i++)
-		good = succeeded(self, sqlite3_prepare_v2(self->handle, insertions[i], -1,
-							  &self->statements[i], NULL));
+		good = prepare(self, i, 1, &self->inserters[i].one_row) &&
+		       (tables[i].texts ||
+			prepare(self, i, BATCH_ROWS, &self->inserters[i].whole_batch));
 	return take(self->timeline.error);
 }
 
 static struct unspool_error *finish(struct database *self, const struct recording *recording)
 {
-	insert_numbered_rows(self);
+	for (enum row_kind kind = 0; kind < ROW_KINDS; kind++)
+		flush(self, kind);
+	insert_names(self);
+	insert_stacks(self);
+	insert_totals(self);
 	insert_info(self, recording);
 	if (!self->timeline.error)
 		succeeded(self, sqlite3_exec(self->handle, "COMMIT", NULL, NULL, NULL));
@@ -217,7 +311,10 @@ struct unspool_error *sqlite_write(struct session *session, uint64_t min_duratio
 				   struct output_file *file)
 {
 	struct database self = {
-		.timeline = { .sample = insert_sample, .leave = insert_call, .gap = insert_gap },
+		.timeline = { .sample = insert_sample,
+			      .leave = insert_call,
+			      .gap = insert_gap,
+			      .keeps_stacks = true },
 		.name = file->name,
 	};
 	struct unspool_error *err = create(&self, file->temporary_path);
@@ -225,8 +322,10 @@ struct unspool_error *sqlite_write(struct session *session, uint64_t min_duratio
 		err = timeline_run(&self.timeline, session, min_duration_ns);
 	if (!err)
 		err = finish(&self, session->recording);
-	for (size_t i = 0; i < ROW_KINDS; i++)
-		sqlite3_finalize(self.statements[i]);
+	for (size_t i = 0; i < ROW_KINDS; i++) {
+		sqlite3_finalize(self.inserters[i].one_row);
+		sqlite3_finalize(self.inserters[i].whole_batch);
+	}
 	sqlite3_close(self.handle);
 	timeline_free(&self.timeline);
 	buffer_free(&self.text);

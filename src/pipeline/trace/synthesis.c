@@ -217,7 +217,7 @@ static inline void sample_branch(struct synthesis *self, const struct branch *ev
 	if (self->plan->sink->wants_ipc && !self->plan->itrace.instructions)
 		add_ipc(self->replay->queue, sample, self->replay->queue->instructions);
 	// perf gives branch samples no chain, but a profile of them is made of stacks.
-	if (self->plan->itrace.stacks && !self->plan->sink->write && event->from)
+	if (self->plan->itrace.stacks && self->plan->sink->wants_branch_stacks && event->from)
 		chain_add_stack(self->replay, sample);
 	emit_sample(self);
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "pipeline/recorded.h"
-#include "pipeline/tally.h"
 #include "pipeline/trace/sampler.h"
+#include "profile/tally.h"
 #include "trace/source.h"
 
 struct trace_plan {

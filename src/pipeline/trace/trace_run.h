@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pipeline/sink.h"
-#include "pipeline/tally.h"
+#include "profile/tally.h"
 
 struct unspool_error *trace_stream(struct session *session, struct sink *sink);
 

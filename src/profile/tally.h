@@ -1,9 +1,10 @@
-// One worker's call tree, with weights and without names: the cheap first half of a profile.
+// One worker's call tree, with weights and without names. Workers fill their tallies without locks,
+// and tally_merge() then names each distinct function or address once and makes a profile of them.
 #pragma once
 
 #include "base/table.h"
 #include "model/sample.h"
-#include "session/session.h"
+#include "symbolize/site.h"
 
 struct profile;
 
@@ -19,7 +20,7 @@ enum tally_kind {
 	TALLY_FUNCTION, // key: a struct function
 	TALLY_ADDRESS,	// a frame of a sample
 	TALLY_MARKER,	// [truncated] or [lost], by its flags
-	TALLY_LINK,	// no frame: its children count as its parent's
+	TALLY_LINK,	// no frame, but a place to attach callers that become known later
 };
 
 struct tally_node {
@@ -53,17 +54,17 @@ struct tally_place {
 /** A zeroed tally may be freed. Node 0 is none: it takes the weights once memory has run out. */
 struct tally {
 	VEC(struct tally_node) nodes;
-	// A node's children lie in a window of slots that overlaps its neighbours' windows. Nodes
-	// that were made together run together, so they share cache lines, as no hash table's
-	// would.
+	// A hash table of children in which the parent's number picks a small window, and the key a
+	// slot in it. Nodes that were made together tend to run together, so their slots share
+	// cache lines.
 	VEC(uint32_t) near_children;
 	struct table far_children; // those whose slot was taken
 	VEC(struct tally_owner) owners;
 	VEC(struct tally_place) places;
 	struct table owner_numbers, place_numbers;
-	struct tally_trail *trails; // each thread's last stack; NULL until a sample comes
+	struct tally_last_stack *last_stacks; // by thread; NULL until a sample comes
 	bool keeps_threads;
-	bool keeps_lines, inlines, demangles; // what the profile will make of an address
+	unsigned naming; // what the profile will make of an address
 	bool failed;
 };
 

@@ -1,23 +1,18 @@
-// Turns tallies into the trees of a profile. Each is converted where it lies, on a thread of its
-// own, and equal stacks of different workers stay apart: only naming is common work.
-#include "base/buffer.h"
+// Turns tallies into the trees of a profile, in four steps: list each tally's distinct functions
+// and addresses, look those up, enter their frames in the profile, and relabel each tally in place.
+// Only the third is done on one thread. Equal stacks of different workers stay apart.
 #include "base/pool.h"
-#include "pipeline/sink.h"
-#include "pipeline/tally.h"
-#include "profile/profile.h"
+#include "profile/site_frames.h"
+#include "profile/tally.h"
 
 _Static_assert(sizeof(struct tally_node) == sizeof(struct call_node), "converted in place");
 
 /** A function or an address that is named once, however many nodes stand for it. */
-struct site {
+struct marked_site {
 	enum tally_kind kind;
 	uint16_t flags;
-	struct tally_place place;
-	const struct function *function;
-	const char *name;
-	const struct source_frame *source;
-	uint32_t source_count;
-	uint32_t first_frame, frame_count; // in merge.frames, outermost first
+	struct site site;     // until it is looked up, only its place or its function
+	uint32_t first_frame; // in merge.frames
 };
 
 /** The work on one tally. */
@@ -33,11 +28,9 @@ struct merge {
 	struct part *parts;
 	struct session *session;
 	struct profile *profile;
-	bool inlines;
-	VEC(struct site) sites;
+	VEC(struct marked_site) sites;
 	struct intern_set site_keys;
-	VEC(uint32_t) frames;
-	uint32_t *modules; // by image index; 0 until it is added
+	struct site_frames frames;
 };
 
 enum {
@@ -97,7 +90,7 @@ static struct profile_event describe_event(const struct tally_owner *owner, enum
 		return (struct profile_event){ weight == WEIGHT_CYCLES ? "cycles" : "instructions",
 					       "count", COUNTS_CALLS, .rank = 0 };
 	if (owner->sample_kind != SAMPLE_RECORDED)
-		return (struct profile_event){ sample_event_name(owner->sample_kind, NULL), "count",
+		return (struct profile_event){ synthesised_event_name(owner->sample_kind), "count",
 					       COUNTS_SAMPLES, .rank = 0 };
 	bool is_clock = event_is_clock(owner->event);
 	return (struct profile_event){ owner->event->name, is_clock ? "nanoseconds" : "count",
@@ -116,18 +109,19 @@ static uint32_t add_root(struct merge *merge, const struct tally_owner *owner)
 static uint32_t add_site(struct merge *merge, const struct tally *tally,
 			 const struct tally_node *node)
 {
-	struct site site = { .kind = node->kind, .flags = node->flags };
+	struct marked_site marked = { .kind = node->kind, .flags = node->flags };
+	struct tally_place place = { 0 };
 	if (node->kind == TALLY_ADDRESS) {
-		site.place = tally->places.items[node->key];
+		place = tally->places.items[node->key];
+		marked.site = (struct site){ .image = place.image, .offset = place.offset };
 	} else if (node->kind == TALLY_FUNCTION && node->key) {
-		site.function = (const struct function *)(uintptr_t)node->key;
-		site.place = (struct tally_place){ site.function->image, site.function->start };
+		marked.site.function = (const struct function *)(uintptr_t)node->key;
+		place = (struct tally_place){ marked.site.function->image,
+					      marked.site.function->start };
 	}
-	uint32_t image = site.place.image ? image_index(site.place.image) + 1 : 0;
-	uint64_t key[] = { site.place.offset,
-			   (uint64_t)image << 32 | site.kind << 16 | site.flags };
+	const uint64_t key[] = { (uintptr_t)place.image, place.offset, node->kind, node->flags };
 	uint32_t number = intern_bytes(&merge->site_keys, key, sizeof(key));
-	return number <= merge->sites.count || vec_push(&merge->sites, site) ? number : 0;
+	return number <= merge->sites.count || vec_push(&merge->sites, marked) ? number : 0;
 }
 
 static struct unspool_error *gather_sites(struct merge *merge, size_t item)
@@ -150,79 +144,22 @@ static struct unspool_error *look_up_sites(void *arg, size_t task, UNUSED unsign
 	struct merge *merge = arg;
 	if (merge->session->cancelled)
 		return error_cancelled();
-	bool demangle = !merge->session->options.no_demangle;
+	unsigned naming = merge->tallies[0].naming;
 	size_t end = MIN(merge->sites.count, (task + 1) * SITES_PER_TASK);
 	for (size_t i = task * SITES_PER_TASK; i < end; i++) {
-		struct site *site = &merge->sites.items[i];
-		struct tally_place place = site->place;
-		site->name = UNKNOWN_NAME;
-		if (!place.image)
-			continue;
-		if (!site->function)
-			site->function = image_function(place.image, place.offset);
-		site->name =
-			site->function ? function_name(site->function->parent, demangle) : NULL;
-		if (!site->name)
+		struct site *site = &merge->sites.items[i].site;
+		if (merge->sites.items[i].kind == TALLY_FUNCTION)
+			*site = site_of_function(site->function, naming);
+		else if (!site_look_up(site->image, site->offset, naming, site))
 			return error_no_memory();
-		if (merge->profile->keeps_lines)
-			site->source_count =
-				image_source(place.image, place.offset, demangle, &site->source);
-		else if (merge->inlines && site->kind == TALLY_ADDRESS)
-			site->source_count =
-				image_inlined(place.image, place.offset, demangle, &site->source);
 	}
 	return NULL;
 }
 
-static uint32_t module_of(struct merge *merge, struct image *image)
+static bool add_frames(struct merge *merge, struct marked_site *marked)
 {
-	uint32_t *module = &merge->modules[image_index(image)];
-	if (*module)
-		return *module;
-	const struct build_id *id = image_build_id(image);
-	CLEANUP(buffer_free) struct buffer hex = { 0 };
-	for (size_t i = 0; id && i < id->size; i++)
-		buffer_add_hex(&hex, id->bytes[i], 2, '0');
-	struct profile_module entry = { image_path(image), buffer_string(&hex) };
-	*module = hex.failed ? 0 : profile_add_module(merge->profile, entry);
-	return *module;
-}
-
-static bool push_frame(struct merge *merge, struct site *site, uint32_t frame)
-{
-	site->frame_count++;
-	return frame && vec_push(&merge->frames, frame);
-}
-
-static bool add_frames(struct merge *merge, struct site *site)
-{
-	struct profile *profile = merge->profile;
-	site->first_frame = merge->frames.count;
-	if (site->kind == TALLY_MARKER) {
-		uint32_t flag = site->flags & FRAME_LOST ? FRAME_LOST : FRAME_TRUNCATED;
-		return push_frame(merge, site, profile_add_marker(profile, flag));
-	}
-	uint32_t module = site->place.image ? module_of(merge, site->place.image) : 0;
-	if (site->place.image && !module)
-		return false;
-	uint32_t flags = site->flags & FRAME_MARKS;
-	if (site->function && site->function->is_kernel)
-		flags |= FRAME_KERNEL;
-	bool expands = merge->inlines && site->kind == TALLY_ADDRESS && site->source_count;
-	for (uint32_t depth = 0; depth < (expands ? site->source_count : 1); depth++) {
-		struct source_frame source = { 0 };
-		if (site->source_count)
-			source = site->source[site->source_count - 1 - depth];
-		const char *name = !depth ? site->name : source.function ?: UNKNOWN_NAME;
-		struct profile_frame frame = {
-			profile_add_function(profile, (struct profile_function){ name, module }),
-			depth ? flags | FRAME_INLINED : flags, site->place.offset,
-			source.file ?: "", source.line
-		};
-		if (!push_frame(merge, site, profile_add_frame(profile, frame)))
-			return false;
-	}
-	return true;
+	marked->first_frame = merge->frames.frames.count;
+	return site_frames_add(&merge->frames, &marked->site, marked->flags);
 }
 
 /** Puts the outer frames of a site with inlined functions between the node and its parent. */
@@ -262,11 +199,11 @@ static struct unspool_error *convert(void *arg, size_t item, UNUSED unsigned wor
 		} else if (old.kind == TALLY_LINK || !old.parent) {
 			node = (struct call_node){ 0 };
 		} else {
-			const struct site *site =
+			const struct marked_site *marked =
 				&merge->sites.items[part->meanings.items[old.key]];
-			const uint32_t *frames = &merge->frames.items[site->first_frame];
-			node.label = frames[site->frame_count - 1];
-			if (!add_outer_frames(part, frames, site->frame_count - 1, &node))
+			const uint32_t *frames = &merge->frames.frames.items[marked->first_frame];
+			node.label = frames[marked->site.frame_count - 1];
+			if (!add_outer_frames(part, frames, marked->site.frame_count - 1, &node))
 				return error_no_memory();
 		}
 		tree->nodes.items[i] = node;
@@ -311,16 +248,13 @@ struct unspool_error *tally_merge(struct tally *tallies, size_t count, struct se
 				  struct profile *profile)
 {
 	AUTO_FREE struct part *parts = calloc(count + 1, sizeof(*parts));
-	AUTO_FREE uint32_t *modules =
-		calloc(image_set_count(session->images) + 1, sizeof(*modules));
-	if (!parts || !modules)
+	if (!parts)
 		return error_no_memory();
 	struct merge merge = { .tallies = tallies,
 			       .parts = parts,
 			       .session = session,
 			       .profile = profile,
-			       .inlines = session_inlines(session),
-			       .modules = modules };
+			       .frames = { profile } };
 	struct unspool_error *err = run_merge(&merge, count);
 	for (size_t i = 0; i < count; i++) {
 		vec_free(&parts[i].distinct);
@@ -328,7 +262,7 @@ struct unspool_error *tally_merge(struct tally *tallies, size_t count, struct se
 		call_tree_free(&parts[i].tree);
 	}
 	vec_free(&merge.sites);
-	vec_free(&merge.frames);
+	site_frames_free(&merge.frames);
 	intern_free(&merge.site_keys);
 	return err;
 }

@@ -1,22 +1,22 @@
-#include "pipeline/tally.h"
+#include "profile/tally.h"
 
 #include <xxhash.h>
 
 #include "profile/profile.h"
 
 enum {
-	TRAILS = 32,
-	TRAIL_DEPTH = 254,
+	LAST_STACKS = 32,
+	LAST_STACK_DEPTH = 254,
 };
 
-/** The outer frames of a stack with their nodes: the thread's next stack mostly shares them. */
-struct tally_trail {
+/** The outer frames of a thread's last stack, with their nodes. Its next mostly shares them. */
+struct tally_last_stack {
 	const struct space *user, *kernel;
 	uint32_t root, depth;
-	struct trail_step {
+	struct known_frame {
 		uint64_t vaddr;
 		uint32_t flags, node;
-	} steps[TRAIL_DEPTH];
+	} frames[LAST_STACK_DEPTH];
 };
 
 static bool add_slots(struct tally *tally, size_t count)
@@ -32,16 +32,15 @@ static bool add_slots(struct tally *tally, size_t count)
 bool tally_init(struct tally *tally, const struct session *session, const struct profile *profile)
 {
 	*tally = (struct tally){ .keeps_threads = profile->keeps_threads,
-				 .keeps_lines = profile->keeps_lines,
-				 .inlines = session_inlines(session),
-				 .demangles = !session->options.no_demangle };
+				 .naming = session_naming(session) |
+					   (profile->keeps_lines ? NAME_LINES : 0) };
 	return add_slots(tally, 1 << TALLY_WINDOW_BITS) &&
 	       vec_push(&tally->nodes, (struct tally_node){ .kind = TALLY_LINK });
 }
 
 void tally_free(struct tally *tally)
 {
-	free(take(tally->trails));
+	free(take(tally->last_stacks));
 	vec_free(&tally->nodes);
 	vec_free(&tally->owners);
 	vec_free(&tally->places);
@@ -94,7 +93,7 @@ static bool same_owner(const struct tally_owner *a, const struct tally_owner *b)
 
 static uint32_t root_of(struct tally *tally, struct tally_owner owner)
 {
-	// The few owners that share a thread and a name are told apart by looking at them.
+	// Owners that share a thread and a name collide, and move on to the next key.
 	uint64_t key = XXH3_64bits(owner.comm, strlen(owner.comm));
 	// Samples of threads that the profile will not tell apart share one tree.
 	uint32_t thread = owner.is_exact || tally->keeps_threads ? owner.thread->index : 0, number;
@@ -120,12 +119,11 @@ uint32_t tally_root(struct tally *tally, const struct context *context,
 /** The function, if the profile will say no more about the place than that. Else NULL. */
 static const struct function *plain_function(const struct tally *tally, struct tally_place place)
 {
-	const struct source_frame *source;
-	if (!place.image || tally->keeps_lines ||
-	    (tally->inlines &&
-	     image_inlined(place.image, place.offset, tally->demangles, &source) > 1))
+	struct site site;
+	if (tally->naming & NAME_LINES ||
+	    !site_look_up(place.image, place.offset, tally->naming, &site))
 		return NULL;
-	return image_function(place.image, place.offset);
+	return site.frame_count == 1 ? site.function : NULL;
 }
 
 /** Places that will get the same name share a number, which keeps the tree small. */
@@ -175,33 +173,33 @@ uint32_t tally_frame(struct tally *tally, uint32_t parent, const struct context 
 static uint32_t add_stack(struct tally *tally, uint32_t root, const struct context *context,
 			  const struct frame *frames, uint32_t count)
 {
-	if (unlikely(!tally->trails))
-		tally->trails = calloc(TRAILS, sizeof(*tally->trails));
-	if (unlikely(!tally->trails))
+	if (unlikely(!tally->last_stacks))
+		tally->last_stacks = calloc(LAST_STACKS, sizeof(*tally->last_stacks));
+	if (unlikely(!tally->last_stacks))
 		return fail(tally);
-	struct tally_trail *trail = &tally->trails[context->thread->index % TRAILS];
-	if (trail->root != root || trail->user != context->user || trail->kernel != context->kernel)
-		trail->depth = 0;
+	struct tally_last_stack *last = &tally->last_stacks[context->thread->index % LAST_STACKS];
+	if (last->root != root || last->user != context->user || last->kernel != context->kernel)
+		last->depth = 0;
 	uint32_t depth = 0, node = root;
-	for (uint32_t shared = MIN(count, trail->depth); depth < shared; depth++) {
+	for (uint32_t shared = MIN(count, last->depth); depth < shared; depth++) {
 		const struct frame *frame = &frames[count - 1 - depth];
-		if (frame->vaddr != trail->steps[depth].vaddr ||
-		    frame->flags != trail->steps[depth].flags)
+		if (frame->vaddr != last->frames[depth].vaddr ||
+		    frame->flags != last->frames[depth].flags)
 			break;
-		node = trail->steps[depth].node;
+		node = last->frames[depth].node;
 	}
 	const struct mapping *mapping = NULL;
 	for (; depth < count; depth++) {
 		const struct frame *frame = &frames[count - 1 - depth];
 		node = add_frame(tally, node, context, frame, &mapping);
-		if (depth < TRAIL_DEPTH)
-			trail->steps[depth] =
-				(struct trail_step){ frame->vaddr, frame->flags, node };
+		if (depth < LAST_STACK_DEPTH)
+			last->frames[depth] =
+				(struct known_frame){ frame->vaddr, frame->flags, node };
 	}
-	trail->user = context->user;
-	trail->kernel = context->kernel;
-	trail->root = root;
-	trail->depth = MIN(count, TRAIL_DEPTH);
+	last->user = context->user;
+	last->kernel = context->kernel;
+	last->root = root;
+	last->depth = MIN(count, LAST_STACK_DEPTH);
 	return node;
 }
 
@@ -212,10 +210,10 @@ void tally_sample(struct tally *tally, const struct sample *sample)
 	const struct context *context = sample->context;
 	uint32_t node = root_of(tally, (struct tally_owner){ context->thread, context->comm,
 							     sample->event, false, sample->kind });
-	const struct frame own = { sample->ip, sample->kernel ? FRAME_KERNEL : 0 };
-	bool has_frames = sample->has_stack && sample->frame_count;
-	node = add_stack(tally, node, context, has_frames ? sample->frames : &own,
-			 has_frames ? sample->frame_count : 1);
+	struct frame own;
+	const struct frame *frames;
+	uint32_t count = sample_stack(sample, &own, &frames);
+	node = add_stack(tally, node, context, frames, count);
 	tally->nodes.items[node].weight += sample->period;
 	tally->nodes.items[node].count++;
 }

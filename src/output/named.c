@@ -1,0 +1,119 @@
+#include "output/named.h"
+
+#include "pipeline/pipeline.h"
+#include "symbolize/symbolizer.h"
+
+struct named_sink {
+	struct sink sink;
+	enum sample_kind kind;
+	struct symbolizer *symbolizers; // by worker
+	named_consumer *consume;
+	void *arg;
+};
+
+static uint64_t interval_of(const struct sample *sample)
+{
+	const struct perf_event_attr *attr = &sample->event->attr;
+	if (sample->kind != SAMPLE_RECORDED)
+		return 0;
+	if (event_is_clock(sample->event))
+		return sample->period;
+	return attr->freq && attr->sample_freq ? NS_PER_SECOND / attr->sample_freq : 0;
+}
+
+/** Room for a record at the end of `out`, which holds only such records. NULL without memory. */
+static inline void *add_record(struct buffer *out, size_t size)
+{
+	void *record = buffer_reserve(out, size);
+	if (likely(record))
+		out->size += size;
+	return record;
+}
+
+static void encode_sample(struct sink *sink, unsigned worker, const struct sample *sample,
+			  struct buffer *out)
+{
+	const struct named_sink *self = container_of(sink, struct named_sink, sink);
+	if (sample->kind != self->kind)
+		return;
+	const struct context *context = sample->context;
+	struct frame own;
+	const struct frame *frames;
+	uint32_t count = sample_stack(sample, &own, &frames);
+	struct named_sample *named =
+		add_record(out, sizeof(*named) + count * sizeof(struct named_address));
+	if (!named)
+		return;
+	*named = (struct named_sample){ { context->thread, context->comm, sample->time_ns,
+					  sample->cpu },
+					sample_event_name(sample->kind, sample->event),
+					sample->period,
+					interval_of(sample),
+					count };
+	for (uint32_t i = 0; i < count; i++) {
+		const struct site *site =
+			symbolizer_find(&self->symbolizers[worker], context, &frames[i]);
+		uint64_t vaddr = frame_is_marker(&frames[i]) ? 0 : frame_lookup_vaddr(&frames[i]);
+		named->addresses[i] =
+			(struct named_address){ site ?: &site_unknown, vaddr, frames[i].flags };
+		out->failed |= !site;
+	}
+}
+
+static void encode_call(UNUSED struct sink *sink, UNUSED unsigned worker,
+			const struct call_event *call, struct buffer *out)
+{
+	struct named_call *named = add_record(out, sizeof(*named));
+	if (unlikely(!named))
+		return;
+	*named = (struct named_call){
+		.origin = { call->context->thread, call->context->comm, call->time_ns, call->cpu },
+		.function = call->function,
+		.instructions = call->instructions,
+		.depth = call->depth,
+		.flags = call->function ? call->flags : call->flags & FRAME_LOST ?: FRAME_TRUNCATED,
+		.kind = call->kind,
+		.observed = call->observed,
+	};
+}
+
+static struct unspool_error *hand_over(struct sink *sink, const char *bytes, size_t size)
+{
+	const struct named_sink *self = container_of(sink, struct named_sink, sink);
+	return self->consume(self->arg, bytes, bytes + size);
+}
+
+static struct named_sink make_sink(named_consumer *consume, void *arg)
+{
+	return (struct named_sink){
+		.sink = { .write = hand_over, .wants_stacks = true, .wants_times = true },
+		.consume = consume,
+		.arg = arg,
+	};
+}
+
+struct unspool_error *named_samples(struct session *session, unsigned naming,
+				    named_consumer *consume, void *arg)
+{
+	CLEANUP(arena_free) struct arena arena = { 0 };
+	unsigned jobs = session->options.jobs;
+	struct named_sink self = make_sink(consume, arg);
+	self.sink.sample = encode_sample;
+	self.symbolizers = arena_array(&arena, struct symbolizer, jobs);
+	if (!self.symbolizers)
+		return error_no_memory();
+	for (unsigned i = 0; i < jobs; i++)
+		self.symbolizers[i].naming = naming;
+	pipeline_choose_samples(session, &self.kind);
+	struct unspool_error *err = pipeline_stream_stacks(session, self.kind, &self.sink);
+	for (unsigned i = 0; i < jobs; i++)
+		symbolizer_free(&self.symbolizers[i]);
+	return err;
+}
+
+struct unspool_error *named_calls(struct session *session, named_consumer *consume, void *arg)
+{
+	struct named_sink self = make_sink(consume, arg);
+	self.sink.call = encode_call;
+	return pipeline_stream(session, &self.sink);
+}
