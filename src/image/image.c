@@ -98,6 +98,11 @@ bool image_is_jit(const struct image *image)
 	return image->identity.kind == IMAGE_ANONYMOUS || image->identity.kind == IMAGE_JITDUMP;
 }
 
+bool image_is_jitdump(const struct image *image)
+{
+	return image->identity.kind == IMAGE_JITDUMP;
+}
+
 bool image_is_vdso(const struct image *image)
 {
 	return image->identity.kind == IMAGE_VDSO;

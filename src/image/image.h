@@ -18,6 +18,7 @@ const char *image_path(const struct image *image);
 uint32_t image_index(const struct image *image);
 
 bool image_is_jit(const struct image *image);
+bool image_is_jitdump(const struct image *image);
 bool image_is_vdso(const struct image *image);
 
 /** The recording's, or else the file's. */
@@ -73,6 +74,7 @@ struct jit_load {
 	uint64_t time;
 	uint64_t vaddr, size;
 	uint64_t offset;
+	int32_t pid; // as the process knows itself: a forked one may write to its parent's dump
 };
 
 /** Of a jitdump. The times are CLOCK_MONOTONIC's, or else the CPU's counter if `counts_cycles`. */

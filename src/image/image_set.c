@@ -4,7 +4,8 @@
 #include <sys/utsname.h>
 
 #include "image/dwarf/source.h"
-#include "image/find/files.h"
+#include "image/find/kept.h"
+#include "image/find/search.h"
 #include "image/state.h"
 #include "image/symbols/kallsyms.h"
 
@@ -34,6 +35,15 @@ static bool keep_string(struct image_set *set, const char **text)
 	return !*text || (*text = intern_string(&set->strings, *text));
 }
 
+static bool find_kept_folder(struct image_set *set)
+{
+	char path[PATH_MAX];
+	if (!set->caches[1] ||
+	    access(kept_folder(path, set->caches[1], set->origin.fingerprint), X_OK))
+		return true;
+	return (set->kept = intern_string(&set->strings, path));
+}
+
 static bool set_up(struct image_set *set)
 {
 	struct image_origin *origin = &set->origin;
@@ -49,7 +59,7 @@ static bool set_up(struct image_set *set)
 	set->caches[1] = set->search.buildid_dir ?: getenv("PERF_BUILDID_DIR");
 	return keep_string(set, &origin->hostname) && keep_string(set, &origin->kernel_release) &&
 	       keep_string(set, &origin->kcore_dir) && set_cache(set, 0, set->search.symfs) &&
-	       (set->caches[1] || set_cache(set, 1, getenv("HOME"))) &&
+	       (set->caches[1] || set_cache(set, 1, getenv("HOME"))) && find_kept_folder(set) &&
 	       (set->kallsyms = kallsyms_create());
 }
 
@@ -123,7 +133,8 @@ static uint32_t key_number(struct image_set *set, const struct image_identity *i
 		key.numbers[0] = identity->start;
 		key.numbers[1] = identity->size;
 	} else if (identity->kind == IMAGE_ANONYMOUS || identity->kind == IMAGE_JITDUMP) {
-		key.numbers[0] = identity->pid;
+		key.numbers[0] = (uintptr_t)identity->process;
+		key.numbers[1] = (uintptr_t)identity->parent;
 	} else if (!identity->build_id.size) {
 		key.numbers[0] = (uint64_t)identity->device_major << 32 | identity->device_minor;
 		key.numbers[1] = identity->inode;
@@ -136,6 +147,11 @@ struct image *image_set_add(struct image_set *set, const struct image_identity *
 {
 	struct image_identity kept = *identity;
 	kept.build_id.size = MIN(kept.build_id.size, sizeof(kept.build_id.bytes));
+	// perf reads build IDs when it ends, and by then the path led to another file, or to none.
+	char path[PATH_MAX];
+	if (set->kept && kept.inode &&
+	    !access(search_kept_path(path, set, kept.path, kept.inode), F_OK))
+		kept.build_id = (struct build_id){ 0 };
 	AUTO_FREE struct image *image = NULL;
 	if (!keep_string(set, &kept.path) || !keep_string(set, &kept.reference_symbol))
 		return NULL;

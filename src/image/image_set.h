@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/notices.h"
+#include "image/find/archive.h"
 #include "image/image.h"
 
 /** How far a download from debuginfod has come. */
@@ -28,6 +29,24 @@ struct image_origin {
 	const char *kernel_release; // "" if unknown
 	int64_t finished_at;	    // seconds since the epoch; 0 if unknown
 	uint32_t finished_at_ns;    // within that second
+	int64_t started_at_ns;	    // since the epoch; 0 if unknown
+	bool knows_start;	    // else that is too late if the recording has been copied
+	uint64_t fingerprint;	    // names the folder of the files that `record` kept
+};
+
+/**
+ * What a recording tells about a process, for finding the JIT files that it wrote. Later records
+ * add to it, until the machine is built.
+ */
+struct image_process {
+	int32_t pid;
+	int32_t own_pid;	     // inside its container; 0 if unknown
+	uint64_t pid_namespace;	     // its inode; 0 if unknown
+	bool is_contained;	     // that namespace is not the host's
+	bool has_started, has_ended; // during the recording
+	bool has_jitdump;
+	uint64_t jit_start, jit_end; // all its anonymous code lies between them
+	const struct image_process *next_with_pid, *next_with_own_pid; // that had such code too
 };
 
 enum image_kind {
@@ -47,6 +66,8 @@ struct image_identity {
 	uint32_t device_major, device_minor;
 	uint64_t inode, inode_generation;
 	int32_t pid; // a process that mapped it: for its root directory, and for JIT maps
+	const struct image_process *process; // of a JIT map or dump; it outlives the image's use
+	struct image *parent; // of a JIT map: the one that was in use where the process was forked
 
 	// The kernel and modules: where they ran.
 	uint64_t start, size;
@@ -63,6 +84,13 @@ void image_set_destroy(struct image_set *set);
 
 /** The same binary gives the same image. Opens nothing. NULL if out of memory. One thread only. */
 struct image *image_set_add(struct image_set *set, const struct image_identity *identity);
+
+/** Whether there is a file that may be the process's own JIT map. */
+bool image_set_has_jit_map(const struct image_set *set, const struct image_process *process);
+
+/** Lists the libraries in a mapped file, if it is an archive. False when out of memory. */
+bool image_set_read_archive(const struct image_set *set, const struct image_identity *identity,
+			    struct archive *archive);
 
 size_t image_set_count(const struct image_set *set);
 struct image *image_set_get(const struct image_set *set, size_t index);

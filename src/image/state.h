@@ -18,6 +18,7 @@ struct image_set {
 	atomic_bool are_servers_down; // debuginfod failed once, and is not asked again
 	const char *root;	      // --symfs, or ""
 	const char *caches[2];	      // build-ID caches; either may be NULL
+	const char *kept;	      // the folder of the files that `record` kept, or NULL
 	bool is_from_this_host;	      // as far as the recording says
 	bool is_from_this_kernel;     // it names this host and its running kernel's release
 	VEC(struct image *) images;   // in the order of `keys`
@@ -66,6 +67,8 @@ struct image {
 	const struct arch *arch;
 	struct segments segments;
 	struct buffer contents; // of a JIT map or dump
+	size_t inherited_size;	// how much of a map, at its start, is that of the parent process
+	bool is_from_archive;	// `file` has the archive's path
 	struct jitdump jitdump;
 
 	atomic_bool is_debug_located;

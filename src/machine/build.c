@@ -20,6 +20,15 @@ static void add_switch(struct builder *builder, const struct sideband *record)
 				    record->context_switch.is_out ? other : record->tid);
 }
 
+static void add_comm(struct builder *builder, const struct sideband *record)
+{
+	builder_add_comm(builder, record);
+	struct space_history *process =
+		builder_process(builder, record->comm.pid, record->comm.tid);
+	if (process && record->comm.is_exec)
+		builder_forget_code(process);
+}
+
 static void add_sideband(struct builder *builder, const struct record *source)
 {
 	struct sideband record;
@@ -32,13 +41,17 @@ static void add_sideband(struct builder *builder, const struct record *source)
 		builder_add_mmap(builder, &record);
 		break;
 	case PERF_RECORD_COMM:
-		builder_add_comm(builder, &record);
+		add_comm(builder, &record);
 		break;
 	case PERF_RECORD_FORK:
 		builder_add_fork(builder, &record);
+		builder_start_process(builder, &record);
 		break;
 	case PERF_RECORD_EXIT:
-		builder_thread(builder, record.task.pid, record.task.tid);
+		builder_end_thread(builder, &record);
+		break;
+	case PERF_RECORD_NAMESPACES:
+		builder_add_namespaces(builder, &record);
 		break;
 	case PERF_RECORD_SWITCH:
 	case PERF_RECORD_SWITCH_CPU_WIDE:
@@ -226,6 +239,22 @@ static struct unspool_error *build(struct builder *builder)
 	return check(builder);
 }
 
+static void builder_free(struct builder *builder)
+{
+	table_free(&builder->process_numbers);
+	intern_free(&builder->listed_paths);
+	vec_free(&builder->listed_ids);
+	vec_free(&builder->jit_replays);
+	vec_free(&builder->namespaces);
+	vec_free(&builder->jit_writers);
+	table_free(&builder->namespace_numbers);
+	table_free(&builder->jit_writer_numbers);
+	vec_for_each(archive, &builder->archives)
+		archive_free(archive);
+	vec_free(&builder->archives);
+	intern_free(&builder->archive_paths);
+}
+
 struct unspool_error *machine_create(const struct recording *recording, struct image_set *images,
 				     struct notices *notices, struct machine **machine)
 {
@@ -236,10 +265,7 @@ struct unspool_error *machine_create(const struct recording *recording, struct i
 	if (!builder.machine)
 		return error_no_memory();
 	struct unspool_error *err = build(&builder);
-	table_free(&builder.process_numbers);
-	intern_free(&builder.listed_paths);
-	vec_free(&builder.listed_ids);
-	vec_free(&builder.jit_replays);
+	builder_free(&builder);
 	if (err)
 		machine_destroy(builder.machine);
 	else

@@ -21,7 +21,16 @@ struct space_state {
 /** Of a process or of the kernel. Before its first state it is empty. */
 struct space_history {
 	VEC(struct space_state) states;
-	const struct image *jitdump; // the last that the process announced, or NULL
+
+	// The rest is a process's, as of the record at hand.
+	struct image_process facts;
+	struct pid_namespace *namespace; // NULL unless it was made during the recording
+	struct image *program;		 // the first file that it mapped
+	struct image *jit_map;		 // names its anonymous code; NULL until it has any
+	struct image *inherited_map;	 // its parent's
+	struct image *jitdump;		 // the last that it announced or inherited, or NULL
+	bool shares_jitdump;		 // several processes wrote to that
+	const struct space *jit_areas;	 // where it has nothing but anonymous and JIT code
 };
 
 struct thread_state {
@@ -75,6 +84,7 @@ struct jit_replay {
 	struct space_history *process;
 	const struct jit_load *next;
 	size_t left;
+	int32_t pid; // only the loads of this process
 	bool counts_cycles, has_times;
 };
 
@@ -90,6 +100,12 @@ struct builder {
 	struct image *kernel_image;
 	VEC(struct jit_replay) jit_replays;
 	uint64_t jit_due_ns; // none of those has a load before this
+	VEC(struct pid_namespace *) namespaces;
+	VEC(struct image_process *) jit_writers;
+	struct table namespace_numbers;	 // by inode, to an index + 1
+	struct table jit_writer_numbers; // by process ID, and whether it is the inner one
+	VEC(struct archive) archives;	 // for each of `archive_paths`
+	struct intern_set archive_paths;
 	struct notices *notices;
 	size_t mapping_count;
 	bool out_of_memory;
@@ -115,6 +131,24 @@ void builder_add_fork(struct builder *builder, const struct sideband *record);
 void builder_set_running(struct builder *builder, int32_t cpu, int32_t tid);
 void builder_set_left(struct builder *builder, int32_t cpu);
 
+/** The process of a thread; NULL when out of memory. */
+struct space_history *builder_process(struct builder *builder, int32_t pid, int32_t tid);
+
+/** Follows builder_add_fork(). */
+void builder_start_process(struct builder *builder, const struct sideband *fork);
+void builder_end_thread(struct builder *builder, const struct sideband *exit);
+void builder_add_namespaces(struct builder *builder, const struct sideband *record);
+
+/** Puts a mapping in the present space. One without an image is left out. */
+void builder_map(struct builder *builder, struct space_history *history, struct mapping mapping);
+
+/** Whether this anonymous memory is a copy of a file's code, which is then mapped there. */
+bool builder_keep_file_code(struct builder *builder, struct space_history *process, uint64_t start,
+			    uint64_t end);
+
+/** Makes a file's mapping take in a copy of its code that lies just before it. */
+void builder_extend_over_copy(const struct space_history *process, struct mapping *file);
+
 void builder_list_binaries(struct builder *builder);
 void builder_add_mmap(struct builder *builder, const struct sideband *record);
 void builder_add_ksymbol(struct builder *builder, const struct sideband *record);
@@ -125,9 +159,19 @@ bool builder_add_jitdump(struct builder *builder, struct space_history *process,
 			 const struct sideband_mmap *mmap);
 void builder_replay_jitdumps(struct builder *builder, uint64_t until_ns);
 
-/** The kernel reports a whole area again when it grows or its protection changes. */
-void builder_map_under_jit_code(struct builder *builder, struct space_history *process,
-				struct mapping anonymous);
+/** Maps anonymous code. Dumped code stays, since the kernel reports an area whenever it changes. */
+void builder_add_jit_area(struct builder *builder, struct space_history *process, uint64_t start,
+			  uint64_t end);
+
+/** Whether the process's JIT map names any code in the range. */
+bool builder_jit_map_names(struct builder *builder, struct space_history *process, uint64_t start,
+			   uint64_t end);
+
+void builder_inherit_jit_code(struct builder *builder, struct space_history *child,
+			      const struct space_history *parent);
+
+/** For exec. */
+void builder_forget_code(struct space_history *process);
 
 /** Maps the kernel if the recording needs it and does not say where it is. */
 void builder_assume_kernel(struct builder *builder);

@@ -1,6 +1,7 @@
 // Turns the records about code into images and mappings.
-#include <stdio.h>
+#include <sys/mman.h>
 
+#include "image/find/files.h"
 #include "machine/history.h"
 
 static const char kernel_name[] = "[kernel.kallsyms]";
@@ -44,7 +45,7 @@ static struct build_id listed_id(struct builder *builder, const char *path)
 
 static struct image *add_image(struct builder *builder, struct image_identity *identity)
 {
-	if (!identity->build_id.size && identity->kind != IMAGE_ANONYMOUS)
+	if (!identity->build_id.size)
 		identity->build_id = listed_id(builder, identity->path);
 	struct image *image = image_set_add(builder->images, identity);
 	builder->out_of_memory |= !image;
@@ -54,17 +55,6 @@ static struct image *add_image(struct builder *builder, struct image_identity *i
 static uint64_t end_of(uint64_t start, uint64_t size)
 {
 	return start + MIN(size, UINT64_MAX - start);
-}
-
-static void map(struct builder *builder, struct space_history *history, struct mapping mapping)
-{
-	if (!mapping.image)
-		return;
-	builder->mapping_count++;
-	mapping.is_kernel = history == &builder->machine->kernel;
-	builder_set_space(
-		builder, history,
-		space_map(&builder->machine->spaces, space_history_last(history).space, &mapping));
 }
 
 static void unmap(struct builder *builder, struct space_history *history, uint64_t start,
@@ -86,7 +76,7 @@ static struct image *map_kernel_code(struct builder *builder, struct image_ident
 		machine->kernel_first = MIN(machine->kernel_first, mapping.start);
 		machine->kernel_last = MAX(machine->kernel_last, mapping.end - 1);
 	}
-	map(builder, &machine->kernel, mapping);
+	builder_map(builder, &machine->kernel, mapping);
 	return mapping.image;
 }
 
@@ -100,11 +90,11 @@ static void add_kernel_mmap(struct builder *builder, const struct sideband_mmap 
 	uint64_t end = end_of(mmap->start, mmap->size);
 	if (starts_with(mmap->path, "__entry_SYSCALL_64_trampoline")) {
 		// Each CPU's alias of a page of the kernel, whose own address is the offset.
-		map(builder, &builder->machine->kernel,
-		    (struct mapping){ .start = mmap->start,
-				      .end = end,
-				      .offset = mmap->offset,
-				      .image = builder->kernel_image });
+		builder_map(builder, &builder->machine->kernel,
+			    (struct mapping){ .start = mmap->start,
+					      .end = end,
+					      .offset = mmap->offset,
+					      .image = builder->kernel_image });
 		return;
 	}
 	if (!starts_with(mmap->path, kernel_name)) {
@@ -137,11 +127,11 @@ void builder_assume_kernel(struct builder *builder)
 	// It lies under all other kernel code, so that is mapped again.
 	machine->kernel.states.count = machine->poked_bytes.count = 0;
 	builder->time_ns = 0;
-	map(builder, &machine->kernel,
-	    (struct mapping){ .start = machine->kernel_first,
-			      .end = end_of(machine->kernel_last, 1),
-			      .offset = machine->kernel_first,
-			      .image = builder->kernel_image });
+	builder_map(builder, &machine->kernel,
+		    (struct mapping){ .start = machine->kernel_first,
+				      .end = end_of(machine->kernel_last, 1),
+				      .offset = machine->kernel_first,
+				      .image = builder->kernel_image });
 	vec_for_each(source, &builder->recording->sideband) {
 		struct sideband record;
 		sideband_parse(builder->recording, source, &record);
@@ -169,7 +159,29 @@ static bool is_anonymous(const char *path)
 	return !*path;
 }
 
-static struct image *user_image(struct builder *builder, const struct sideband_mmap *mmap)
+/** The library in an archive that a mapping shows, or NULL. */
+static const struct archive_member *
+find_member(struct builder *builder, const struct image_identity *identity, uint64_t offset)
+{
+	// Most files need not be opened to know that they are no archive.
+	const char *name = strrchr(identity->path, '/');
+	if (!offset || identity->build_id.size || !name || strstr(name, ".so"))
+		return NULL;
+	uint32_t number =
+		intern_bytes(&builder->archive_paths, identity->path, strlen(identity->path));
+	if (!number ||
+	    (number > builder->archives.count &&
+	     !(vec_push(&builder->archives, (struct archive){ 0 }) &&
+	       image_set_read_archive(builder->images, identity, vec_last(&builder->archives))))) {
+		builder->out_of_memory = true;
+		return NULL;
+	}
+	return archive_member_at(&builder->archives.items[number - 1], offset);
+}
+
+/** Fills in the image and the offset. */
+static void identify_file(struct builder *builder, const struct sideband_mmap *mmap,
+			  struct mapping *mapping)
 {
 	struct image_identity identity = { .kind = IMAGE_FILE,
 					   .path = mmap->path,
@@ -179,8 +191,10 @@ static struct image *user_image(struct builder *builder, const struct sideband_m
 					   .inode = mmap->inode,
 					   .inode_generation = mmap->inode_generation,
 					   .pid = mmap->pid };
+	mapping->offset = mmap->offset;
 	if (!strcmp(mmap->path, "[vdso]")) {
 		identity.kind = IMAGE_VDSO;
+		mapping->offset = 0; // old kernels give its address
 		// A 32-bit process has one of its own, which this machine's must not stand in for.
 		bool is_compat =
 			mmap->start <= UINT32_MAX && strstr(builder->recording->arch_name, "64");
@@ -188,44 +202,54 @@ static struct image *user_image(struct builder *builder, const struct sideband_m
 		    (listed_id(builder, "[vdso32]").size || !listed_id(builder, "[vdso]").size))
 			identity.path = "[vdso32]";
 	}
-	return add_image(builder, &identity);
+	char plain[PATH_MAX], path[PATH_MAX];
+	const struct archive_member *member = find_member(builder, &identity, mapping->offset);
+	if (member) {
+		identity.path = path_format(path, "%s" ARCHIVE_SEPARATOR "%s",
+					    path_undeleted(plain, mmap->path), member->name);
+		mapping->offset -= member->offset;
+	}
+	mapping->image = add_image(builder, &identity);
 }
 
-static struct image *anonymous_image(struct builder *builder, int32_t pid)
+/** The loader maps a library privately. A JIT compiler shares a memfd between two mappings. */
+static bool is_binary_in_memfd(struct builder *builder, struct space_history *process,
+			       const struct sideband_mmap *mmap)
 {
-	char path[32];
-	snprintf(path, sizeof(path), "/tmp/perf-%d.map", pid);
-	return add_image(builder, &(struct image_identity){
-					  .kind = IMAGE_ANONYMOUS, .path = path, .pid = pid });
+	return starts_with(mmap->path, "/memfd:") && mmap->flags & MAP_PRIVATE && mmap->is_code &&
+	       !builder_jit_map_names(builder, process, mmap->start,
+				      end_of(mmap->start, mmap->size));
 }
 
 static void add_user_mmap(struct builder *builder, const struct sideband_mmap *mmap)
 {
 	// The thread may be unknown or gone, but the process is what matters.
-	const struct thread_state *state =
-		builder_thread(builder, mmap->pid, mmap->tid > 0 ? mmap->tid : mmap->pid);
-	if (!state)
+	struct space_history *process = builder_process(builder, mmap->pid, mmap->tid);
+	if (!process || (mmap->is_code && builder_add_jitdump(builder, process, mmap)))
 		return;
 	struct mapping mapping = { .start = mmap->start, .end = end_of(mmap->start, mmap->size) };
-	bool anonymous = !mmap->build_id.size && is_anonymous(mmap->path);
-	if (!mmap->is_code) {
-		// A JIT makes its code writable for a moment while frames still point into it.
-		const struct mapping *old =
-			space_find(space_history_last(state->process).space, mapping.start);
-		if (!anonymous || !old ||
-		    (old->offset != old->start && old->image != state->process->jitdump))
-			unmap(builder, state->process, mapping.start, mapping.end);
+	bool anonymous = !mmap->build_id.size && is_anonymous(mmap->path) &&
+			 !is_binary_in_memfd(builder, process, mmap);
+	if ((anonymous || strstr(mmap->path, "/libhugetlbfs.tmp.")) &&
+	    builder_keep_file_code(builder, process, mapping.start, mapping.end))
 		return;
+	if (anonymous && mmap->is_code)
+		return builder_add_jit_area(builder, process, mapping.start, mapping.end);
+	// A JIT makes its code writable for a moment while frames still point into it.
+	const struct mapping *old =
+		anonymous ? space_find(space_history_last(process).space, mapping.start) : NULL;
+	if (old && image_is_jit(old->image))
+		return;
+	if (mmap->is_code) {
+		identify_file(builder, mmap, &mapping);
+		builder_extend_over_copy(process, &mapping);
+		builder_map(builder, process, mapping);
+		process->program = process->program ?: mapping.image;
+	} else {
+		unmap(builder, process, mapping.start, mapping.end);
 	}
-	if (builder_add_jitdump(builder, state->process, mmap))
-		return;
-	mapping.image = anonymous ? anonymous_image(builder, mmap->pid) : user_image(builder, mmap);
-	// Old kernels give the vDSO its address as the offset.
-	mapping.offset = anonymous ? mmap->start : strcmp(mmap->path, "[vdso]") ? mmap->offset : 0;
-	if (anonymous && mapping.image && state->process->jitdump)
-		builder_map_under_jit_code(builder, state->process, mapping);
-	else
-		map(builder, state->process, mapping);
+	process->jit_areas = space_unmap(&builder->machine->spaces, process->jit_areas,
+					 mapping.start, mapping.end);
 }
 
 void builder_add_mmap(struct builder *builder, const struct sideband *record)

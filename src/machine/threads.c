@@ -16,6 +16,17 @@ void builder_set_space(struct builder *builder, struct space_history *history,
 	builder->out_of_memory |= !vec_push(&history->states, state);
 }
 
+void builder_map(struct builder *builder, struct space_history *history, struct mapping mapping)
+{
+	if (!mapping.image)
+		return;
+	builder->mapping_count++;
+	mapping.is_kernel = history == &builder->machine->kernel;
+	builder_set_space(
+		builder, history,
+		space_map(&builder->machine->spaces, space_history_last(history).space, &mapping));
+}
+
 static struct space_history *new_process(struct builder *builder, int32_t pid)
 {
 	struct machine *machine = builder->machine;

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/stat.h>
+#include <xxhash.h>
 
 #include "base/descriptor.h"
 #include "perfdata/reader.h"
@@ -38,6 +39,15 @@ static struct unspool_error *spool_input(struct reader *reader, int fd, struct r
 	return err;
 }
 
+/** 0 if the file system does not say. */
+static int64_t created_at_ns(int fd)
+{
+	struct statx status;
+	if (statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &status) || !(status.stx_mask & STATX_BTIME))
+		return 0;
+	return (uint64_t)status.stx_btime.tv_sec * NS_PER_SECOND + status.stx_btime.tv_nsec;
+}
+
 static struct unspool_error *load_descriptor(struct reader *reader, int fd, const char *path,
 					     bool may_stream, struct region *file)
 {
@@ -50,6 +60,7 @@ static struct unspool_error *load_descriptor(struct reader *reader, int fd, cons
 		if (!recording->file_size) { // the main file, whose header is written last
 			recording->finished_at = status.st_mtim.tv_sec;
 			recording->finished_at_ns = status.st_mtim.tv_nsec;
+			recording->started_at_ns = created_at_ns(fd);
 		}
 		err = storage_map(&reader->storage, fd, reader_string(reader, path, PATH_MAX),
 				  file);
@@ -153,6 +164,8 @@ static struct unspool_error *read_files(struct reader *reader, const char *path)
 	bool wants_directory = false;
 	if (!err)
 		err = file_read(reader, file, &wants_directory);
+	if (!err)
+		recording->fingerprint = recording_fingerprint(file.bytes, file.size);
 	if (!err && directory && (wants_directory || names_directory))
 		err = read_thread_files(reader, directory);
 	if (err)
@@ -195,6 +208,22 @@ static void report(struct reader *reader)
 			recording->path, (unsigned long long)lost);
 }
 
+/** A file that took at least as long to write as its samples to take is the recorder's own. */
+static void estimate_start(struct recording *recording)
+{
+	const uint64_t least_telling_ns = NS_PER_SECOND / 20; // a copy can take as long
+	uint64_t duration_ns = recording->samples.count ? vec_last(&recording->samples)->time_ns -
+								  recording->samples.items->time_ns
+							: 0;
+	uint64_t end_ns =
+		(uint64_t)recording->finished_at * NS_PER_SECOND + recording->finished_at_ns;
+	int64_t latest_ns = end_ns - MIN(duration_ns, end_ns);
+	recording->knows_start = recording->started_at_ns && duration_ns >= least_telling_ns &&
+				 recording->started_at_ns <= latest_ns;
+	if (!recording->knows_start)
+		recording->started_at_ns = latest_ns;
+}
+
 static struct unspool_error *finish(struct reader *reader)
 {
 	struct recording *recording = &reader->recording;
@@ -210,6 +239,7 @@ static struct unspool_error *finish(struct reader *reader)
 	if (!records_sort(recording->samples.items, recording->samples.count) ||
 	    !records_sort(recording->sideband.items, recording->sideband.count))
 		return error_no_memory();
+	estimate_start(recording);
 	report(reader);
 	return samples_split_readings(reader);
 }
@@ -268,6 +298,11 @@ void recording_close(struct recording *recording)
 struct unspool_error *recording_check(const struct recording *recording)
 {
 	return storage_check(&reader_of(recording)->storage);
+}
+
+uint64_t recording_fingerprint(const void *bytes, size_t size)
+{
+	return XXH3_64bits(bytes, MIN(size, FINGERPRINT_BYTES));
 }
 
 void recording_count_read(const struct recording *recording, size_t size)

@@ -108,6 +108,9 @@ struct recording {
 	const char *kcore_dir;	 // NULL if it has none
 	int64_t finished_at;	 // when the file was last written, in seconds since the epoch
 	uint32_t finished_at_ns; // within that second
+	int64_t started_at_ns;	 // since the epoch; 0 if unknown
+	bool knows_start;	 // else that is reckoned from `finished_at`, which copying renews
+	uint64_t fingerprint;	 // see recording_fingerprint()
 
 	VEC(struct thread_id) sampled_threads; // each thread ID of a sample, once
 	bool has_kernel_samples;
@@ -134,6 +137,12 @@ void recording_close(struct recording *recording);
 
 /** An error if one of its files has been written to since it was opened. */
 struct unspool_error *recording_check(const struct recording *recording);
+
+#define FINGERPRINT_BYTES 16384
+
+/** Tells recordings apart by the first FINGERPRINT_BYTES of their main files, whatever their names.
+ */
+uint64_t recording_fingerprint(const void *bytes, size_t size);
 
 /** Lets the pages of a range leave memory. They stay readable, at the cost of a fault. */
 void recording_release(const struct recording *recording, const uint8_t *bytes, size_t size);

@@ -108,6 +108,18 @@ static void parse_thread_fields(struct cursor *in, struct sideband *out)
 		out->context_switch.other_tid = names_other ? (int32_t)cursor_u32(in) : -1;
 		break;
 	}
+	case PERF_RECORD_NAMESPACES: {
+		out->namespaces.pid = cursor_u32(in);
+		out->namespaces.tid = cursor_u32(in);
+		uint64_t count = cursor_u64(in);
+		const uint8_t *links = cursor_array(in, count, sizeof(struct perf_ns_link_info));
+		if (links && count > PID_NS_INDEX)
+			out->namespaces.pid_inode =
+				load_u64(links + PID_NS_INDEX * sizeof(struct perf_ns_link_info) +
+						 offsetof(struct perf_ns_link_info, ino),
+					 in->big_endian);
+		break;
+	}
 	case PERF_RECORD_ITRACE_START:
 		out->itrace_start.pid = cursor_u32(in);
 		out->itrace_start.tid = cursor_u32(in);

@@ -45,6 +45,10 @@ struct sideband {
 		} context_switch;	   // SWITCH and SWITCH_CPU_WIDE
 		struct thread_id itrace_start;
 		struct {
+			int32_t pid, tid;
+			uint64_t pid_inode; // of its namespace of process IDs; 0 if there is none
+		} namespaces;
+		struct {
 			uint64_t id, count; // `id` is 0 for LOST_SAMPLES
 		} lost;			    // LOST and LOST_SAMPLES
 		struct {

@@ -13,7 +13,10 @@ static struct unspool_error *load(struct session *session, const char *path)
 				       .hostname = recording->hostname,
 				       .kernel_release = recording->kernel_release,
 				       .finished_at = recording->finished_at,
-				       .finished_at_ns = recording->finished_at_ns };
+				       .finished_at_ns = recording->finished_at_ns,
+				       .started_at_ns = recording->started_at_ns,
+				       .knows_start = recording->knows_start,
+				       .fingerprint = recording->fingerprint };
 	err = image_set_create(&session->options.search, &origin, &session->notices,
 			       &session->images);
 	if (err)

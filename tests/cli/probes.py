@@ -11,6 +11,7 @@ import perfdata  # noqa: E402
 
 PID = 4190209
 BASE = 0x10000000
+NAMESPACES, HOST_NAMESPACE = 16, 0xeffffffc
 USE_CLOCKID, CLOCKID_OFFSET, FLAGS_OFFSET = 1 << 25, 92, 40
 
 
@@ -36,11 +37,30 @@ class Probes:
     def place(self):
         return perfdata.Place(self.now, 0, self.pid, self.pid)
 
-    def map(self, path, start, size, offset=0, protection=5, inode=0):
-        body = pack("<IIQQQ8xQ8xII", self.pid, self.pid, start, size, offset, inode, protection, 2)
+    def map(self, path, start, size, offset=0, protection=5, inode=0, generation=0, flags=2):
+        body = pack("<IIQQQ8xQQII", self.pid, self.pid, start, size, offset, inode, generation,
+                    protection, flags)
         misc = perfdata.Misc.USER | (0 if protection & 4 else 1 << 13)
         self.records.append(self.event.sideband(
             perfdata.Kind.MMAP2, body + perfdata.padded(str(path)), self.place(), misc))
+
+    def sideband(self, kind, body, misc=0):
+        self.records.append(self.event.sideband(kind, body, self.place(), misc))
+
+    def fork(self, pid, tid=None):
+        """Later records are the new process's."""
+        self.sideband(perfdata.Kind.FORK,
+                      pack("<4IQ", pid, self.pid, tid or pid, self.pid, self.now))
+        self.pid = pid
+
+    def execute(self):
+        self.sideband(perfdata.Kind.COMM, pack("<II8s", self.pid, self.pid, b"program"), 1 << 13)
+
+    def exit(self):
+        self.sideband(perfdata.Kind.EXIT, pack("<4IQ", self.pid, 1, self.pid, 1, self.now))
+
+    def enter_pid_namespace(self, inode):
+        self.sideband(NAMESPACES, pack("<IIQ48xQQ48x", self.pid, self.pid, 7, 4, inode))
 
     def map_binary(self, path):
         """Puts each link address at BASE and that address."""

@@ -1,6 +1,7 @@
 """Names for code that a process made: perf-PID.map and jitdump."""
 import shutil
 import unittest
+from random import Random
 from struct import pack
 
 from probes import PID, Probes, names
@@ -14,8 +15,8 @@ def dump_record(kind, time, body, order):
     return pack(order + "IIQ", kind, 16 + len(body), time) + body
 
 
-def load(time, address, name, index, order="<"):
-    body = pack(order + "IIQQQQ", PID, PID, address, address, 32, index)
+def load(time, address, name, index, order="<", pid=PID):
+    body = pack(order + "IIQQQQ", pid, pid, address, address, 32, index)
     return dump_record(0, time, body + name.encode() + b"\0" + bytes(32), order)
 
 
@@ -76,6 +77,16 @@ class Maps(JitTest):
         self.assertIn("latest name", done.stderr)
         self.assertIn("skipped 1 line", done.stderr)
 
+    def test_every_address_has_the_name_of_the_last_line_that_covers_it(self):
+        for seed in range(10):
+            numbers, text, expected = Random(seed), f"{CODE:x} 100 all\n", ["all"] * 256
+            for index in range(3 + 4 * seed):
+                start = numbers.randrange(255)
+                size = numbers.randint(1, min(256 - start, numbers.choice([8, 200])))
+                text += f"{CODE + start:x} {size:x} f{index}\n"
+                expected[start:start + size] = [f"f{index}"] * size
+            self.assertEqual(names(self.read(text, *range(256)).stdout), expected, seed)
+
 
 class Dumps(JitTest):
     def story(self, monotonic=True, order="<"):
@@ -101,7 +112,8 @@ class Dumps(JitTest):
         probes.map(DUMP, 0x1000, 0x1000)
         dump = header() + b"".join(load(probes.now - 1, CODE + 64 * i, f"f{i}", i)
                                    for i in range(count))
-        probes.map("//anon", CODE, 64 * count)
+        for _ in range(3):
+            probes.map("//anon", CODE, 64 * count)
         probes.sample(CODE)
         probes.sample(CODE + 64 * (count - 1))
         self.assertEqual(names(self.script(probes, DUMP, dump).stdout), ["f0", f"f{count - 1}"])

@@ -114,7 +114,9 @@ static void only_regular_files_are_opened(void **state)
 		     IMAGE_MISSING, NULL);
 	check_status(
 		fixture,
-		(struct image_identity){ .kind = IMAGE_ANONYMOUS, .path = "", .pid = INT32_MAX },
+		(struct image_identity){ .kind = IMAGE_ANONYMOUS,
+					 .path = "",
+					 .process = &(struct image_process){ .pid = INT32_MAX } },
 		IMAGE_MISSING, NULL);
 	alarm(0);
 }

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "image/dwarf/dwarf_file.h"
+#include "image/find/kept.h"
 #include "image/find/search.h"
 #include "image/symbols/kallsyms.h"
 
@@ -136,6 +137,12 @@ static struct unspool_error *put_binary(struct copier *copier, struct image *ima
 	char plain[PATH_MAX];
 	const char *path =
 		image == copier->set->kernel ? "vmlinux" : search_plain_path(plain, image);
+	if (image->is_from_archive) {
+		// The recording's offsets are those in the archive, so all of it is needed.
+		*strstr(plain, ARCHIVE_SEPARATOR) = '\0';
+		return put_file(copier, plain, file->path, is_put)
+			       ?: put_debug_files(copier, image);
+	}
 	struct unspool_error *err = put(copier, path, file->bytes, file->size, is_put);
 	// Two builds can have had one path.
 	if (!err && !*is_put)
@@ -146,6 +153,19 @@ static struct unspool_error *put_binary(struct copier *copier, struct image *ima
 			    "\"..\"",
 			    image->identity.path);
 	return err ?: put_debug_files(copier, image);
+}
+
+static struct unspool_error *put_jitdump(struct copier *copier, struct image *image, bool *is_put)
+{
+	const struct buffer *dump = &image->contents;
+	char path[PATH_MAX];
+	struct unspool_error *err =
+		put(copier, search_plain_path(path, image), dump->bytes, dump->size, is_put);
+	if (err || *is_put)
+		return err;
+	// Two containers can have had one path.
+	return put(copier, kept_jitdump_name(path, image->identity.path, image->identity.pid),
+		   dump->bytes, dump->size, is_put);
 }
 
 static struct unspool_error *put_image(struct copier *copier, struct image *image, bool *is_put)
@@ -159,8 +179,7 @@ static struct unspool_error *put_image(struct copier *copier, struct image *imag
 		return put_file(copier, path_format(path, "tmp/perf-%d.map", image->identity.pid),
 				status.file, is_put);
 	if (image->identity.kind == IMAGE_JITDUMP)
-		return put(copier, search_plain_path(path, image), image->contents.bytes,
-			   image->contents.size, is_put);
+		return put_jitdump(copier, image, is_put);
 	const char *list = image == copier->set->kernel ? kallsyms_load(copier->set) : NULL;
 	return list ? put_file(copier, "proc/kallsyms", list, is_put) : NULL;
 }

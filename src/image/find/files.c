@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -73,6 +74,20 @@ const char *path_basename(const char *path)
 {
 	const char *slash = strrchr(path, '/');
 	return slash && slash[1] ? slash + 1 : path;
+}
+
+const char *path_undeleted(char plain[PATH_MAX], const char *path)
+{
+	static const char mark[] = " (deleted)";
+	size_t length = strnlen(path, PATH_MAX);
+	if (length > strlen(mark) && !strcmp(path + length - strlen(mark), mark))
+		length -= strlen(mark);
+	return path_format(plain, "%.*s", (int)length, path);
+}
+
+bool path_is_jitdump(const char *path)
+{
+	return !fnmatch("jit-[0-9]*.dump", path_basename(path), 0);
 }
 
 struct lines lines_of(struct buffer *text)

@@ -20,6 +20,18 @@ const char *path_format(char path[PATH_MAX], const char *format, ...) PRINTF_LIK
 
 const char *path_basename(const char *path);
 
+/** A mapped path without the mark that the kernel puts on a deleted file. */
+const char *path_undeleted(char plain[PATH_MAX], const char *path);
+
+/** Whether a file has the name by which a compiler announces its jitdump. */
+bool path_is_jitdump(const char *path);
+
+/** An overlay puts its layer's number in the high bits, and has a device number of its own. */
+static inline bool inode_equal(uint64_t a, uint64_t b)
+{
+	return (uint32_t)a == (uint32_t)b;
+}
+
 /** Splits text into lines in place, however they end. */
 struct lines {
 	char *at, *end;

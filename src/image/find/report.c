@@ -1,7 +1,7 @@
 // The warnings about binaries that were needed and could not be used.
 #include <inttypes.h>
 
-#include "image/state.h"
+#include "image/find/remedy.h"
 
 // Past so many of a kind, the rest are only counted.
 enum {
@@ -36,28 +36,6 @@ static void add_share(struct buffer *text, uint64_t misses, uint64_t samples)
 			      misses == 1 ? "" : "s");
 }
 
-static const char *remedy(const struct image *image, bool is_trace)
-{
-	switch (image->identity.kind) {
-	case IMAGE_KERNEL:
-	case IMAGE_MODULE:
-		if (is_trace)
-			return "record with perf record --kcore, or pass --vmlinux FILE";
-		return "pass --kallsyms with a copy of the recorded machine's /proc/kallsyms, or "
-		       "--vmlinux FILE";
-	case IMAGE_VDSO:
-		return "pass --buildid-dir with a copy of the recorded machine's ~/.debug";
-	case IMAGE_ANONYMOUS:
-		if (is_trace)
-			return "have the JIT compiler write a jitdump, which holds its code";
-		return "have the JIT compiler write /tmp/perf-PID.map or a jitdump, as node does "
-		       "with --perf-basic-prof";
-	default:
-		return "put a copy of the recorded file under a directory, at the same path, and "
-		       "pass --symfs DIR";
-	}
-}
-
 static void report_image(struct image *image, uint64_t samples)
 {
 	CLEANUP(buffer_free) struct buffer text = { 0 };
@@ -77,7 +55,7 @@ static void report_image(struct image *image, uint64_t samples)
 		buffer_printf(&text, "; the recorded build ID is %s",
 			      build_id_text(&identity->build_id).hex);
 	notices_add(image->set->notices, "%s; %s", buffer_string(&text),
-		    remedy(image, !samples && image->misses));
+		    image_remedy(image, !samples && image->misses));
 	notices_allocated(image->set->notices, !text.failed);
 }
 

@@ -7,8 +7,13 @@
 #include <linux/fs.h>
 #include <sys/auxv.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <zlib.h>
+
+#include "image/find/archive.h"
+#include "image/find/kept.h"
+#include "image/find/live_process.h"
 
 #include "image/find/debuginfod.h"
 
@@ -60,8 +65,38 @@ static int open_candidate(struct image *image, const char *path)
 	return fd;
 }
 
+/** For a member of an archive, its name there; else NULL. */
+static const char *member_name(const struct image *image)
+{
+	const char *separator = strstr(image->identity.path, ARCHIVE_SEPARATOR);
+	return separator ? separator + strlen(ARCHIVE_SEPARATOR) : NULL;
+}
+
+static bool try_member(struct image *image, int fd, const char *path,
+		       const struct archive_member *member)
+{
+	if (!member)
+		return refuse(image, path, "does not hold that library uncompressed");
+	size_t size = member->offset + member->size;
+	uint8_t *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+	if (!notices_allocated(image->set->notices, bytes != MAP_FAILED))
+		return false;
+	struct elf_file file;
+	bool is_elf = elf_file_open_copy(&file, &image->set->opener, bytes + member->offset,
+					 member->size, path);
+	munmap(bytes, size);
+	image->is_from_archive = is_elf ? accept_if_usable(image, &file)
+					: refuse(image, path, "holds no ELF file of that name");
+	return image->is_from_archive;
+}
+
 static bool try_open_file(struct image *image, int fd, const char *path)
 {
+	CLEANUP(archive_free) struct archive archive = { 0 };
+	const char *member = member_name(image);
+	if (member && notices_allocated(image->set->notices, archive_read(fd, &archive)) &&
+	    archive.members.count)
+		return try_member(image, fd, path, archive_member_named(&archive, member));
 	struct elf_file file;
 	if (!elf_file_open(&file, &image->set->opener, fd, path))
 		return refuse(image, path, "is not an ELF file");
@@ -82,9 +117,7 @@ static const char *why_not_original(struct image *image, int fd)
 	struct stat status;
 	if (fstat(fd, &status))
 		return "cannot be examined";
-	// An overlay puts its layer's number in the high bits, and has a device number of its own.
-	bool is_same_inode =
-		identity->inode && (uint32_t)identity->inode == (uint32_t)status.st_ino;
+	bool is_same_inode = identity->inode && inode_equal(identity->inode, status.st_ino);
 	if (!is_same_inode && !image->set->is_from_this_host)
 		return image_format(image, "may differ from the one on %s", origin->hostname);
 	if (!is_same_inode && identity->inode)
@@ -94,7 +127,8 @@ static const char *why_not_original(struct image *image, int fd)
 		long room;
 		uint32_t number;
 	} generation = { 0 };
-	if (identity->inode_generation && !ioctl(fd, FS_IOC_GETVERSION, &generation) &&
+	// perf inject --jit gives the files that it makes a generation of 1, whatever they have.
+	if (identity->inode_generation > 1 && !ioctl(fd, FS_IOC_GETVERSION, &generation) &&
 	    generation.number && generation.number != (uint32_t)identity->inode_generation)
 		return "is a new file that reuses the recorded inode";
 	struct timespec changed = status.st_mtim;
@@ -168,36 +202,78 @@ bool search_servers(struct image *image, bool wants_debug_file)
 
 const char *search_plain_path(char path[PATH_MAX], const struct image *image)
 {
-	static const char mark[] = " (deleted)";
-	const char *recorded = image->identity.path;
-	size_t length = strnlen(recorded, PATH_MAX);
-	if (length > strlen(mark) && !strcmp(recorded + length - strlen(mark), mark))
-		length -= strlen(mark);
-	return path_format(path, "%.*s", (int)length, recorded);
+	return path_undeleted(path, image->identity.path);
+}
+
+const char *search_kept_path(char path[PATH_MAX], const struct image_set *set,
+			     const char *mapped_path, uint64_t inode)
+{
+	char name[PATH_MAX];
+	if (!set->kept || !inode)
+		return "";
+	return path_format(path, "%s/%s", set->kept, kept_binary_name(name, mapped_path, inode));
+}
+
+static bool try_kept_by_build_id(struct image *image)
+{
+	char path[PATH_MAX];
+	const struct build_id *id = &image->identity.build_id;
+	const char *cache = image->set->caches[1];
+	return cache && id->size && search_try_copy(image, kept_by_build_id(path, cache, id));
+}
+
+/** `plain` is the path of the binary, or of the archive that holds it. */
+static bool search_places(struct image *image, const char *plain)
+{
+	const struct image_identity *identity = &image->identity;
+	const char *symfs = image->set->search.symfs;
+	char path[PATH_MAX];
+	if (search_try_copy(image, search_kept_path(path, image->set, plain, identity->inode)))
+		return true;
+	if (symfs ? search_try_copy(image,
+				    path_format(path, "%s/%s", symfs, plain + (*plain == '/')))
+		  : *plain == '/' && try_original(image, plain))
+		return true;
+	if (search_caches(image) || try_kept_by_build_id(image))
+		return true;
+	if (symfs)
+		return identity->build_id.size &&
+		       search_try_copy(image,
+				       path_format(path, "%s/%s", symfs, path_basename(plain)));
+	// The ID may be another process's by now, so only a file that can be checked will do.
+	struct image_status status = image->status;
+	if (identity->pid > 0 && (identity->build_id.size || identity->inode) &&
+	    try_original(image,
+			 live_process_find_file(path, identity->pid, plain, identity->inode)))
+		return true;
+	image->status = status;
+	return false;
 }
 
 void search_file(struct image *image)
 {
-	const struct image_identity *identity = &image->identity;
-	const char *symfs = image->set->search.symfs;
+	char plain[PATH_MAX];
+	if (search_places(image, search_plain_path(plain, image)))
+		return;
+	char *separator = strstr(plain, ARCHIVE_SEPARATOR);
+	if (separator)
+		*separator = '\0';
+	if (!separator || !search_places(image, plain))
+		search_servers(image, false);
+}
+
+bool image_set_read_archive(const struct image_set *set, const struct image_identity *identity,
+			    struct archive *archive)
+{
 	char plain[PATH_MAX], path[PATH_MAX];
-	search_plain_path(plain, image);
-	if (symfs ? search_try_copy(image,
-				    path_format(path, "%s/%s", symfs, plain + (*plain == '/')))
-		  : *plain == '/' && try_original(image, plain))
-		return;
-	if (search_caches(image))
-		return;
-	if (symfs && identity->build_id.size &&
-	    search_try_copy(image, path_format(path, "%s/%s", symfs, path_basename(plain))))
-		return;
-	// The ID may be another process's by now, so only a file that can be checked will do.
-	struct image_status status = image->status;
-	if (!symfs && identity->pid > 0 && (identity->build_id.size || identity->inode) &&
-	    try_original(image, path_format(path, "/proc/%d/root%s", identity->pid, plain)))
-		return;
-	image->status = status;
-	search_servers(image, false);
+	path_undeleted(plain, identity->path);
+	AUTO_CLOSE int fd = file_open_regular(search_kept_path(path, set, plain, identity->inode));
+	if (fd < 0)
+		fd = file_open_regular(path_format(path, "%s%s", set->root, plain));
+	if (fd < 0 && !set->search.symfs && identity->inode)
+		fd = file_open_regular(
+			live_process_find_file(path, identity->pid, plain, identity->inode));
+	return fd < 0 || archive_read(fd, archive);
 }
 
 static void try_own_vdso(struct image *image)
@@ -218,7 +294,11 @@ void search_vdso(struct image *image)
 {
 	const char *symfs = image->set->search.symfs;
 	char path[PATH_MAX];
+	const char *kept = image->set->kept;
+	// What `record` keeps is its own vDSO, which a 32-bit process does not share.
+	bool may_be_kept = kept && !strcmp(image->identity.path, "[vdso]");
 	if (search_caches(image) ||
+	    (may_be_kept && search_try_copy(image, path_format(path, "%s/" KEPT_VDSO, kept))) ||
 	    (symfs &&
 	     search_try_copy(image, path_format(path, "%s/%s", symfs, image->identity.path))))
 		return;

@@ -37,3 +37,7 @@ const char *search_build_id_path(char path[PATH_MAX], const char *directory,
 
 /** The recorded path, without the mark that the kernel puts on a deleted file. */
 const char *search_plain_path(char path[PATH_MAX], const struct image *image);
+
+/** Where `record` would have kept a mapped file for this recording; "" if it kept nothing. */
+const char *search_kept_path(char path[PATH_MAX], const struct image_set *set,
+			     const char *mapped_path, uint64_t inode);

@@ -1,9 +1,8 @@
 // Code that a process made while it ran: named by perf-PID.map, or held in a jitdump.
 #pragma once
 
-#include "image/state.h"
+#include "image/jit/locate.h"
 
-void jit_locate_map(struct image *image);
 void jit_locate_dump(struct image *image);
 
 /** From either kind of file. False when out of memory. */

@@ -76,7 +76,8 @@ static bool read_load(struct parser *parser, struct cursor *in, uint64_t time)
 {
 	struct jitdump *dump = parser->dump;
 	struct jit_load load = { .time = time };
-	cursor_take(in, 16); // the process, the thread and the start of the mapping
+	load.pid = cursor_u32(in);
+	cursor_take(in, 12); // the thread and the start of the mapping
 	load.vaddr = cursor_u64(in);
 	load.size = cursor_u64(in);
 	uint64_t index = cursor_u64(in);
@@ -96,7 +97,8 @@ static bool read_load(struct parser *parser, struct cursor *in, uint64_t time)
 
 static bool read_move(struct parser *parser, struct cursor *in, uint64_t time)
 {
-	cursor_take(in, 24); // as in a load, and the old address
+	int32_t pid = cursor_u32(in);
+	cursor_take(in, 20); // as in a load, and the old address
 	uint64_t vaddr = cursor_u64(in);
 	cursor_u64(in); // the size, which cannot change
 	uint32_t number = table_get(&parser->by_index, cursor_u64(in), 0);
@@ -105,7 +107,7 @@ static bool read_move(struct parser *parser, struct cursor *in, uint64_t time)
 	const struct jit_function *moved = &parser->dump->functions.items[number - 1];
 	return vaddr + moved->size < vaddr ||
 	       vec_push(&parser->dump->loads,
-			(struct jit_load){ time, vaddr, moved->size, moved->offset });
+			(struct jit_load){ time, vaddr, moved->size, moved->offset, pid });
 }
 
 static struct unspool_error *read_records(struct parser *parser, struct cursor *in)
