@@ -2,10 +2,16 @@
 #include "output/escape.h"
 #include "output/report/page.h"
 
+enum {
+	/** The drawing starts again at the left after so many levels, so that lines stay short. */
+	LEVELS_ACROSS = 100
+};
+
 /** A line of the drawing: the entries from `first` to `last`, each the child of the one before. */
 struct line {
 	uint32_t first, last;
-	size_t trunk_size; // of what stands before its branch
+	uint32_t level;	   // how many trunks stand before its branch
+	size_t trunk_size; // of those
 };
 
 struct drawing {
@@ -14,6 +20,7 @@ struct drawing {
 	VEC(struct line) lines;
 	struct text_table table; // its last column holds the branches
 	struct buffer trunks, name;
+	VEC(size_t) trunk_starts; // by level
 };
 
 static void drawing_free(struct drawing *drawing)
@@ -21,6 +28,7 @@ static void drawing_free(struct drawing *drawing)
 	drawing->page->out->failed |= drawing->trunks.failed || drawing->name.failed;
 	report_tree_free(&drawing->tree);
 	vec_free(&drawing->lines);
+	vec_free(&drawing->trunk_starts);
 	text_table_free(&drawing->table);
 	buffer_free(&drawing->trunks);
 	buffer_free(&drawing->name);
@@ -78,7 +86,7 @@ static void add_numbers(struct drawing *drawing, const struct tree_entry *entry)
 }
 
 /** An only child goes below its parent without moving right, so deep stacks stay narrow. */
-static void add_branch(struct drawing *drawing, const struct line *line)
+static bool add_branch(struct drawing *drawing, const struct line *line)
 {
 	const struct glyphs *glyphs = drawing->page->glyphs;
 	const struct tree_entry *entries = drawing->tree.entries.items;
@@ -86,16 +94,26 @@ static void add_branch(struct drawing *drawing, const struct line *line)
 	const struct tree_entry *parent = &entries[above];
 	struct buffer *cell = &drawing->table.cells;
 	drawing->trunks.size = line->trunk_size;
-	buffer_add(cell, drawing->trunks.bytes, drawing->trunks.size);
+	drawing->trunk_starts.count = line->level;
+	uint32_t skipped = line->level ? (line->level - 1) / LEVELS_ACROSS * LEVELS_ACROSS : 0;
+	if (skipped)
+		buffer_printf(cell, "[+%u] ", skipped);
+	if (line->level) {
+		size_t start = drawing->trunk_starts.items[skipped];
+		buffer_add(cell, drawing->trunks.bytes + start, drawing->trunks.size - start);
+	}
 	if (above && parent->shown_children == 1) {
 		buffer_add_string(cell, arrow(drawing) + 1);
 	} else if (above) {
 		bool is_last = line->first + 1 == parent->first_child + parent->shown_children;
 		buffer_add_string(cell, is_last ? glyphs->last_branch : glyphs->branch);
+		if (!vec_push(&drawing->trunk_starts, drawing->trunks.size))
+			return false;
 		buffer_add_string(&drawing->trunks, is_last ? "  " : glyphs->trunk);
 	}
 	text_table_end_text(&drawing->table);
 	text_table_end_row(&drawing->table);
+	return !drawing->trunks.failed;
 }
 
 static bool lay_out(struct drawing *drawing)
@@ -107,7 +125,8 @@ static bool lay_out(struct drawing *drawing)
 		for (uint32_t i = parent->shown_children; i--;) {
 			uint32_t child = parent->first_child + i;
 			if (!vec_push(&pending,
-				      (struct line){ child, child, drawing->trunks.size }))
+				      (struct line){ child, child, drawing->trunk_starts.count,
+						     drawing->trunks.size }))
 				return false;
 		}
 		if (!pending.count)
@@ -117,8 +136,7 @@ static bool lay_out(struct drawing *drawing)
 		       entries[entries[line.last].first_child].joins_parent)
 			line.last = entries[line.last].first_child;
 		add_numbers(drawing, &entries[line.last]);
-		add_branch(drawing, &line);
-		if (!vec_push(&drawing->lines, line))
+		if (!add_branch(drawing, &line) || !vec_push(&drawing->lines, line))
 			return false;
 	}
 }

@@ -3,6 +3,12 @@
 /** A callee with this much of the weight at the start of a line stays on that line. */
 #define SAME_LINE_SHARE 0.95
 
+enum {
+	/** So many places that still have the same callers so far up are in a recursion. */
+	SORTED_FROM_PLACES = 128,
+	SORTED_FROM_DEPTH = 48,
+};
+
 /** The children of one entry, while they are being gathered. */
 struct brood {
 	struct report_tree *tree;
@@ -15,7 +21,8 @@ static const struct call_node *nodes_of(const struct report_tree *tree, uint32_t
 	return tree->totals->forest->items[index].nodes.items;
 }
 
-static bool add_place(struct brood *brood, struct place_in_tree place)
+/** Adds the place to the sums of its entry. NULL when out of memory. */
+static struct tree_entry *weigh_place(struct brood *brood, struct place_in_tree place)
 {
 	struct report_tree *tree = brood->tree;
 	const struct call_node *node = &nodes_of(tree, place.tree)[place.node];
@@ -26,16 +33,53 @@ static bool add_place(struct brood *brood, struct place_in_tree place)
 		index = tree->entries.count;
 		struct tree_entry entry = { .row = row,
 					    .command = command,
-					    .parent = brood->parent };
+					    .parent = brood->parent,
+					    .depth = tree->entries.items[brood->parent].depth + 1 };
 		if (!vec_push(&tree->entries, entry) ||
 		    !table_set(&brood->by_name, row, tree->command_ranks[command], index))
-			return false;
+			return NULL;
 	}
 	struct tree_entry *entry = &tree->entries.items[index];
 	entry->weight += place.weight;
 	entry->self += node->weight;
 	entry->count += place.count;
-	return vec_push(&entry->places, place);
+	return entry;
+}
+
+static bool add_place(struct brood *brood, struct place_in_tree place)
+{
+	struct tree_entry *entry = weigh_place(brood, place);
+	return entry && vec_push(&entry->places, place);
+}
+
+static bool add_sorted_callers(struct brood *brood, struct caller_range range)
+{
+	struct caller_range part;
+	for (struct place_in_tree sum; caller_range_next(&range, &part, &sum);) {
+		struct tree_entry *entry = weigh_place(brood, sum);
+		if (!entry)
+			return false;
+		entry->sorted = part;
+	}
+	return true;
+}
+
+static bool sort_if_recursive(struct report_tree *tree, struct tree_entry *entry)
+{
+	if (tree->direction != TREE_TO_CALLERS || entry->depth < SORTED_FROM_DEPTH ||
+	    entry->places.count < SORTED_FROM_PLACES)
+		return true;
+	struct caller_index *index =
+		vec_reserve(&tree->indexes, 1)
+			? caller_index_make(tree->totals->forest, tree->map, tree->command_ranks,
+					    &entry->places)
+			: NULL;
+	if (!index)
+		return false;
+	tree->indexes.items[tree->indexes.count++] = index;
+	entry->sorted = (struct caller_range){ index, 0, entry->places.count, 0 };
+	vec_free(&entry->places);
+	return true;
 }
 
 static struct place_in_tree subtree_at(const struct report_tree *tree, uint32_t index,
@@ -85,7 +129,8 @@ static bool add_tops(struct brood *brood)
 	bool starts_at_roots = !tree->focus && tree->direction == TREE_TO_CALLEES;
 	for (uint32_t index = 0; index < tree->totals->forest->count; index++) {
 		const struct call_node *nodes = nodes_of(tree, index);
-		for (uint32_t i = nodes ? nodes[0].first_child : 0; i; i = nodes[i].next_sibling) {
+		for (uint32_t i = call_tree_first_root(&tree->totals->forest->items[index]); i;
+		     i = nodes[i].next_sibling) {
 			if (tree->map->profile->roots.items[nodes[i].label].event !=
 			    tree->map->event)
 				continue;
@@ -109,9 +154,12 @@ static bool expand(struct report_tree *tree, uint32_t index)
 {
 	struct brood brood = { .tree = tree, .parent = index };
 	size_t first = tree->entries.count;
+	if (!sort_if_recursive(tree, &tree->entries.items[index]))
+		return false;
 	AUTO_FREE place_list places = tree->entries.items[index].places;
 	tree->entries.items[index].places = (place_list){ 0 };
-	bool ok = index || add_tops(&brood);
+	bool ok = index ? add_sorted_callers(&brood, tree->entries.items[index].sorted)
+			: add_tops(&brood);
 	for (size_t i = 0; ok && i < places.count; i++)
 		ok = add_neighbours(&brood, places.items[i]);
 	table_free(&brood.by_name);
@@ -179,4 +227,7 @@ void report_tree_free(struct report_tree *tree)
 	vec_for_each(entry, &tree->entries)
 		vec_free(&entry->places);
 	vec_free(&tree->entries);
+	vec_for_each(index, &tree->indexes)
+		caller_index_free(*index);
+	vec_free(&tree->indexes);
 }

@@ -1,7 +1,7 @@
 // The call trees of a report. Only the branches that get shown are ever added up.
 #pragma once
 
-#include "output/report/totals.h"
+#include "output/report/caller_index.h"
 
 enum tree_direction {
 	TREE_TO_CALLEES,
@@ -13,11 +13,12 @@ struct tree_entry {
 	uint32_t row;	  // 0 for a command
 	uint32_t command; // a root that has its name
 	uint64_t weight, self, count;
-	uint32_t parent;
+	uint32_t parent, depth;
 	uint32_t first_child, child_count; // the heaviest comes first
 	uint32_t shown_children;
-	bool joins_parent; // it is written on its parent's line
-	place_list places; // until its children are known
+	bool joins_parent;	    // it is written on its parent's line
+	place_list places;	    // until its children are known
+	struct caller_range sorted; // stands for `places` if it has an index
 };
 
 struct report_tree {
@@ -31,6 +32,7 @@ struct report_tree {
 	size_t most_lines; // 0: no limit, and a line for each function
 
 	VEC(struct tree_entry) entries; // the first stands above the rest
+	VEC(struct caller_index *) indexes;
 };
 
 /** Picks the heaviest branches that fit the limits. False when out of memory. */
