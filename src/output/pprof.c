@@ -10,16 +10,16 @@
 #include "profile/ranking.h"
 
 enum {
-	CHUNK_SIZE = 1 << 18
+	CHUNK_SIZE = 1 << 18,
+	PAGE_BYTES = 4096,
+	LABEL_LIMIT = 4,
 };
-
-/** Mappings lie one after another, on multiples of this. Their real addresses differ by process. */
-#define MAPPING_ALIGNMENT ((uint64_t)1 << 32)
 
 struct laid_out_module {
 	uint32_t id; // 0 if nothing refers to it
 	bool is_kernel, has_lines;
-	uint64_t last_offset, start;
+	uint64_t first_offset, last_offset;
+	uint64_t bias; // from an offset to its address
 };
 
 struct writer {
@@ -30,9 +30,12 @@ struct writer {
 	struct buffer plain, packed, scratch;
 
 	struct ranking events, roots, frames;
-	struct call_tree stacks;    // labelled by rank
-	struct call_tree locations; // a frame, and below it the frames inlined there
-	struct intern_set strings;  // without the empty one
+	struct ranking places;	 // of frames, whatever the cause for which they are inferred
+	VEC(uint32_t) inferred;	 // the inferred frames of the current stack
+	struct call_tree stacks; // labelled by rank
+	struct call_tree
+		locations; // labelled by place: a frame, and below it the frames inlined there
+	struct intern_set strings; // without the empty one
 	struct table function_ids;
 	struct laid_out_module *modules;
 	uint32_t *columns; // by event: where its weight stands among a sample's values
@@ -48,6 +51,8 @@ static void writer_free(struct writer *writer)
 	ranking_free(&writer->events);
 	ranking_free(&writer->roots);
 	ranking_free(&writer->frames);
+	ranking_free(&writer->places);
+	vec_free(&writer->inferred);
 	call_tree_free(&writer->stacks);
 	call_tree_free(&writer->locations);
 	intern_free(&writer->strings);
@@ -131,7 +136,8 @@ static void put_sample_type(struct writer *writer, int64_t name, const char *uni
 static void put_sample_types(struct writer *writer)
 {
 	const struct profile *profile = writer->profile;
-	bool is_alone = !profile_next_event(profile, profile_next_event(profile, 0));
+	uint32_t first = profile_next_event(profile, 0);
+	bool is_alone = !profile_next_event(profile, first);
 	Pprof__Profile piece = PPROF__PROFILE__INIT;
 	for (uint32_t rank = 1; rank <= writer->events.count; rank++) {
 		uint32_t number = writer->events.members[rank];
@@ -148,7 +154,15 @@ static void put_sample_types(struct writer *writer)
 		int64_t name = string(writer, event->name);
 		writer->columns[number] = writer->column_count;
 		put_sample_type(writer, name, event->unit);
-		piece.default_sample_type = piece.default_sample_type ?: name;
+		if (number == first)
+			piece.default_sample_type = name;
+	}
+	Pprof__ValueType period_type = PPROF__VALUE_TYPE__INIT;
+	if (profile->period.type) {
+		period_type.type = string(writer, profile->period.type);
+		period_type.unit = string(writer, profile->period.unit);
+		piece.period_type = &period_type;
+		piece.period = profile->period.length;
 	}
 	if (!writer->column_count) // pprof refuses a profile without any
 		put_sample_type(writer, string(writer, PPROF_SAMPLES), "count");
@@ -158,6 +172,11 @@ static void put_sample_types(struct writer *writer)
 static uint32_t frame_number(const struct writer *writer, const struct call_node *node)
 {
 	return writer->frames.members[node->label];
+}
+
+static uint32_t location_frame(const struct writer *writer, uint32_t location)
+{
+	return writer->places.members[writer->locations.nodes.items[location].label];
 }
 
 static bool shares_location(const struct writer *writer, const struct call_node *node)
@@ -171,6 +190,16 @@ static bool shares_location(const struct writer *writer, const struct call_node 
 		       profile_function_of(profile, frame)->module;
 }
 
+static void add_label(struct writer *writer, Pprof__Sample *sample, const char *key,
+		      const char *text, int64_t number)
+{
+	Pprof__Label *label = sample->label[sample->n_label++];
+	pprof__label__init(label);
+	label->key = string(writer, key);
+	label->str = string(writer, text);
+	label->num = number;
+}
+
 static void put_sample(struct writer *writer, Pprof__Sample *sample, uint32_t event,
 		       const struct call_node *node)
 {
@@ -181,7 +210,14 @@ static void put_sample(struct writer *writer, Pprof__Sample *sample, uint32_t ev
 	sample->value[writer->columns[event]] = node->weight;
 	if (writer->profile->events.items[event].counting != COUNTS_NOTHING)
 		sample->value[writer->columns[event] - 1] = node->count;
+	size_t own_labels = sample->n_label;
+	if (writer->inferred.count) {
+		uint32_t flags = writer->profile->frames.items[*vec_last(&writer->inferred)].flags;
+		if (frame_doubt(flags) != DOUBT_UNSPECIFIED)
+			add_label(writer, sample, PPROF_DOUBT, doubt_text(frame_doubt(flags)), 0);
+	}
 	put_entry(writer, sample, sample);
+	sample->n_label = own_labels;
 }
 
 /** The sample's locations grow downwards in memory, since the innermost comes first. */
@@ -191,7 +227,10 @@ static void put_stacks(struct writer *writer, Pprof__Sample *sample, uint32_t ro
 	struct tree_walk walk = tree_walk_below(&writer->stacks, root);
 	while (!writer->err && tree_walk_next(&walk)) {
 		const struct call_node *node = &walk.nodes[walk.at];
+		uint32_t frame = frame_number(writer, node);
+		bool is_inferred = writer->profile->frames.items[frame].flags & FRAME_INFERRED;
 		if (!walk.entering) {
+			writer->inferred.count -= is_inferred;
 			*sample->location_id =
 				writer->locations.nodes.items[*sample->location_id].parent;
 			bool ends = !*sample->location_id;
@@ -203,21 +242,12 @@ static void put_stacks(struct writer *writer, Pprof__Sample *sample, uint32_t ro
 			*--sample->location_id = 0;
 			sample->n_location_id++;
 		}
-		*sample->location_id =
-			call_tree_child(&writer->locations, *sample->location_id, node->label);
-		if (check(writer, *sample->location_id))
+		*sample->location_id = call_tree_child(&writer->locations, *sample->location_id,
+						       writer->places.ranks[frame]);
+		if (check(writer, *sample->location_id &&
+					  (!is_inferred || vec_push(&writer->inferred, frame))))
 			put_sample(writer, sample, event, node);
 	}
-}
-
-static void add_label(struct writer *writer, Pprof__Sample *sample, const char *key,
-		      const char *text, int64_t number)
-{
-	Pprof__Label *label = sample->label[sample->n_label++];
-	pprof__label__init(label);
-	label->key = string(writer, key);
-	label->str = string(writer, text);
-	label->num = number;
 }
 
 static void put_samples(struct writer *writer)
@@ -230,7 +260,9 @@ static void put_samples(struct writer *writer)
 	     i = nodes[i].next_sibling) {
 		const struct profile_root *root =
 			&writer->profile->roots.items[writer->roots.members[nodes[i].label]];
-		Pprof__Label labels[3], *pointers[] = { &labels[0], &labels[1], &labels[2] };
+		Pprof__Label labels[LABEL_LIMIT], *pointers[LABEL_LIMIT];
+		for (size_t j = 0; j < LABEL_LIMIT; j++)
+			pointers[j] = &labels[j];
 		Pprof__Sample sample = PPROF__SAMPLE__INIT;
 		sample.label = pointers;
 		sample.location_id = path + most_depth;
@@ -260,30 +292,49 @@ static void put_program_first(const struct writer *writer, uint32_t *modules, si
 	}
 }
 
+/**
+ * A disassembler takes a mapping to start with the executable segment, and some take the program's
+ * addresses for those that it was linked for. `next` is the first free span.
+ */
+static void place_mapping(Pprof__Mapping *mapping, struct laid_out_module *place,
+			  struct code_start code, uint64_t *next)
+{
+	if (place->is_kernel || place->first_offset < code.offset)
+		code = (struct code_start){ 0 };
+	mapping->file_offset = code.offset / PAGE_BYTES * PAGE_BYTES;
+	uint64_t start = code.link_vaddr % PPROF_SPAN / PAGE_BYTES * PAGE_BYTES;
+	uint64_t last = start + place->last_offset - mapping->file_offset;
+	uint64_t span = mapping->id == 1 && start ? 0 : *next;
+	mapping->memory_start = span + start;
+	mapping->memory_limit = *next = span + (last | (PPROF_SPAN - 1)) + 1;
+	place->bias = mapping->memory_start - mapping->file_offset;
+}
+
 static void put_mappings(struct writer *writer)
 {
 	const struct profile *profile = writer->profile;
 	AUTO_VEC(uint32_t) used = { 0 };
 	for (size_t i = 1; !writer->err && i < writer->locations.nodes.count; i++) {
-		uint32_t number = frame_number(writer, &writer->locations.nodes.items[i]);
+		uint32_t number = location_frame(writer, i);
 		const struct profile_frame *frame = &profile->frames.items[number];
 		uint32_t module = profile_function_of(profile, number)->module;
 		struct laid_out_module *place = &writer->modules[module];
 		if (module && !place->id && check(writer, vec_push(&used, module)))
-			place->id = used.count;
+			*place = (struct laid_out_module){ .id = used.count,
+							   .first_offset = UINT64_MAX };
+		place->first_offset = MIN(place->first_offset, frame->offset);
 		place->is_kernel |= !!(frame->flags & FRAME_KERNEL);
 		place->has_lines |= !!frame->line;
 		place->last_offset = MAX(place->last_offset, frame->offset);
 	}
 	put_program_first(writer, used.items, used.count);
-	uint64_t next[] = { MAPPING_ALIGNMENT, PPROF_KERNEL_START + MAPPING_ALIGNMENT };
+	uint64_t next[] = { PPROF_SPAN, PPROF_KERNEL_START + PPROF_SPAN };
 	vec_for_each(module, &used) {
 		struct laid_out_module *place = &writer->modules[*module];
 		Pprof__Mapping mapping = PPROF__MAPPING__INIT;
 		mapping.id = place->id = module - used.items + 1;
-		mapping.memory_start = place->start = next[place->is_kernel];
-		next[place->is_kernel] += (place->last_offset | (MAPPING_ALIGNMENT - 1)) + 1;
-		mapping.memory_limit = next[place->is_kernel];
+		place_mapping(&mapping, place, profile->modules.items[*module].code,
+			      &next[place->is_kernel]);
 		mapping.filename = string(writer, profile->modules.items[*module].path);
 		mapping.build_id = string(writer, profile->modules.items[*module].build_id);
 		mapping.has_functions = true;
@@ -323,13 +374,13 @@ static void put_location(struct writer *writer, uint32_t id)
 		return;
 	for (uint32_t i = id, depth = 0; i; i = nodes[i].parent, depth++) {
 		const struct profile_frame *frame =
-			&writer->profile->frames.items[frame_number(writer, &nodes[i])];
+			&writer->profile->frames.items[location_frame(writer, i)];
 		pointers[depth] = &lines[depth];
 		pprof__line__init(&lines[depth]);
 		lines[depth].function_id = function_id(writer, frame);
 		lines[depth].line = frame->line;
 	}
-	uint32_t number = frame_number(writer, &nodes[id]);
+	uint32_t number = location_frame(writer, id);
 	const struct profile_frame *frame = &writer->profile->frames.items[number];
 	const struct laid_out_module *module =
 		&writer->modules[profile_function_of(writer->profile, number)->module];
@@ -337,7 +388,7 @@ static void put_location(struct writer *writer, uint32_t id)
 	location.line = pointers;
 	location.mapping_id = module->id;
 	if (module->id)
-		location.address = module->start + frame->offset;
+		location.address = module->bias + frame->offset;
 	else if (frame->flags & FRAME_KERNEL)
 		location.address = PPROF_KERNEL_START;
 	put_entry(writer, location, &location);
@@ -367,7 +418,9 @@ static bool prepare(struct writer *writer)
 			    Z_DEFAULT_STRATEGY) == Z_OK &&
 	       ranking_make(&writer->events, profile->events.count, order_events, profile) &&
 	       ranking_make(&writer->roots, profile->roots.count, order_roots, profile) &&
-	       ranking_make(&writer->frames, profile->frames.count, order_frames, profile) &&
+	       ranking_make(&writer->frames, profile->frames.count, order_frames_and_causes,
+			    profile) &&
+	       ranking_make(&writer->places, profile->frames.count, order_frames, profile) &&
 	       call_tree_merge(profile->trees.items, profile->trees.count,
 			       (struct relabelling){ writer->roots.ranks, writer->frames.ranks },
 			       &writer->stacks);

@@ -1,5 +1,6 @@
 #include "pipeline/recorded.h"
 
+#include "session/event_choice.h"
 #include "unwind/unwind.h"
 
 #define CACHED_CONTEXTS 64
@@ -27,35 +28,15 @@ struct recorded {
 // A record's size has 16 bits, and an entry takes 24 bytes.
 #define BRANCH_LIMIT (UINT16_MAX / 24)
 
-/** "cycles" also names "cycles:u" and "cycles/period=1000/". */
-static bool is_base_name(const char *wanted, const char *name)
-{
-	size_t size = strlen(wanted);
-	return !strncasecmp(wanted, name, size) && strchr(":/", name[size]);
-}
-
 static struct unspool_error *choose_events(struct recorded *recorded)
 {
-	const struct recording *recording = recorded->session->recording;
-	const char *wanted = recorded->session->options.event;
-	bool exact = false;
-	vec_for_each(event, &recording->events)
-		exact |= wanted && !strcmp(wanted, event->name);
-
-	size_t kept = 0;
-	CLEANUP(buffer_free) struct buffer names = { 0 };
-	vec_for_each(event, &recording->events) {
-		bool keeps = !wanted || (exact ? !strcmp(wanted, event->name)
-					       : is_base_name(wanted, event->name));
-		recorded->keeps_event[event->index] = keeps;
-		kept += keeps;
-		buffer_printf(&names, "%s%s", event->index ? ", " : "", event->name);
-	}
-	if (!wanted || exact || kept == 1)
-		return NULL;
-	return error_usage("--event %s names %s of %s, which has %s", wanted,
-			   kept ? "several events" : "no event", recording->path,
-			   buffer_string(&names));
+	const struct session *session = recorded->session;
+	CLEANUP(event_choice_free) struct event_choice choice = { 0 };
+	struct unspool_error *err =
+		event_choose_recorded(session->recording, session->options.event, &choice);
+	for (size_t i = 0; !err && i < session->recording->events.count; i++)
+		recorded->keeps_event[i] = choice.names[i];
+	return err;
 }
 
 static const struct context *find_context(const struct machine *machine,

@@ -8,6 +8,7 @@
 
 #include "base/buffer.h"
 #include "profile/pprof.h"
+#include "session/event_choice.h"
 
 enum {
 	READ_SIZE = 1 << 18,
@@ -19,9 +20,9 @@ enum {
 
 /** Where one event's numbers stand among a sample's values. */
 struct column {
-	uint32_t event;
-	size_t weight; // its count is the value before
-	bool has_count;
+	uint32_t event; // 0 if --event leaves it out
+	size_t weight;	// its count is the value before
+	enum counting counting;
 };
 
 /** A location's frames, outermost first. */
@@ -139,30 +140,67 @@ static enum counting counting_of(const char *type)
 	return samples ? COUNTS_SAMPLES : COUNTS_NOTHING;
 }
 
-static bool add_events(struct importer *importer)
+static const char *type_name(struct importer *importer, size_t index)
+{
+	return string_at(importer, importer->in->sample_type[index]->type);
+}
+
+/** The sample type that the profile names as its default, or else its last. */
+static size_t find_default_type(struct importer *importer)
+{
+	const char *name = string_at(importer, importer->in->default_sample_type);
+	size_t index = 0;
+	while (index + 1 < importer->in->n_sample_type &&
+	       (!*name || strcmp(name, type_name(importer, index)) != 0))
+		index++;
+	return index;
+}
+
+static struct unspool_error *add_events(struct importer *importer, const char *path)
 {
 	const Pprof__Profile *in = importer->in;
-	const char *wanted = importer->options->event;
 	if (in->n_sample_type > TYPE_LIMIT)
-		return refuse(importer, "it has more than 4,096 sample types");
+		return error_format(
+			"cannot use the profile %s: it has more than 4,096 sample types", path);
+	AUTO_VEC(const char *) names = { 0 };
 	for (size_t i = 0; i < in->n_sample_type; i++) {
-		enum counting counting = COUNTS_NOTHING;
-		if (i + 1 < in->n_sample_type)
-			counting = counting_of(string_at(importer, in->sample_type[i]->type));
+		enum counting counting = i + 1 < in->n_sample_type
+						 ? counting_of(type_name(importer, i))
+						 : COUNTS_NOTHING;
 		i += counting != COUNTS_NOTHING;
-		struct profile_event event = { string_at(importer, in->sample_type[i]->type),
-					       string_at(importer, in->sample_type[i]->unit),
-					       counting,
-					       .rank = in->sample_type[i]->type !=
-						       in->default_sample_type };
-		if (wanted && strcasecmp(wanted, event.name) != 0)
-			continue;
-		struct column column = { profile_add_event(importer->profile, event), i,
-					 counting != COUNTS_NOTHING };
-		if (!column.event || !vec_push(&importer->columns, column))
-			return false;
+		if (!vec_push(&importer->columns, (struct column){ 0, i, counting }) ||
+		    !vec_push(&names, type_name(importer, i)))
+			return error_no_memory();
 	}
-	return true;
+	CLEANUP(event_choice_free) struct event_choice choice = { 0 };
+	struct unspool_error *err =
+		event_choose(names.items, names.count, importer->options->event, path, &choice);
+	size_t preferred = find_default_type(importer);
+	for (size_t i = 0; !err && i < names.count; i++) {
+		struct column *column = &importer->columns.items[i];
+		if (!choice.names[i])
+			continue;
+		bool is_default =
+			preferred == column->weight ||
+			(column->counting != COUNTS_NOTHING && preferred + 1 == column->weight);
+		struct profile_event event = {
+			choice.names[i], string_at(importer, in->sample_type[column->weight]->unit),
+			column->counting, .rank = !is_default
+		};
+		column->event = profile_add_event(importer->profile, event);
+		err = column->event ? NULL : error_no_memory();
+	}
+	return err;
+}
+
+static bool add_period(struct importer *importer)
+{
+	const Pprof__ValueType *type = importer->in->period_type;
+	if (!type || !type->type)
+		return true;
+	struct sampling_period period = { string_at(importer, type->type),
+					  string_at(importer, type->unit), importer->in->period };
+	return profile_note_period(importer->profile, period);
 }
 
 static bool index_ids(struct importer *importer)
@@ -221,9 +259,15 @@ static bool add_location(struct importer *importer, const Pprof__Location *locat
 	uint32_t module = 0, found = table_get(&importer->mappings, location->mapping_id, 0);
 	if (found) {
 		const Pprof__Mapping *mapping = importer->in->mapping[found - 1];
-		struct profile_module entry = { string_at(importer, mapping->filename),
-						string_at(importer, mapping->build_id) };
+		struct profile_module entry = { .path = string_at(importer, mapping->filename),
+						.build_id =
+							string_at(importer, mapping->build_id) };
 		module = profile_add_module(importer->profile, entry);
+		if (module)
+			profile_note_code(
+				importer->profile, module,
+				(struct code_start){ mapping->file_offset,
+						     mapping->memory_start % PPROF_SPAN });
 		if (location->address >= mapping->memory_start)
 			place.offset =
 				location->address - mapping->memory_start + mapping->file_offset;
@@ -255,12 +299,36 @@ static struct profile_root owner_of(struct importer *importer, const Pprof__Samp
 	return root;
 }
 
+static enum doubt doubt_of(struct importer *importer, const Pprof__Sample *sample)
+{
+	for (size_t i = 0; i < sample->n_label; i++) {
+		if (strcmp(string_at(importer, sample->label[i]->key), PPROF_DOUBT) != 0)
+			continue;
+		for (enum doubt cause = 0; cause < DOUBT_COUNT; cause++)
+			if (!strcmp(string_at(importer, sample->label[i]->str), doubt_text(cause)))
+				return cause;
+	}
+	return DOUBT_UNSPECIFIED;
+}
+
+/** A sample names one cause, which then stands for all its inferred frames. */
+static uint32_t add_callee(struct importer *importer, uint32_t node, uint32_t frame,
+			   enum doubt cause)
+{
+	const struct profile_frame *plain = &importer->profile->frames.items[frame];
+	if (cause != DOUBT_UNSPECIFIED && plain->flags & FRAME_INFERRED)
+		frame = profile_reflag_frame(importer->profile, frame,
+					     plain->flags | frame_inferred(cause));
+	return frame ? call_tree_child(&importer->tree, node, frame) : 0;
+}
+
 /** The node where the sample's stack ends, or 0. */
 static uint32_t add_stack(struct importer *importer, const Pprof__Sample *sample,
 			  struct profile_root root)
 {
 	uint32_t label = profile_add_root(importer->profile, root);
 	uint32_t node = label ? call_tree_child(&importer->tree, 0, label) : 0;
+	enum doubt cause = doubt_of(importer, sample);
 	for (size_t i = sample->n_location_id, depth = 0; node && i--;) {
 		uint32_t found = table_get(&importer->locations, sample->location_id[i], 0);
 		if (!found)
@@ -272,8 +340,8 @@ static uint32_t add_stack(struct importer *importer, const Pprof__Sample *sample
 		if (depth > FRAME_LIMIT)
 			return refuse(importer, "a stack has more than 65,536 frames");
 		for (size_t j = 0; node && j < run.count; j++)
-			node = call_tree_child(&importer->tree, node,
-					       importer->frames.items[run.first + j]);
+			node = add_callee(importer, node, importer->frames.items[run.first + j],
+					  cause);
 	}
 	return node;
 }
@@ -288,8 +356,11 @@ static bool add_sample(struct importer *importer, const Pprof__Sample *sample)
 	if (!filter_keeps_context(&importer->options->filter, &context, -1))
 		return true;
 	vec_for_each(column, &importer->columns) {
+		if (!column->event)
+			continue;
 		int64_t weight = sample->value[column->weight];
-		int64_t count = column->has_count ? sample->value[column->weight - 1] : 0;
+		int64_t count =
+			column->counting != COUNTS_NOTHING ? sample->value[column->weight - 1] : 0;
 		if (weight < 0 || count < 0)
 			return refuse(importer,
 				      "it has negative values; to compare profiles, use --base");
@@ -329,7 +400,7 @@ static void add_comment(struct summary *summary, const char *comment)
 static bool import(struct importer *importer)
 {
 	const Pprof__Profile *in = importer->in;
-	bool ok = add_events(importer) && index_ids(importer);
+	bool ok = add_period(importer) && index_ids(importer);
 	for (size_t i = 0; ok && i < in->n_location; i++)
 		ok = add_location(importer, in->location[i]);
 	for (size_t i = 0; ok && i < in->n_sample; i++)
@@ -371,10 +442,9 @@ struct unspool_error *pprof_input_read(const char *path, const struct session_op
 	buffer_free(&bytes);
 	if (!importer.in || !importer.in->n_sample_type || !importer.in->n_string_table)
 		return error_format("%s is neither a perf recording nor a pprof profile", path);
-	if (import(&importer))
-		return importer.columns.count
-			       ? NULL
-			       : error_usage("%s has no event named '%s'", path, options->event);
+	err = add_events(&importer, path);
+	if (err || import(&importer))
+		return err;
 	return importer.fault ? error_format("cannot use the profile %s: %s", path, importer.fault)
 			      : error_no_memory();
 }

@@ -71,9 +71,28 @@ uint32_t profile_add_module(struct profile *profile, struct profile_module modul
 			known->path = module.path;
 		return number;
 	}
-	const struct profile_module blank = { "", "" };
+	const struct profile_module blank = { .path = "", .build_id = "" };
 	number = append_numbered(&profile->modules, blank, module);
 	return number && table_set(&profile->module_numbers, key, has_id, number) ? number : 0;
+}
+
+void profile_note_code(struct profile *profile, uint32_t module, struct code_start code)
+{
+	struct code_start *known = &profile->modules.items[module].code;
+	bool is_lower = (COMPARE(code.offset, known->offset)
+				 ?: COMPARE(code.link_vaddr, known->link_vaddr)) < 0;
+	if ((code.offset || code.link_vaddr) && (is_lower || !(known->offset || known->link_vaddr)))
+		*known = code;
+}
+
+bool profile_note_period(struct profile *profile, struct sampling_period period)
+{
+	struct sampling_period *known = &profile->period;
+	if (!own(profile, &period.type) || !own(profile, &period.unit))
+		return false;
+	if (!known->type || (strcmp(period.type, known->type) ?: strcmp(period.unit, known->unit) ?: COMPARE(known->length, period.length)) < 0)
+		*known = period;
+	return true;
 }
 
 uint32_t profile_add_function(struct profile *profile, struct profile_function function)
@@ -107,6 +126,15 @@ uint32_t profile_add_frame(struct profile *profile, struct profile_frame frame)
 	if (!number || number < profile->frames.count)
 		return number;
 	return append_numbered(&profile->frames, blank, frame);
+}
+
+uint32_t profile_reflag_frame(struct profile *profile, uint32_t frame, uint32_t flags)
+{
+	struct profile_frame changed = profile->frames.items[frame];
+	if (changed.flags == flags)
+		return frame;
+	changed.flags = flags;
+	return profile_add_frame(profile, changed);
 }
 
 uint32_t profile_add_root(struct profile *profile, struct profile_root root)
@@ -214,7 +242,7 @@ bool profile_has_event(const struct profile *profile, const call_forest *forest,
 {
 	vec_for_each(tree, forest) {
 		const struct call_node *nodes = tree->nodes.items;
-		for (uint32_t i = nodes ? nodes[0].first_child : 0; i; i = nodes[i].next_sibling)
+		for (uint32_t i = call_tree_first_root(tree); i; i = nodes[i].next_sibling)
 			if (profile->roots.items[nodes[i].label].event == event)
 				return true;
 	}

@@ -25,6 +25,9 @@ struct profile_event {
 struct profile_module {
 	const char *path;
 	const char *build_id; // in hex; "" if there is none
+	struct code_start {
+		uint64_t offset, link_vaddr;
+	} code; // of its first segment that ran, for a disassembler; zero if unknown
 };
 
 /** All code of one name in one module, inlined or not. */
@@ -58,6 +61,11 @@ struct profile {
 	call_forest trees;
 	call_forest base_trees; // what to compare with
 	struct summary summary;
+	/** How another program's profile was sampled. pprof compares only those of one type. */
+	struct sampling_period {
+		const char *type, *unit; // NULL if no input said
+		int64_t length;
+	} period;
 
 	// Entry 0 of each is blank.
 	VEC(struct profile_event) events;
@@ -79,6 +87,13 @@ uint32_t profile_add_module(struct profile *profile, struct profile_module modul
 uint32_t profile_add_function(struct profile *profile, struct profile_function function);
 uint32_t profile_add_frame(struct profile *profile, struct profile_frame frame);
 uint32_t profile_add_root(struct profile *profile, struct profile_root root);
+
+/** Each keeps one of the values that it is given, the same in any order. */
+void profile_note_code(struct profile *profile, uint32_t module, struct code_start code);
+bool profile_note_period(struct profile *profile, struct sampling_period period);
+
+/** The frame that differs from this one only by having these flags. 0 when out of memory. */
+uint32_t profile_reflag_frame(struct profile *profile, uint32_t frame, uint32_t flags);
 
 /** The frame for FRAME_TRUNCATED or FRAME_LOST. */
 uint32_t profile_add_marker(struct profile *profile, uint32_t flag);

@@ -72,6 +72,12 @@ int order_frames(const void *context, uint32_t a, uint32_t b)
 	       strcmp(frames[a].file, frames[b].file) ?: COMPARE(frame_without_doubt(frames[a].flags), frame_without_doubt(frames[b].flags));
 }
 
+int order_frames_and_causes(const void *context, uint32_t a, uint32_t b)
+{
+	const struct profile_frame *frames = ((const struct profile *)context)->frames.items;
+	return order_frames(context, a, b) ?: COMPARE(frames[a].flags, frames[b].flags);
+}
+
 int order_roots(const void *context, uint32_t a, uint32_t b)
 {
 	const struct profile_root *roots = ((const struct profile *)context)->roots.items;

@@ -16,8 +16,8 @@ typedef int ranking_order(const void *context, uint32_t a, uint32_t b);
 bool ranking_make(struct ranking *ranking, size_t end, ranking_order *order, const void *context);
 void ranking_free(struct ranking *ranking);
 
-/**
- * Each of these takes a profile as its context, and ranks no two parts as equal, except
- * frames that are inferred for different causes.
- */
-ranking_order order_events, order_functions, order_frames, order_roots;
+/** Each of these takes a profile as its context, and ranks no two parts as equal. */
+ranking_order order_events, order_functions, order_frames_and_causes, order_roots;
+
+/** The same, except that frames which are inferred for different causes are equal. */
+ranking_order order_frames;

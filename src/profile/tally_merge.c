@@ -4,6 +4,7 @@
 #include "base/pool.h"
 #include "profile/site_frames.h"
 #include "profile/tally.h"
+#include "session/event_choice.h"
 
 _Static_assert(sizeof(struct tally_node) == sizeof(struct call_node), "converted in place");
 
@@ -31,6 +32,7 @@ struct merge {
 	VEC(struct marked_site) sites;
 	struct intern_set site_keys;
 	struct site_frames frames;
+	struct event_choice events;
 };
 
 enum {
@@ -82,8 +84,10 @@ static struct unspool_error *list_distinct(void *arg, size_t item, UNUSED unsign
 	return tally->failed ? error_no_memory() : NULL;
 }
 
-static struct profile_event describe_event(const struct tally_owner *owner, enum weight weight)
+static struct profile_event describe_event(const struct merge *merge,
+					   const struct tally_owner *owner)
 {
+	enum weight weight = merge->session->options.weight;
 	if (owner->is_exact && weight == WEIGHT_TIME)
 		return (struct profile_event){ "time", "nanoseconds", COUNTS_CALLS, .rank = 0 };
 	if (owner->is_exact)
@@ -93,13 +97,14 @@ static struct profile_event describe_event(const struct tally_owner *owner, enum
 		return (struct profile_event){ synthesised_event_name(owner->sample_kind), "count",
 					       COUNTS_SAMPLES, .rank = 0 };
 	bool is_clock = event_is_clock(owner->event);
-	return (struct profile_event){ owner->event->name, is_clock ? "nanoseconds" : "count",
-				       COUNTS_SAMPLES, .rank = owner->event->index + 1 };
+	return (struct profile_event){ merge->events.names[owner->event->index],
+				       is_clock ? "nanoseconds" : "count", COUNTS_SAMPLES,
+				       .rank = owner->event->index + 1 };
 }
 
 static uint32_t add_root(struct merge *merge, const struct tally_owner *owner)
 {
-	struct profile_event event = describe_event(owner, merge->session->options.weight);
+	struct profile_event event = describe_event(merge, owner);
 	struct profile_root root = { owner->comm, profile_add_event(merge->profile, event),
 				     owner->thread->pid, owner->thread->tid };
 	return profile_add_root(merge->profile, root);
@@ -255,7 +260,9 @@ struct unspool_error *tally_merge(struct tally *tallies, size_t count, struct se
 			       .session = session,
 			       .profile = profile,
 			       .frames = { profile } };
-	struct unspool_error *err = run_merge(&merge, count);
+	struct unspool_error *err =
+		event_choose_recorded(session->recording, session->options.event, &merge.events)
+			?: run_merge(&merge, count);
 	for (size_t i = 0; i < count; i++) {
 		vec_free(&parts[i].distinct);
 		vec_free(&parts[i].meanings);
@@ -264,5 +271,6 @@ struct unspool_error *tally_merge(struct tally *tallies, size_t count, struct se
 	vec_free(&merge.sites);
 	site_frames_free(&merge.frames);
 	intern_free(&merge.site_keys);
+	event_choice_free(&merge.events);
 	return err;
 }

@@ -25,8 +25,12 @@ def message(*fields):
                     varint(key << 3 | 2) + varint(len(value)) + value for key, value in fields)
 
 
-def encode_profile(stacks, events=(("cpu", "count"),), path="/bin/app", build_id="ab12"):
-    """`stacks` maps (command, outermost, ..., innermost) to a weight, or to one for each event."""
+def encode_profile(stacks, events=(("cpu", "count"),), path="/bin/app", build_id="ab12",
+                   causes=(), default=None, period=None):
+    """`stacks` maps (command, outermost, ..., innermost) to a weight, or to one for each event.
+
+    `causes` maps some of them to why they are inferred. `period` is a type, a unit and a length.
+    """
     strings, functions, fields = {"": 0}, {}, []
 
     def text(string):
@@ -37,8 +41,15 @@ def encode_profile(stacks, events=(("cpu", "count"),), path="/bin/app", build_id
     for (command, *names), weights in stacks.items():
         ids = [(1, functions.setdefault(name, len(functions) + 1)) for name in reversed(names)]
         values = [(2, value) for value in (weights if isinstance(weights, tuple) else [weights])]
-        label = message((1, text("comm")), (2, text(command)))
-        fields.append((2, message(*ids, *values, (3, label))))
+        labels = {"comm": command}
+        if (command, *names) in causes:
+            labels["inferred"] = causes[command, *names]
+        labels = [(3, message((1, text(key)), (2, text(value)))) for key, value in labels.items()]
+        fields.append((2, message(*ids, *values, *labels)))
+    if default:
+        fields.append((14, text(default)))
+    if period:
+        fields += [(11, message((1, text(period[0])), (2, text(period[1])))), (12, period[2])]
     fields.append((3, message((1, 1), (3, 1 << 20), (5, text(path)), (6, text(build_id)))))
     for name, number in functions.items():
         mapping = int(name not in ("[truncated]", "[lost]"))

@@ -40,7 +40,7 @@ class FoldedTest(ScratchTest):
 
     def test_holds_one_event_and_says_so(self):
         file = write_profile(self.scratch / "a.pb.gz", {("c", "f"): (3, 40)},
-                             events=[("cycles", "count"), ("misses", "count")])
+                             events=[("cycles", "count"), ("misses", "count")], default="cycles")
         done = unspool("export", "--format", "folded", "-i", file)
         self.assertEqual(parse_folded(done.stdout), {("c", "f"): 3})
         self.assertIn("for misses, use --event", done.stderr)
@@ -73,6 +73,19 @@ class PprofTest(ScratchTest):
         self.assertIn("calls/count instructions/count[dflt]", raw)
         self.assertRegex(raw, r"comm:\[search\]\s+pid:\[4100\] tid:\[4100\]")
 
+    def test_pprof_disassembles_with_the_counts_of_the_trace(self):
+        binary = DEMO / "symfs/opt/demo/bin/search"
+        file = self.export(*reading(DEMO), "--inline")
+        self.assertRegex(pprof("-raw", file), r"1: 0x401000/0x\w+/0x1000 /opt/demo/bin/search")
+        merged = self.scratch / "merged.pb.gz"
+        unspool("merge", "-o", merged, file, file)
+        own, _ = report_sums(*reading(DEMO))["string_length"]
+        for times, profile in enumerate([file, merged], 1):
+            listing = pprof("-disasm=string_length", binary, profile)
+            counts = re.findall(r"^ +(\d+) +\d+ +40\w{4}: \w", listing, re.M)
+            self.assertGreater(len(counts), 3)
+            self.assertEqual(sum(map(int, counts)), times * own)
+
     def test_report_of_the_profile_is_that_of_the_recording(self):
         marked = write_profile(self.scratch / "a.pb.gz", {("c", "f [inferred]", "g"): 1,
                                                           ("c", "f", "[lost]", "g"): 2})
@@ -89,6 +102,15 @@ class PprofTest(ScratchTest):
         file = self.export("-i", write_profile(self.scratch / "a.pb.gz", stacks))
         rewritten.write_bytes(pprof("-proto", "-output=", file, file, text=False))
         self.assertEqual(folded("-i", rewritten), stacks + stacks)
+
+    def test_of_another_program_s_types_the_default_is_the_one_that_pprof_takes(self):
+        events = [("alloc", "count"), ("zone", "count"), ("inuse", "count")]
+        for default, weight in (None, 3), ("zone", 2):
+            file = write_profile(self.scratch / "a.pb.gz", {("c", "f"): (1, 2, 3)}, events=events,
+                                 default=default)
+            self.assertEqual(folded("-i", file), {("c", "f"): weight})
+            for read in file, self.export("-i", file):
+                self.assertIn(f"of {weight} total", pprof("-top", read))
 
     def test_awkward_names_are_valid_text(self):
         stacks = {(name, name): 1 for name in AWKWARD_NAMES}
@@ -134,6 +156,15 @@ class MergeTest(ScratchTest):
                  for i, (path, id_) in enumerate([("/b", "01"), ("/a", "01"), ("/a", "02")])]
         raw = pprof("-raw", self.merge("all.pb.gz", *files))
         self.assertEqual(re.findall(r"(/\w) (0\d) \[FN\]", raw), [("/a", "01"), ("/a", "02")])
+
+    def test_pprof_compares_a_merged_profile_with_its_parts(self):
+        parts = [write_profile(self.scratch / f"{length}.pb.gz", {("c", "f"): weight},
+                               period=("cpu", "nanoseconds", length))
+                 for weight, length in [(5, 100), (7, 300)]]
+        merged = self.merge("all.pb.gz", *parts)
+        self.assertIn("PeriodType: cpu nanoseconds\nPeriod: 300\n", pprof("-raw", merged))
+        self.assertRegex(pprof("-top", "-diff_base", parts[0], merged), r"\n +7 .* f\n")
+        self.assertEqual(self.merge("other.pb.gz", *parts[::-1]).read_bytes(), merged.read_bytes())
 
     def test_bad_profiles_are_named_and_leave_no_output(self):
         good = encode_profile({("c", "f"): 1})

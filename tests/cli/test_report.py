@@ -18,9 +18,9 @@ def tree_paths(text):
     column = re.search("Call tree|What", heading).start()
     paths, last_at = {}, {}
     for line in lines:
-        drawn = re.fullmatch(r"((?:[| ] )*)(\|-|`-|[<>] |)(.*)", line[column:])
-        trunk, branch, name = drawn.groups()
-        level = len(trunk) // 2
+        drawn = re.fullmatch(r"(?:\[\+(\d+)\] )?((?:[| ] )*)(\|-|`-|[<>] |)(.*)", line[column:])
+        skipped, trunk, branch, name = drawn.groups()
+        level = int(skipped or 0) + len(trunk) // 2
         path = (*(last_at[level] if branch else ()), name)
         last_at[level + (branch in ("|-", "`-"))] = path
         paths[path] = number(line.split()[1])
@@ -90,6 +90,21 @@ class ReportTest(ScratchTest):
             self.assertEqual(tree_paths(down), prefixes(stacks.items()))
             up = self.parts(*given, "--percent-limit", 0, "-g", "callee")[2]
             self.assertEqual(tree_paths(up), prefixes((s[::-1], w) for s, w in stacks.items()))
+
+    def test_trees_of_deep_recursion(self):
+        """Long chains of callers are found another way, and drawn from the left again."""
+        for cycle in "a", "aab":
+            frames = [*cycle * 420][:420 if cycle == "aab" else 200]
+            stacks = {(command, "main", *frames[:depth], *end): depth
+                      for depth in range(1, len(frames))
+                      for command, end in [("c", "z"), ("d", "yz")][:1 + (depth % 50 == 0)]}
+            stacks["c", *frames[:150], "x", *frames[:60], "z"] = 7
+            given = *self.given(stacks), "--percent-limit", 0
+            up = self.parts(*given, "-g", "callee")[2]
+            self.assertEqual(tree_paths(up), prefixes((s[::-1], w) for s, w in stacks.items()))
+            down = self.parts(*given)[2]
+            self.assertEqual(tree_paths(down), prefixes(stacks.items()))
+            self.assertLess(max(map(len, (up + down).splitlines())), 260)
 
     def test_focus_counts_recursion_once(self):
         stacks = random_stacks(7, 300)
@@ -169,11 +184,28 @@ class ReportTest(ScratchTest):
         nearly = self.given({("c", "a", "b"): 10**9, ("c", "[truncated]", "a"): 1})
         self.assertIn("99.99% exact, 0.00% inferred, <0.01% truncated", self.parts(*nearly)[-1])
 
+    def test_says_why_and_where_stacks_were_inferred(self):
+        stray = "a return went to no caller on the stack"
+        stitched = "the outer callers come from the LBR of an earlier sample"
+        causes = {("c", "a [inferred]", "b [inferred]", "leaf"): stray,
+                  ("c", "a [inferred]", "leaf"): stray,
+                  ("c", "a [inferred]", "b"): stitched,
+                  ("c", "[truncated]", "d [inferred]"): stitched}
+        given = self.given({("c", "a"): 60, **dict(zip(causes, [4, 1, 15, 20]))}, causes=causes)
+        lines = [line.strip() for line in self.parts(*given)[-1].splitlines()]
+        self.assertEqual([line for line in lines if not line.startswith("(")],
+                         ["Stacks: 60.00% exact, 20.00% inferred, 20.00% truncated, 0.00% lost",
+                          f"15.00% inferred: {stitched}", "in a 15.00%",
+                          f"5.00% inferred: {stray}", "in b 4.00%, a 1.00%"])
+        stored = self.scratch / "stored.pb.gz"
+        unspool("export", "--format", "pprof", *given, "-o", stored)
+        self.assertEqual(self.parts("-i", stored)[-1], self.parts(*given)[-1])
+
     def test_events_stay_apart(self):
         given = self.given({("c", "a", "b"): (3, 0), ("c", "a"): (1, 70)},
                            events=[("cycles", "count"), ("space", "bytes")])
         self.assertEqual(re.findall(r"a.pb.gz: (.*)", unspool("report", *given).stdout),
-                         ["4 cycles", "70 bytes of space"])
+                         ["70 bytes of space", "4 cycles"])
         self.assertEqual(report_sums(*given, "--event", "cycles"), {"a": (1, 4), "b": (3, 3)})
         self.assertIn("no event", unspool("report", *given, "--event", "x", status=2).stderr)
 

@@ -257,12 +257,19 @@ static void write_gap(struct timeline *timeline, const struct timeline_lane *lan
 	write_packet(self, &packet);
 }
 
-static bool has_several_events(const struct session *session)
+static struct unspool_error *find_several_events(const struct session *session, bool *has_several)
 {
-	size_t sampled = 0;
-	vec_for_each(event, &session->recording->events)
-		sampled += event->sample_count > 0;
-	return sampled > 1 && !session->options.event;
+	CLEANUP(event_choice_free) struct event_choice choice = { 0 };
+	struct unspool_error *err =
+		event_choose_recorded(session->recording, session->options.event, &choice);
+	const char *first = NULL;
+	for (size_t i = 0; !err && i < session->recording->events.count; i++) {
+		const char *name =
+			session->recording->events.items[i].sample_count ? choice.names[i] : NULL;
+		first = first ?: name;
+		*has_several |= name && name != first;
+	}
+	return err;
 }
 
 struct unspool_error *perfetto_write(struct session *session, uint64_t min_duration_ns,
@@ -271,9 +278,10 @@ struct unspool_error *perfetto_write(struct session *session, uint64_t min_durat
 	struct perfetto self = {
 		.timeline = { .leave = write_slice, .gap = write_gap, .joins_samples = true },
 		.file = file,
-		.has_several_events = has_several_events(session),
 	};
-	struct unspool_error *err = timeline_run(&self.timeline, session, min_duration_ns);
+	struct unspool_error *err =
+		find_several_events(session, &self.has_several_events)
+			?: timeline_run(&self.timeline, session, min_duration_ns);
 	if (!err && !self.has_started)
 		write_start(&self);
 	if (!err)

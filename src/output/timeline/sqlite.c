@@ -314,7 +314,8 @@ struct unspool_error *sqlite_write(struct session *session, uint64_t min_duratio
 		.timeline = { .sample = insert_sample,
 			      .leave = insert_call,
 			      .gap = insert_gap,
-			      .keeps_stacks = true },
+			      .keeps_stacks = true,
+			      .keeps_cores = true },
 		.name = file->name,
 	};
 	struct unspool_error *err = create(&self, file->temporary_path);

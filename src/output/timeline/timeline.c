@@ -282,9 +282,9 @@ static void join_sample(struct timeline *timeline, struct timeline_lane *lane)
 }
 
 static void take_sample(struct timeline *timeline, struct timeline_lane *lane,
-			const struct named_sample *sample)
+			const struct named_sample *sample, const char *event)
 {
-	update_track(timeline, lane, &sample->origin, sample->event_name);
+	update_track(timeline, lane, &sample->origin, event);
 	list_frames(timeline, sample);
 	uint32_t stack = 0;
 	for (size_t i = 0; timeline->keeps_stacks && i < timeline->path.count && !timeline->error;
@@ -332,11 +332,15 @@ static struct unspool_error *take_samples(void *arg, const void *first, const vo
 	struct timeline_lane *lane = NULL;
 	for (const struct named_sample *sample = first; sample != end && !timeline->error;
 	     sample = named_sample_after(sample)) {
-		if (!is_lane_of(timeline, lane, &sample->origin, sample->event_name))
-			lane = find_lane(timeline, &sample->origin, sample->event_name);
+		uint32_t renamed =
+			table_get(&timeline->renamed_events, (uintptr_t)sample->event_name, 0);
+		const char *event =
+			renamed ? timeline->events.names[renamed - 1] : sample->event_name;
+		if (!is_lane_of(timeline, lane, &sample->origin, event))
+			lane = find_lane(timeline, &sample->origin, event);
 		timeline->has_times |= sample->origin.time_ns != 0;
 		if (lane)
-			take_sample(timeline, lane, sample);
+			take_sample(timeline, lane, sample, event);
 	}
 	return take(timeline->error);
 }
@@ -362,6 +366,20 @@ static bool add_blank_entries(struct timeline *timeline)
 	       vec_push(&timeline->first_totals, 0);
 }
 
+static struct unspool_error *join_cores(struct timeline *timeline, const struct session *session)
+{
+	struct unspool_error *err = event_choose_recorded(
+		session->recording, session->options.event, &timeline->events);
+	for (size_t i = 0; !err && i < session->recording->events.count; i++) {
+		const char *own = session->recording->events.items[i].name,
+			   *shown = timeline->events.names[i];
+		if (shown && shown != own &&
+		    !table_set(&timeline->renamed_events, (uintptr_t)own, 0, i + 1))
+			err = error_no_memory();
+	}
+	return err;
+}
+
 struct unspool_error *timeline_run(struct timeline *timeline, struct session *session,
 				   uint64_t min_duration)
 {
@@ -375,6 +393,8 @@ struct unspool_error *timeline_run(struct timeline *timeline, struct session *se
 	if (!add_blank_entries(timeline))
 		return error_no_memory();
 	struct unspool_error *err = check_options(timeline, &session->options);
+	if (!err && !timeline->keeps_cores)
+		err = join_cores(timeline, session);
 	if (!err)
 		err = timeline->has_calls
 			      ? named_calls(session, take_calls, timeline)
@@ -405,6 +425,8 @@ void timeline_free(struct timeline *timeline)
 	vec_free(&timeline->first_totals);
 	intern_free(&timeline->lane_keys);
 	intern_free(&timeline->track_keys);
+	event_choice_free(&timeline->events);
+	table_free(&timeline->renamed_events);
 	table_free(&timeline->frame_places);
 	table_free(&timeline->total_numbers);
 	error_free(timeline->error);

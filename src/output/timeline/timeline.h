@@ -6,6 +6,7 @@
 
 #include "output/named.h"
 #include "profile/site_frames.h"
+#include "session/event_choice.h"
 
 /** A thread under one command name, and one event. */
 struct timeline_track {
@@ -69,6 +70,7 @@ struct timeline {
 	bool joins_samples; // into calls
 	bool keeps_stacks;  // and totals; otherwise all their numbers are 0
 	bool keeps_lines;   // and addresses, in the frames of samples
+	bool keeps_cores;   // one event on two kinds of core has a track for each
 
 	struct unspool_error *error; // the first; it ends the run
 	uint64_t min_duration;
@@ -88,6 +90,8 @@ struct timeline {
 	// The timeline's own.
 	unsigned naming;
 	uint64_t call_count;
+	struct event_choice events;
+	struct table renamed_events; // from the address of an event's name to its index plus 1
 	struct site_frames site_frames;
 	VEC(uint32_t) path;	    // the frames of the current sample, outermost first
 	VEC(uint32_t) first_totals; // by stack; those of its further tracks are in `total_numbers`
