@@ -1,5 +1,5 @@
 # The recording maker's compiled parts. None may use anything from src/.
-set(plugin_sources model/plugin.c model/guest.c model/switches.c)
+set(plugin_sources model/plugin.c model/guest.c model/registers.c model/switches.c)
 add_library(maker_plugin MODULE ${plugin_sources} model/insn.c model/support.c)
 target_link_libraries(maker_plugin PRIVATE Zydis Threads::Threads)
 # qemu loads the plugin, and has no sanitizer's runtime.

@@ -9,15 +9,19 @@ import sys
 import tempfile
 from pathlib import Path
 
+import jitdump
 import units
 from elf import Elf, demangled, is_elf
-from recording import VMLINUX, Recording
+from recording import FIRST_PID, VMLINUX, Recording
 
 HERE = Path(__file__).resolve().parent
 BUILD = Path(os.environ.get("UNSPOOL_BUILD", HERE.parents[1] / "build")) / "tests" / "maker"
+# Where scripts/install-qemu-with-plugins puts a qemu, if the system's loads no plugins.
+OWN_QEMU = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "unspool-tests", "qemu")
 QEMU_CPUS = {"x86_64": "max", "aarch64": "neoverse-n1"}
 KERNEL_TEXT = {"x86_64": 0xFFFFFFFF81000000, "aarch64": 0xFFFF800008000000}
 STANDINS = {"kernel": VMLINUX, "vdso": "/opt/demo/lib/linux-vdso.so.1"}
+JITDUMP = f"/opt/demo/jit-{FIRST_PID}.dump"
 SETTINGS = ("cpus per_thread kernel cycle_counts return_stack tight psb_period watermark interrupt "
             "quantum period overflow lose branches seed").split()
 # The exit status when this machine's qemu cannot load the plugin.
@@ -56,6 +60,8 @@ def parse_options() -> argparse.Namespace:
     number("--lose", 0, "PT: lose trace data once, after N instructions")
     flag("--branches", "write truth/branches.tsv")
     number("--seed", 1, "for interrupts, timing and the kernel's branches")
+    flag("--jitdump-tsc", "a jitdump counts in the TSC, as with JITDUMP_USE_ARCH_TIMESTAMP")
+    parser.add_argument("--qemu", metavar="PROGRAM", help="in place of qemu-TARGET")
     parser.add_argument("--env", action="append", default=[], metavar="NAME=VALUE",
                         help="for the command, whose environment is otherwise empty")
     parser.add_argument("command", nargs="+")
@@ -91,7 +97,9 @@ def conflict(options: argparse.Namespace) -> str | None:
 
 
 def emulate(options: argparse.Namespace, log: Path) -> None:
-    program, qemu = shutil.which(options.command[0]), shutil.which(f"qemu-{options.target}")
+    program = shutil.which(options.command[0])
+    qemu = shutil.which(options.qemu or f"qemu-{options.target}",
+                        path=os.pathsep.join([str(OWN_QEMU), *os.get_exec_path()]))
     if not program or not is_elf(Path(program)) or Elf(Path(program)).machine != options.target:
         sys.exit(f"{options.command[0]} is not a program for {options.target}")
     if not qemu or not (BUILD / "libmaker_plugin.so").exists():
@@ -102,7 +110,7 @@ def emulate(options: argparse.Namespace, log: Path) -> None:
          "-0", options.command[0], program, *options.command[1:]],
         env=dict(pair.split("=", 1) for pair in options.env)).returncode
     if not (log / "counters").exists():
-        print("this qemu cannot load the plugin, which is written for version 7.2", file=sys.stderr)
+        print(f"{qemu} loads no plugins: run scripts/install-qemu-with-plugins", file=sys.stderr)
         sys.exit(UNSUPPORTED)
     if status:
         sys.exit(f"{options.command[0]} ended with status {status}")
@@ -133,9 +141,20 @@ def recorded_path(host_path: str, root: Path) -> str:
     return f"/opt/demo/{'bin' if is_program else 'lib'}/{path.name}"
 
 
+def mapped_files(log: Path) -> list[str]:
+    return list(dict.fromkeys((log / "objects").read_text().splitlines()))
+
+
+def find_jitdump(log: Path) -> Path | None:
+    dumps = [Path(name) for name in mapped_files(log) if jitdump.is_jitdump(name)]
+    if len(dumps) > 1:
+        sys.exit("only one process may write a jitdump")
+    return dumps[0] if dumps else None
+
+
 def collect_files(options: argparse.Namespace, log: Path) -> dict[str, Elf]:
     """By the names that the log has for them, with the first program first."""
-    names = list(dict.fromkeys((log / "objects").read_text().splitlines()))
+    names = [name for name in mapped_files(log) if not jitdump.is_jitdump(name)]
     if "vdso" in names:
         assemble(options.target, "vdso", log, "-shared", "-e", "__kernel_rt_sigreturn")
     if options.kernel or options.unit == "bts":
@@ -149,7 +168,8 @@ def collect_files(options: argparse.Namespace, log: Path) -> dict[str, Elf]:
     return files
 
 
-def list_symbols(files: dict[str, Elf], paths: dict[str, str], root: Path) -> str:
+def list_symbols(files: dict[str, Elf], paths: dict[str, str], root: Path,
+                 dump: Path | None) -> str:
     """The text that model/symbols.c reads."""
     numbers, lines = {"[unknown]": 0}, []
     for name, elf in files.items():
@@ -162,6 +182,10 @@ def list_symbols(files: dict[str, Elf], paths: dict[str, str], root: Path) -> st
         functions = (Elf(debug_file) if debug_file else elf).functions()
         for (start, end, _), shown in zip(functions, demangled([row[2] for row in functions])):
             lines.append(f"F {start:x} {end:x} {numbers.setdefault(shown, len(numbers))}")
+    if dump:
+        lines.append(f"D\t{dump}\t{JITDUMP}")
+        lines += [f"G {start:x} {end:x} {time:x} {numbers.setdefault(name, len(numbers))}"
+                  for start, end, time, name in jitdump.loads(dump.read_bytes())]
     return "".join(f"{line}\n" for line in [*(f"N\t{name}" for name in numbers), *lines])
 
 
@@ -175,7 +199,8 @@ def make(options: argparse.Namespace, log: Path) -> None:
     emulate(options, log)
     files = collect_files(options, log)
     paths = {name: recorded_path(name, options.root) for name in files}
-    (log / "symbols").write_text(list_symbols(files, paths, options.root))
+    dump = find_jitdump(log)
+    (log / "symbols").write_text(list_symbols(files, paths, options.root, dump))
 
     for part in "symfs", "truth":
         shutil.rmtree(options.out / part, ignore_errors=True)
@@ -187,6 +212,9 @@ def make(options: argparse.Namespace, log: Path) -> None:
 
     recorded = {paths[name]: elf for name, elf in files.items()}
     Recording(options, recorded, log).write(options.out / "perf.data")
+    if dump:
+        install(options.out, JITDUMP, jitdump.in_model(dump.read_bytes(), FIRST_PID,
+                                                       log / "clock-reads", options.jitdump_tsc))
     for path, elf in recorded.items():
         install(options.out, path, elf.data)
         if debug_file := elf.debug_file():

@@ -47,12 +47,23 @@ static void place(const struct code *code, struct block *block, uint64_t ip, int
 			  !strstr(code->symbols->names[function->name], ".cold");
 }
 
-void code_place(const struct code *code, struct block *block, const struct space *space)
+void code_place(struct code *code, struct block *block, const struct space *space)
 {
 	const struct span *span = space_code(space, block->logged->ip);
 	block->object = span->object;
 	block->bias = span->bias;
 	place(code, block, block->logged->ip + span->shift, block->logged->displacement);
+
+	// qemu translates code anew when it has been written over, so a block has one function.
+	if (block->logged->time > code->host_time)
+		code->host_time = block->logged->time;
+	const struct function *generated =
+		generated_at(code->symbols, block->ip, block->logged->time);
+	if (generated) {
+		block->name = generated->name;
+		block->one_function = true;
+		block->is_entry = generated->start == block->ip;
+	}
 }
 
 const struct block *code_kernel_block(struct code *code, uint64_t ip)

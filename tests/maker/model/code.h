@@ -24,13 +24,14 @@ struct code {
 	enum target target;
 	const struct symbols *symbols;
 	struct block *blocks; // by ID
+	uint64_t host_time;   // when the newest block that has run was translated
 	const struct object *kernel;
 	const uint8_t *kernel_file;
 	struct block *kernel_blocks; // by offset in the text
 };
 
 void code_load(struct code *code, const struct symbols *symbols, enum target target);
-void code_place(const struct code *code, struct block *block, const struct space *space);
+void code_place(struct code *code, struct block *block, const struct space *space);
 const struct block *code_kernel_block(struct code *code, uint64_t ip);
 uint64_t block_address(const struct block *block, unsigned index);
 

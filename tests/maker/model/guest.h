@@ -15,6 +15,7 @@ struct registers {
 struct guest {
 	const char *name;
 	enum target target;
+	const char *sp_name, *lr_name;
 	unsigned sp_index, lr_index;   // in qemu's CPU state, in 64-bit words
 	uint8_t calls[GUEST_SYSCALLS]; // an enum log_call for each system call number
 	// At a handler's first instruction: whether a signal led here, and from where.

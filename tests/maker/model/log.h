@@ -31,6 +31,7 @@ enum log_call {
 	CALL_READ,
 	CALL_WRITE,
 	CALL_MMAP,
+	CALL_MPROTECT,
 	CALL_MUNMAP,
 	CALL_CLONE,
 	CALL_FORK,
@@ -39,6 +40,7 @@ enum log_call {
 	CALL_PRCTL,
 	CALL_SIGACTION,
 	CALL_SIGRETURN,
+	CALL_CLOCK,
 	CALL_WAIT, // any other that can block
 };
 
@@ -51,6 +53,7 @@ struct log_exec {
 struct log_syscall {
 	uint64_t ticket, call, argument[6];
 	uint64_t switches_made;
+	uint64_t time; // the host's CLOCK_MONOTONIC
 };
 
 struct log_return {
@@ -83,6 +86,7 @@ struct log_switch {
 // The lengths of its instructions follow, padded to a multiple of 8 bytes.
 struct log_block {
 	uint64_t ip;
+	uint64_t time;	      // of its translation, in the host's CLOCK_MONOTONIC
 	int64_t displacement; // this and the kind are the last instruction's
 	uint32_t id;
 	uint16_t count;

@@ -59,7 +59,7 @@ struct machine {
 	struct symbols symbols;
 	struct code code;
 	struct truth truth;
-	FILE *events;
+	FILE *events, *clock_reads;
 	uint64_t random_state;
 	struct cpu cpus[MAX_CPUS];
 	struct aux buffers[MAX_CPUS];

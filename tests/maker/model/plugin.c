@@ -9,18 +9,17 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <time.h>
 #include <unistd.h>
 
-#include "guest.h"
 #include "qemu.h"
+#include "registers.h"
 #include "support.h"
 #include "switches.h"
 
 #define BUFFER_WORDS (1 << 17)
 #define MAX_ARGUMENTS 4096
 #define SIGNALS 65
-
-QEMU_EXPORT int qemu_plugin_version = 1;
 
 struct block {
 	uint64_t ip;
@@ -121,11 +120,29 @@ static void put_record(struct thread_log *log, enum log_tag tag, const void *fix
 	log->used += words;
 }
 
-static void start(struct thread_log *log, const uint64_t *stack)
+static uint64_t host_time(void)
+{
+	struct timespec time;
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * 1000000000ULL + time.tv_nsec;
+}
+
+// qemu has a vDSO from version 8.2 on, which is in no file. Programs do without if not told of it.
+static void hide_vdso(uint64_t *environment)
+{
+	while (*environment++)
+		continue;
+	for (uint64_t *entry = environment; *entry != AT_NULL; entry += 2)
+		if (*entry == AT_SYSINFO_EHDR)
+			*entry = AT_IGNORE;
+}
+
+static void start(struct thread_log *log, uint64_t *stack)
 {
 	uint64_t argument_count = stack[0];
 	if (argument_count - 1 > MAX_ARGUMENTS || stack[argument_count + 1])
 		die("cannot find the guest's stack pointer in this qemu");
+	hide_vdso(stack + argument_count + 2);
 	char tid[16];
 	append("first", tid, sprintf(tid, "%d\n", log->tid));
 	list_object(program);
@@ -171,16 +188,13 @@ static void log_switch(struct thread_log *log, struct registers at)
 
 static void on_block(unsigned vcpu, void *data)
 {
-	// This version of the interface cannot read registers. On an x86-64 host the translated
-	// code that calls us keeps the guest's CPU state in the frame pointer. start() checks that.
-	const uint64_t *state = *(uint64_t **)__builtin_frame_address(0);
-	struct registers now = { state[guest->sp_index], state[guest->lr_index] };
+	struct registers now = registers_read(guest, *(uint64_t **)__builtin_frame_address(0));
 	struct block *block = data;
 	struct thread_log *log = current_log();
 	(void)vcpu;
 
 	if (!started)
-		start(log, (const void *)(memory + now.sp));
+		start(log, (void *)(memory + now.sp));
 	if (log->previous && block->ip == log->previous->rep_ip)
 		return; // qemu enters a REP instruction anew for each iteration
 
@@ -206,7 +220,7 @@ static void on_translate(uint64_t id, struct qemu_tb *tb)
 	struct {
 		struct log_block head;
 		uint8_t lengths[LOG_MAX_BLOCK];
-	} entry = { .head.ip = qemu_plugin_tb_vaddr(tb) };
+	} entry = { .head.ip = qemu_plugin_tb_vaddr(tb), .head.time = host_time() };
 	struct block *block = calloc(1, sizeof(*block));
 	size_t count = qemu_plugin_tb_n_insns(tb);
 	uint64_t ip = entry.head.ip;
@@ -218,8 +232,8 @@ static void on_translate(uint64_t id, struct qemu_tb *tb)
 		memory = (char *)qemu_plugin_insn_haddr(qemu_plugin_tb_get_insn(tb, 0)) - ip;
 	for (size_t i = 0; i < count; i++) {
 		const struct qemu_insn *listed = qemu_plugin_tb_get_insn(tb, i);
-		struct insn insn = insn_classify(guest->target, qemu_plugin_insn_data(listed),
-						 qemu_plugin_insn_size(listed));
+		struct insn insn =
+			insn_classify(guest->target, memory + ip, qemu_plugin_insn_size(listed));
 		// qemu lists, cut short, a last instruction that it leaves for the next page's
 		// block.
 		if (!insn.size && i && i == count - 1)
@@ -238,7 +252,8 @@ static void on_translate(uint64_t id, struct qemu_tb *tb)
 	block->ip = entry.head.ip;
 	block->id = entry.head.id = __atomic_fetch_add(&counters->blocks, 1, __ATOMIC_SEQ_CST);
 	append("blocks", &entry, sizeof(entry.head) + (entry.head.count + 7) / 8 * 8);
-	qemu_plugin_register_vcpu_tb_exec_cb(tb, on_block, 0, block);
+	qemu_plugin_register_vcpu_tb_exec_cb(
+		tb, on_block, qemu_plugin_read_register ? QEMU_READS_REGISTERS : 0, block);
 }
 
 static bool is_executable_elf(const char *path)
@@ -289,6 +304,7 @@ static void on_syscall(uint64_t id, unsigned vcpu, int64_t number, uint64_t a0, 
 		.ticket = __atomic_fetch_add(&counters->tickets, 1, __ATOMIC_SEQ_CST),
 		.call = (uint64_t)number < GUEST_SYSCALLS ? guest->calls[number] : CALL_OTHER,
 		.argument = { a0, a1, a2, a3, a4, a5 },
+		.time = host_time(),
 		.switches_made = __atomic_load_n(&counters->switches, __ATOMIC_SEQ_CST),
 	};
 	put_record(log, LOG_SYSCALL, &log->syscall, sizeof(log->syscall), "");

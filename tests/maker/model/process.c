@@ -2,8 +2,10 @@
 
 #include <inttypes.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/mman.h>
 
+#include "clock.h"
 #include "tracing.h"
 
 #define TRAMPOLINE_SIZE 8
@@ -45,11 +47,11 @@ struct thread *process_create_first(struct machine *machine)
 	return thread;
 }
 
-static void list_mapping(struct cpu *cpu, const struct object *object, uint64_t address,
-			 uint64_t size, uint64_t offset)
+static void list_mapping(struct cpu *cpu, const char *path, uint64_t address, uint64_t size,
+			 uint64_t offset)
 {
-	tracing_event(cpu, cpu->thread, "mmap\t%s\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64,
-		      object->recorded_path, address, page_up(size), offset);
+	tracing_event(cpu, cpu->thread, "mmap\t%s\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64, path,
+		      address, page_up(size), offset);
 }
 
 // `load_bias` is qemu's address less the file's.
@@ -60,8 +62,8 @@ static struct span *map_whole(struct cpu *cpu, const struct object *object, uint
 	for (size_t i = 0; i < object->text_count; i++) {
 		const struct segment *text = &object->texts[i];
 		uint64_t slack = text->address % PAGE;
-		list_mapping(cpu, object, span->bias + text->address - slack, text->size + slack,
-			     text->offset - slack);
+		list_mapping(cpu, object->recorded_path, span->bias + text->address - slack,
+			     text->size + slack, text->offset - slack);
 	}
 	return span;
 }
@@ -75,7 +77,8 @@ void process_exec(struct cpu *cpu)
 	const struct object *interpreter = symbols_object(&machine->symbols, program->interpreter);
 	uint64_t entry = machine->code.blocks[*thread->log >> 32].logged->ip;
 
-	*thread->space = (struct space){ .top = layouts[machine->code.target].libraries };
+	*thread->space = (struct space){ .top = layouts[machine->code.target].libraries,
+					 .has_generated_code = machine->symbols.dump_host_path };
 	thread->lbr = (struct lbr){ 0 };
 	thread->shadow.space = thread->space;
 	thread->shadow.frames = zeroed(1, sizeof(struct frames));
@@ -111,7 +114,23 @@ static void map_file_part(struct cpu *cpu, const struct log_return *outcome)
 	if (!span)
 		span = space_add(cpu->thread->space, object, outcome->result, 0);
 	if (argument[2] & PROT_EXEC)
-		list_mapping(cpu, object, outcome->result + span->shift, argument[1], argument[5]);
+		list_mapping(cpu, object->recorded_path, outcome->result + span->shift, argument[1],
+			     argument[5]);
+}
+
+// perf hears of executable memory with no file, and of the jitdump, which is mapped to that end.
+static void list_generated_code(struct cpu *cpu, const struct log_return *outcome)
+{
+	const struct symbols *symbols = &cpu->machine->symbols;
+	const struct log_syscall *syscall = cpu->thread->syscall;
+	uint64_t address =
+		syscall->call == CALL_MMAP ? (uint64_t)outcome->result : syscall->argument[0];
+	if (!symbols->dump_host_path || outcome->result < 0 || !(syscall->argument[2] & PROT_EXEC))
+		return;
+	if (!strcmp(outcome->text, symbols->dump_host_path))
+		list_mapping(cpu, symbols->dump_recorded_path, address, syscall->argument[1], 0);
+	else if (!space_find(cpu->thread->space, address))
+		list_mapping(cpu, "//anon", address, syscall->argument[1], address);
 }
 
 static void start_child(struct cpu *cpu, uint64_t host_tid)
@@ -148,6 +167,11 @@ void process_apply_syscall(struct cpu *cpu, const struct log_return *outcome)
 	uint64_t call = thread->syscall->call;
 	if (call == CALL_MMAP)
 		map_file_part(cpu, outcome);
+	if (call == CALL_MMAP || call == CALL_MPROTECT)
+		list_generated_code(cpu, outcome);
+	else if (call == CALL_CLOCK)
+		fprintf(cpu->machine->clock_reads, "%" PRIu64 " %" PRIu64 "\n",
+			thread->syscall->time, tsc_at(cpu->unit->now));
 	else if (call == CALL_MUNMAP && !outcome->result)
 		space_remove(thread->space, thread->syscall->argument[0]);
 	else if (call == CALL_PRCTL && *outcome->text)

@@ -1,4 +1,4 @@
-// The part of qemu's plugin interface, version 1, that is used. Debian ships no header for it.
+// The part of qemu's plugin interface that is used. Debian ships no header for it.
 #ifndef MAKER_QEMU_H
 #define MAKER_QEMU_H
 
@@ -28,9 +28,27 @@ void qemu_plugin_register_atexit_cb(uint64_t id, void (*)(uint64_t, void *), voi
 size_t qemu_plugin_tb_n_insns(const struct qemu_tb *tb);
 uint64_t qemu_plugin_tb_vaddr(const struct qemu_tb *tb);
 struct qemu_insn *qemu_plugin_tb_get_insn(const struct qemu_tb *tb, size_t index);
-const void *qemu_plugin_insn_data(const struct qemu_insn *insn);
 size_t qemu_plugin_insn_size(const struct qemu_insn *insn);
 void *qemu_plugin_insn_haddr(const struct qemu_insn *insn);
 uint64_t qemu_plugin_start_code(void);
+
+// Only from qemu 9 on. GLib's functions come with qemu.
+#define QEMU_READS_REGISTERS 1
+#define QEMU_9 __attribute__((weak))
+
+struct glib_array {
+	char *data;
+	unsigned count;
+};
+
+struct qemu_register {
+	void *handle;
+	const char *name;
+};
+
+QEMU_9 struct glib_array *qemu_plugin_get_registers(void);
+QEMU_9 int qemu_plugin_read_register(void *handle, struct glib_array *bytes);
+struct glib_array *g_byte_array_new(void);
+unsigned g_array_get_element_size(struct glib_array *array);
 
 #endif

@@ -130,6 +130,7 @@ int main(int argc, char **argv)
 	machine.truth.tree.names = machine.symbols.names;
 	open_truth(&machine.truth, settings);
 	machine.events = open_file("events", "w");
+	machine.clock_reads = open_file("clock-reads", "w");
 	machine.random_state = settings->seed;
 	settings->overflow = settings->overflow ? settings->overflow : NEVER;
 	settings->lose = settings->lose ? settings->lose : NEVER;

@@ -25,7 +25,9 @@ struct span *space_add(struct space *space, const struct object *object, uint64_
 	uint64_t size = page_up(object->high - object->low);
 	if (space->count == MAX_SPANS)
 		die("too many mapped files");
-	if (!address)
+	if (space->has_generated_code)
+		address = low;
+	else if (!address)
 		address = free_range(space, size);
 	space->spans[space->count] =
 		(struct span){ low, low + size, address - low, address - object->low, object };
@@ -49,8 +51,10 @@ const struct span *space_find(const struct space *space, uint64_t address)
 
 const struct span *space_code(const struct space *space, uint64_t address)
 {
+	static const struct object no_file;
+	static const struct span generated = { .object = &no_file };
 	const struct span *span = space_find(space, address);
-	if (!span)
-		die("the code at %#" PRIx64 " is not in an ELF file", address);
-	return span;
+	if (!span && !space->has_generated_code)
+		die("the code at %#" PRIx64 " is in no ELF file, and there is no jitdump", address);
+	return span ? span : &generated;
 }

@@ -2,6 +2,8 @@
 #ifndef MAKER_SPACE_H
 #define MAKER_SPACE_H
 
+#include <stdbool.h>
+
 #include "symbols.h"
 
 #define PAGE 4096
@@ -15,6 +17,8 @@ struct span {
 };
 
 struct space {
+	// Generated code holds addresses and distances, so beside it no file can be moved.
+	bool has_generated_code;
 	uint64_t top; // files are placed downwards from here
 	struct span spans[MAX_SPANS];
 	unsigned count;
@@ -29,7 +33,8 @@ static inline uint64_t page_up(uint64_t size)
 struct span *space_add(struct space *space, const struct object *object, uint64_t low,
 		       uint64_t address);
 void space_remove(struct space *space, uint64_t low);
-// Both take qemu's address. The first gives NULL if no file is there; the second fails.
+// Both take qemu's address. The first gives NULL if no file is there; the second takes
+// that for generated code, or fails if there is none.
 const struct span *space_find(const struct space *space, uint64_t address);
 const struct span *space_code(const struct space *space, uint64_t address);
 

@@ -27,7 +27,10 @@ static struct landing take_signal(struct cpu *cpu)
 	process_map_trampoline(cpu, signal->trampoline);
 	const struct span *span = space_code(thread->space, signal->ip);
 	uint64_t ip = signal->ip + span->shift;
-	const struct function *function = function_at(span->object, ip - span->bias);
+	const struct code *code = &cpu->machine->code;
+	const struct function *function = generated_at(code->symbols, ip, code->host_time);
+	if (!function)
+		function = function_at(span->object, ip - span->bias);
 	return (struct landing){ ip, signal->sp, function->name, function->start == ip - span->bias,
 				 NULL };
 }

@@ -13,7 +13,8 @@ static void load_line(struct symbols *symbols, const char *line)
 	struct object object = { 0 };
 	struct function function;
 	struct segment text;
-	char *name;
+	uint64_t time;
+	char *name, *path;
 	if (sscanf(line, "F" HEX HEX " %" SCNu32, &function.start, &function.end, &function.name) ==
 	    3) {
 		struct object *owner = &symbols->objects[symbols->object_count - 1];
@@ -21,6 +22,13 @@ static void load_line(struct symbols *symbols, const char *line)
 	} else if (sscanf(line, "T" HEX HEX HEX, &text.address, &text.size, &text.offset) == 3) {
 		struct object *owner = &symbols->objects[symbols->object_count - 1];
 		*APPEND(owner->texts, owner->text_count) = text;
+	} else if (sscanf(line, "G" HEX HEX HEX " %" SCNu32, &function.start, &function.end, &time,
+			  &function.name) == 4) {
+		*APPEND(symbols->generated, symbols->generated_count) =
+			(struct generated){ function, time };
+	} else if (sscanf(line, "D\t%m[^\t]\t%m[^\n]", &name, &path) == 2) {
+		symbols->dump_host_path = name;
+		symbols->dump_recorded_path = path;
 	} else if (sscanf(line, "N\t%m[^\n]", &name) == 1) {
 		*APPEND(symbols->names, symbols->name_count) = name;
 	} else if (sscanf(line, "O\t%m[^\t]\t%m[^\t]\t%m[^\t]" HEX HEX HEX HEX HEX HEX,
@@ -59,6 +67,17 @@ uint64_t symbols_address(const struct symbols *symbols, const struct object *obj
 		if (!strcmp(symbols->names[object->functions[i].name], name))
 			return object->functions[i].start;
 	die("%s has no %s", object->host_path, name);
+}
+
+const struct function *generated_at(const struct symbols *symbols, uint64_t address, uint64_t time)
+{
+	for (size_t i = symbols->generated_count; i--;) {
+		const struct generated *code = &symbols->generated[i];
+		if (code->time <= time && code->function.start <= address &&
+		    address < code->function.end)
+			return &code->function;
+	}
+	return NULL;
 }
 
 const struct function *function_at(const struct object *object, uint64_t address)
