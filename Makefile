@@ -18,6 +18,7 @@ demo: all
 
 everything:
 	@scripts/install-packages build test package
+	@scripts/install-qemu-with-plugins
 	cmake --preset release -DUNSPOOL_TESTS=ON
 	cmake --build build
 

@@ -50,6 +50,7 @@ def below(function, stacks):
 
 class MadeTest(ScratchTest):
     def make(self, options, *command):
+        """The folder of the recording, with what the command printed in `stdout`."""
         case = Path(tempfile.mkdtemp(dir=self.scratch))
         done = subprocess.run([sys.executable, "-B", MAKER / "make_recording.py", "-o", case,
                                *options.split(), "--", *command],
@@ -57,6 +58,7 @@ class MadeTest(ScratchTest):
         if done.returncode == QEMU_UNSUPPORTED:
             self.skipTest(done.stderr)
         self.assertEqual(done.returncode, 0, done.stderr)
+        (case / "stdout").write_text(done.stdout)
         return case
 
     def assert_score(self, found, truth, exact=99.9, wrong=0.1):

@@ -39,3 +39,5 @@ char *getenv(const char *name)
 	sink = 0;
 	return value;
 }
+
+char *secure_getenv(const char *name) __attribute__((alias("getenv")));
