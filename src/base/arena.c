@@ -2,9 +2,11 @@
 
 #include <string.h>
 
+#include "base/huge_pages.h"
+
 enum {
 	FIRST_PAGE_SIZE = 4 << 10,
-	LARGEST_PAGE_SIZE = 4 << 20,
+	LARGEST_PAGE_SIZE = 32 << 20,
 };
 
 struct arena_page {
@@ -16,7 +18,7 @@ static bool add_page(struct arena *arena, size_t needed)
 {
 	size_t usual = MAX(arena->next_page_size, FIRST_PAGE_SIZE);
 	size_t size = MAX(usual, needed);
-	struct arena_page *page = calloc(1, sizeof(*page) + size);
+	struct arena_page *page = prefer_huge_pages(calloc(1, sizeof(*page) + size), size);
 	if (!page)
 		return false;
 	page->next = arena->pages;
