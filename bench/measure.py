@@ -6,10 +6,12 @@ import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 Command = Sequence[str | Path]
-REPEAT_FOR_SECONDS = 9  # a command is run again only while its runs have taken less than this
+FEWEST_ROUNDS = 3
+ENOUGH_SECONDS = 10  # after which no further round of a comparison starts
 
 
 class Failed(Exception):
@@ -51,23 +53,15 @@ def piped(command: Command, reader: Command) -> str:
     return done.stdout.decode().strip()
 
 
-class Meter:
-    """Measures each command once, however many rows ask for it."""
-
-    def __init__(self, runs: int) -> None:
-        self.runs = runs
-        self.known: dict[tuple[str | Path, ...], Cost] = {}
-
-    def cost(self, command: Command) -> Cost:
-        """Of the quickest run, but with the greatest peak memory of any."""
-        key = tuple(command)
-        if key not in self.known:
-            costs = [run_once(command)]
-            while len(costs) < self.runs and sum(run.wall for run in costs) < REPEAT_FOR_SECONDS:
-                costs.append(run_once(command))
-            best = min(costs, key=lambda run: run.wall)
-            self.known[key] = best._replace(megabytes=max(run.megabytes for run in costs))
-        return self.known[key]
+def compare(commands: Sequence[Command], most_rounds: int) -> list[Cost]:
+    """Runs the commands in turn, equally often. Gives the median times, and the greatest memory."""
+    rounds: list[list[Cost]] = []
+    deadline = time.perf_counter() + ENOUGH_SECONDS
+    while len(rounds) < most_rounds and (len(rounds) < FEWEST_ROUNDS
+                                         or time.perf_counter() < deadline):
+        rounds.append([run_once(command) for command in commands])
+    return [Cost(median(run.cpu for run in runs), median(run.wall for run in runs),
+                 max(run.megabytes for run in runs)) for runs in zip(*rounds)]
 
 
 class Sheet:

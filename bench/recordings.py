@@ -59,9 +59,14 @@ def sample(call_graph: str, folder: Path) -> None:
         "--", "sh", "-c", SAMPLED_COMMAND, "sh", WORKLOADS, cwd=folder)
 
 
-def make_up_crowd(processes: int, scale: int, folder: Path) -> None:
-    run(sys.executable, "-B", "-m", "bench.crowd", folder / "perf.data", str(processes), str(scale),
-        cwd=ROOT)
+def trace_recursion(scale: int, folder: Path) -> None:
+    run("gcc", "-O1", WORKLOADS / "recursion.c", "-o", folder / "recursion")
+    run(sys.executable, "-B", MAKER / "make_recording.py", "-o", folder, "--", "./recursion",
+        str(1500 * scale), cwd=folder)
+
+
+def make_up(kind: str, scale: int, folder: Path) -> None:
+    run(sys.executable, "-B", "-m", "bench.made_up", kind, str(scale), folder, cwd=ROOT)
 
 
 class Recordings:
@@ -73,11 +78,11 @@ class Recordings:
             "etm": trace_arm,
             "dwarf": partial(sample, "dwarf"),
             "fp": partial(sample, "fp"),
-            "one-process": partial(make_up_crowd, 1, 1),
-            "one-process-x10": partial(make_up_crowd, 1, 10),
-            "processes": partial(make_up_crowd, 200, 1),
-            "processes-x10": partial(make_up_crowd, 2000, 10),
         }
+        for suffix, scale in ("", 1), ("-x10", 10):
+            self.recipes[f"recursion{suffix}"] = partial(trace_recursion, scale)
+            for kind in "one-process", "processes", "jit-heap", "binaries":
+                self.recipes[kind + suffix] = partial(make_up, kind, scale)
         for name in "pt-python", "pt-cc1", "etm":
             self.recipes[f"{name}-x10"] = partial(self.repeat, name, 10)
         for name in "pt-python", "dwarf", "fp":

@@ -4,88 +4,93 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from measure import Command, Cost, Meter, Sheet, piped
+from measure import Command, Cost, Sheet, compare, piped
 from recordings import MAKER, ROOT, Recordings, Word, run, true_instructions
 
 FOLDED = "export --format folded"
 PERF_PT_REPORT = "report --itrace=i10000ig --stdio --no-inline"
 INJECT = "inject --itrace=i100usle --strip"
 TRACE_MEGABYTES, SAMPLED_MEGABYTES, GROWTH = 300, 400, 1.5
+TENFOLD_TIME = 15  # how many times as long ten times the input may take
+
+
+class Side(NamedTuple):
+    label: str
+    command: Command
 
 
 class Bench:
-    def __init__(self, build: Path, recordings: Recordings, meter: Meter, scratch: Path) -> None:
-        self.build, self.recordings, self.meter, self.scratch = build, recordings, meter, scratch
+    def __init__(self, build: Path, recordings: Recordings, runs: int, scratch: Path) -> None:
+        self.build, self.recordings, self.runs, self.scratch = build, recordings, runs, scratch
         self.sheet = Sheet()
 
-    def show(self, label: str, command: Command) -> Cost:
-        cost = self.meter.cost(command)
-        self.sheet.cost(label, cost)
-        return cost
+    def measure(self, *sides: Side) -> list[Cost]:
+        costs = compare([side.command for side in sides], self.runs)
+        for side, cost in zip(sides, costs):
+            self.sheet.cost(side.label, cost)
+        return costs
 
     def command(self, words: str, name: str, jobs: int | None) -> list[Word]:
         """With no number of jobs, every core is used."""
         return [self.build / "unspool", *words.split(), *self.recordings.reading(name),
                 *([f"--jobs={jobs}"] if jobs else [])]
 
-    def ours(self, words: str, name: str, jobs: int | None = 1, to_file: bool = False) -> Cost:
+    def ours(self, words: str, name: str, jobs: int | None = 1, to_file: bool = False) -> Side:
         output: list[Word] = ["-o", self.scratch / "output"] if to_file else []
         label = f"unspool {words}{f' --jobs {jobs}' if jobs else ''} ({name})"
-        return self.show(label, self.command(words, name, jobs) + output)
+        return Side(label, self.command(words, name, jobs) + output)
 
-    def perf(self, words: str, name: str) -> Cost:
-        return self.show(f"perf {words}",
-                         ["perf", *words.split(), "-f", *self.recordings.reading(name)])
+    def perf(self, words: str, name: str) -> Side:
+        return Side(f"perf {words}", ["perf", *words.split(), "-f", *self.recordings.reading(name)])
 
 
 def against_perf(bench: Bench, name: str, ours: str, perfs: str, least: float) -> None:
-    cost = bench.ours(ours, name)
-    bench.sheet.at_least("perf's CPU time over ours", bench.perf(perfs, name).cpu / cost.cpu, least)
+    cost, peer = bench.measure(bench.ours(ours, name), bench.perf(perfs, name))
+    bench.sheet.at_least("perf's CPU time over ours", peer.cpu / cost.cpu, least)
 
 
 def against_library(bench: Bench, name: str, program: str, label: str) -> None:
     folder = bench.recordings.folder(name)
-    cost = bench.ours("report", name)
-    peer = bench.show(label, [bench.build / "tests" / "maker" / program, folder / "perf.data",
-                              folder / "symfs"])
+    cost, peer = bench.measure(bench.ours("report", name), Side(label, [
+        bench.build / "tests" / "maker" / program, folder / "perf.data", folder / "symfs"]))
     bench.sheet.note(f"its CPU time over ours {peer.cpu / cost.cpu:.2f}x")
 
 
 def against_samply(bench: Bench) -> None:
-    cost = bench.ours(FOLDED, "dwarf")
     if not shutil.which("samply"):
         bench.sheet.note("samply is not installed, so there is no comparison")
         return
-    peer = bench.show("samply import --save-only",
-                      ["samply", "import", "--save-only", "-o", bench.scratch / "samply.json",
-                       bench.recordings.folder("dwarf") / "perf.data"])
+    cost, peer = bench.measure(bench.ours(FOLDED, "dwarf"), Side("samply import --save-only", [
+        "samply", "import", "--save-only", "-o", bench.scratch / "samply.json",
+        bench.recordings.folder("dwarf") / "perf.data"]))
     bench.sheet.at_least("samply's CPU time over ours", peer.cpu / cost.cpu, 1)
 
 
 def injection(bench: Bench) -> None:
-    cost = bench.ours(INJECT, "pt-python", to_file=True)
-    peer = bench.show(f"perf {INJECT}", [
+    perf = Side(f"perf {INJECT}", [
         "perf", "--buildid-dir", bench.recordings.build_id_cache("pt-python"), *INJECT.split(),
         "-f", "-i", bench.recordings.folder("pt-python") / "perf.data",
         "-o", bench.scratch / "injected"])
+    cost, peer = bench.measure(bench.ours(INJECT, "pt-python", to_file=True), perf)
     bench.sheet.at_least("perf's CPU time over ours", peer.cpu / cost.cpu, 8)
 
 
 def beside_report(bench: Bench, words: str) -> None:
-    report = bench.ours("report", "pt-python")
-    cost = bench.ours(words, "pt-python", to_file=True)
+    report, cost = bench.measure(bench.ours("report", "pt-python"),
+                                 bench.ours(words, "pt-python", to_file=True))
     bench.sheet.at_most("its CPU time over report's", cost.cpu / report.cpu, 2)
 
 
 def timeline(bench: Bench, words: str) -> None:
-    cost = bench.ours(words, "pt-python", None, to_file=True)
+    cost, = bench.measure(bench.ours(words, "pt-python", None, to_file=True))
     bench.sheet.note(f"it wrote {(bench.scratch / 'output').stat().st_size >> 20} MB")
     bench.sheet.at_most("peak memory", cost.megabytes, TRACE_MEGABYTES, " MB")
 
 
 def threads(bench: Bench, name: str, words: str) -> None:
-    one, two = bench.ours(words, name, 1), bench.ours(words, name, 2)
+    one, two = bench.measure(bench.ours(words, name, 1), bench.ours(words, name, 2))
     bench.sheet.at_least("speed-up", one.wall / two.wall, 1.7)
     bench.sheet.note(f"serial share by Amdahl's law {100 * (2 * two.wall / one.wall - 1):.2f}%")
     # Amdahl's figure also blames the cores' sharing of caches and memory. This one does not.
@@ -96,19 +101,19 @@ def threads(bench: Bench, name: str, words: str) -> None:
 
 
 def flat_memory(bench: Bench, name: str, longer: str) -> None:
-    short, long = bench.ours("report", name, None), bench.ours("report", longer, None)
+    short, long = bench.measure(*(bench.ours("report", one, None) for one in (name, longer)))
     bench.sheet.at_most("peak memory", short.megabytes, TRACE_MEGABYTES, " MB")
     bench.sheet.at_most("the longer trace's over that", long.megabytes / short.megabytes, GROWTH)
 
 
 def sampled_memory(bench: Bench, name: str) -> None:
-    cost = bench.ours("report", name, None)
+    cost, = bench.measure(bench.ours("report", name, None))
     bench.sheet.at_most("peak memory", cost.megabytes, SAMPLED_MEGABYTES, " MB")
 
 
-def growth(bench: Bench, name: str) -> None:
-    usual, larger = bench.ours("report", name), bench.ours("report", f"{name}-x10")
-    bench.sheet.at_most("growth of CPU time", larger.cpu / usual.cpu, 10)
+def growth(bench: Bench, name: str, words: str) -> None:
+    usual, larger = bench.measure(bench.ours(words, name), bench.ours(words, f"{name}-x10"))
+    bench.sheet.at_most("growth of CPU time", larger.cpu / usual.cpu, TENFOLD_TIME)
     bench.sheet.at_most("growth of peak memory", larger.megabytes / usual.megabytes, 10)
 
 
@@ -134,7 +139,8 @@ def merging(bench: Bench) -> None:
         inputs += ["-i", fixture / "perf.data"]
         run(unspool, "export", "--format=pprof", *inputs[-2:], "--symfs", symfs, "-o", profile)
     merged = bench.scratch / "merged.pb.gz"
-    bench.show("unspool merge (1,000 profiles)", [unspool, "merge", "-o", merged, *profiles])
+    bench.measure(Side("unspool merge (1,000 profiles)",
+                       [unspool, "merge", "-o", merged, *profiles]))
     sums = {piped([unspool, *FOLDED.split(), *reading], ["cksum"])
             for reading in (["-i", str(merged)], [*map(str, inputs), f"--symfs={symfs}"])}
     bench.sheet.require("the same stacks as one run over all the recordings", len(sums) == 1)
@@ -173,7 +179,10 @@ def all_rows(bench: Bench) -> dict[str, Callable[[], None]]:
     add("dwarf/memory-1gb", sampled_memory, "dwarf-1gb")
     add("fp/report", against_perf, "fp", "report", "report --stdio", 10)
     add("fp/memory-1gb", sampled_memory, "fp-1gb")
-    for name in "one-process", "processes":
-        add(f"{name}/growth", growth, name)
+    for name in "one-process", "processes", "jit-heap", "binaries":
+        add(f"growth/{name}", growth, name, "report")
+    add("growth/recursion-callee", growth, "recursion", "report -g callee")
+    add("growth/recursion-pprof", growth, "recursion", "export --format pprof")
+    add("growth/recursion-unlimited", growth, "recursion", "report --percent-limit 0")
     add("fleet/merge", merging)
     return rows

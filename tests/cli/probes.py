@@ -2,7 +2,7 @@
 import re
 import sys
 import time
-from struct import pack, pack_into
+from struct import pack
 
 from support import MAKER, run
 
@@ -12,7 +12,6 @@ import perfdata  # noqa: E402
 PID = 4190209
 BASE = 0x10000000
 NAMESPACES, HOST_NAMESPACE = 16, 0xeffffffc
-USE_CLOCKID, CLOCKID_OFFSET, FLAGS_OFFSET = 1 << 25, 92, 40
 
 
 class Probes:
@@ -22,12 +21,8 @@ class Probes:
         self.pid = pid
         field = perfdata.Field
         fields = field.IP | field.TID | field.TIME | field.CALLCHAIN
-        self.event = perfdata.Event("cpu-clock", 1, 0, fields, "mmap mmap2 comm", [1])
-        if monotonic:
-            attribute = bytearray(self.event.attribute)
-            attribute[FLAGS_OFFSET + 3] |= USE_CLOCKID >> 24
-            pack_into("<i", attribute, CLOCKID_OFFSET, time.CLOCK_MONOTONIC)
-            self.event.attribute = bytes(attribute)
+        self.event = perfdata.Event("cpu-clock", 1, 0, fields, "mmap mmap2 comm", [1],
+                                    clock=time.CLOCK_MONOTONIC if monotonic else None)
         self.records = []
 
     @property

@@ -7,7 +7,7 @@ from typing import BinaryIO, NamedTuple
 HEADER_SIZE, ATTRIBUTE_SIZE = 104, 128
 ATTRIBUTE_BITS = dict(disabled=0, inherit=1, exclude_kernel=5, exclude_hv=6, mmap=8, comm=9,
                       enable_on_exec=12, task=13, sample_id_all=18, exclude_guest=20, mmap2=23,
-                      comm_exec=24, context_switch=26, ksymbol=29, bpf_event=30)
+                      comm_exec=24, use_clockid=25, context_switch=26, ksymbol=29, bpf_event=30)
 
 # The model's clocks, as in model/clock.h: a 2.4 GHz TSC.
 TIME_SHIFT, TIME_MULT, TIME_ZERO = 31, 894784853, -229_000_000_000_000 % 2**64
@@ -68,11 +68,13 @@ class Event:
     """An attribute, with one ID for each buffer."""
 
     def __init__(self, name: str, pmu: int, config: int, fields: Field, flags: str,
-                 ids: Sequence[int], period: int = 1, branch_type: int = 0) -> None:
+                 ids: Sequence[int], period: int = 1, branch_type: int = 0,
+                 clock: int | None = None) -> None:
         self.name, self.fields, self.ids = name, fields, ids
         bits = sum(1 << ATTRIBUTE_BITS[flag] for flag in {*flags.split(), "sample_id_all"})
-        self.attribute = pack("<II5Q24xQ48x", pmu, ATTRIBUTE_SIZE, config, period, fields, 4, bits,
-                              branch_type)
+        bits |= (clock is not None) << ATTRIBUTE_BITS["use_clockid"]
+        self.attribute = pack("<II5Q24xQ12xi32x", pmu, ATTRIBUTE_SIZE, config, period, fields, 4,
+                              bits, branch_type, clock or 0)
 
     def identifier(self, place: Place) -> bytes:
         return pack("<Q", self.ids[place.cpu]) if Field.IDENTIFIER in self.fields else b""
