@@ -2,6 +2,8 @@
 
 It prints each skip as cmocka does, for scripts/check-skips, and fails if the module has no tests.
 """
+import difflib
+import itertools
 import re
 import sys
 import unittest
@@ -13,7 +15,13 @@ def name_within_module(test):
     return path.partition(".")[2] or "setUpModule"
 
 
+def quick_difference(first, second):
+    """In place of difflib.ndiff, which takes hours to explain how two long outputs differ."""
+    return itertools.islice(difflib.unified_diff(first, second, lineterm="", n=1), 40)
+
+
 if __name__ == "__main__":
+    difflib.ndiff = quick_difference
     result = unittest.main(sys.argv[1], argv=sys.argv[:1], verbosity=2, exit=False).result
     for skipped, reason in result.skipped:
         print(f"[  SKIPPED ] {name_within_module(skipped)}: {' '.join(reason.split())}")

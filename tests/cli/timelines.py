@@ -1,8 +1,9 @@
 """Readers of the timeline formats, which check their rules and add their stacks up."""
-import json
 import re
+import sqlite3
 import subprocess
 from collections import Counter, defaultdict, namedtuple
+from contextlib import closing
 
 from support import ROOT
 
@@ -17,10 +18,10 @@ def without_commands(weights):
 
 
 def query(database, sql):
-    """The rows that the sqlite3 command gives, as dictionaries."""
-    done = subprocess.run(["sqlite3", "-json", "-bail", "-readonly", database, sql],
-                          stdout=subprocess.PIPE, check=True)
-    return json.loads(done.stdout or "[]")
+    """The rows, as dictionaries. `sqlite3 -json` of 3.46 would garble control characters."""
+    with closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True)) as connection:
+        connection.row_factory = sqlite3.Row
+        return list(map(dict, connection.execute(sql)))
 
 
 def sqlite_stacks(database, table="totals", weight="weight"):
