@@ -32,6 +32,7 @@ foreach(source IN LISTS unit_tests)
 	describe_test(${name} ${source})
 endforeach()
 target_link_libraries(library_test PRIVATE unspool::shared)
+target_link_libraries(pipe_input_test PRIVATE unspool::shared)
 
 # Each tests/cli/test_NAME.py drives the built command, as a user would.
 find_program(PYTHON python3 REQUIRED)

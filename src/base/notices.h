@@ -1,17 +1,23 @@
-// What the library has to tell its caller besides a result: warnings, each once, and that memory
-// ran out in code that cannot return an error. Thread-safe.
+// What the library has to tell its caller besides a result: warnings, each once, and the events
+// that void the result, which deep code cannot return as errors. Thread-safe.
 #pragma once
 
 #include <stdatomic.h>
 
-#include "base/error.h"
+#include "base/file_stamp.h"
 #include "base/intern.h"
 #include "base/lock.h"
+
+struct watched_file {
+	char *path;
+	struct file_stamp stamp;
+};
 
 struct notices {
 	pthread_mutex_t mutex;
 	struct intern_set texts;
 	atomic_bool is_out_of_memory;
+	VEC(struct watched_file) files;
 };
 
 #define NOTICES_INIT ((struct notices){ .mutex = PTHREAD_MUTEX_INITIALIZER })
@@ -41,6 +47,12 @@ static inline bool notices_allocated(struct notices *notices, bool succeeded)
  * `err`: it is freed, and an error about memory takes its place.
  */
 struct unspool_error *notices_check(const struct notices *notices, struct unspool_error *err);
+
+/** Call it for each file that is mapped, whose bytes change in memory if it is written to. */
+void notices_watch_file(struct notices *notices, int fd, const char *path);
+
+/** An error if one of those files has been written to since. For use once no other thread adds. */
+struct unspool_error *notices_check_files(const struct notices *notices);
 
 /** For use once no other thread adds. */
 static inline size_t notices_count(const struct notices *notices)

@@ -105,6 +105,7 @@ bool elf_file_open(struct elf_file *file, struct elf_opener *opener, int fd, con
 {
 	if (strstr(path_basename(path), ".ko."))
 		return elf_file_open_compressed(file, opener, fd, path);
+	notices_watch_file(opener->notices, fd, path);
 	errno = 0;
 	*file = (struct elf_file){ .is_mapped = opener->mapped_count < MOST_MAPPED_FILES };
 	file->elf = elf_begin(fd, file->is_mapped ? ELF_C_READ_MMAP : ELF_C_READ, NULL);

@@ -85,7 +85,8 @@ static void prefetch_paths(const struct space *root, const uint64_t *vaddrs, siz
 		at_leaves = nodes[0]->is_leaf;
 		for (size_t i = 0; i < count; i++) {
 			uint32_t index = count_ending_by(nodes[i], vaddrs[i]);
-			const struct entry *entry = &nodes[i]->entries[MIN(index, nodes[i]->count - 1)];
+			const struct entry *entry =
+				&nodes[i]->entries[MIN(index, nodes[i]->count - 1)];
 			if (at_leaves)
 				prefetch_bytes(entry->mapping, sizeof(struct mapping));
 			else

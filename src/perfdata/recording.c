@@ -62,8 +62,8 @@ static struct unspool_error *load_descriptor(struct reader *reader, int fd, cons
 			recording->finished_at_ns = status.st_mtim.tv_nsec;
 			recording->started_at_ns = created_at_ns(fd);
 		}
-		err = storage_map(&reader->storage, fd, reader_string(reader, path, PATH_MAX),
-				  file);
+		notices_watch_file(reader->notices, fd, path);
+		err = storage_map(&reader->storage, fd, file);
 	} else if (isatty(fd)) {
 		err = error_format("it is a terminal, not a recording");
 	} else {
@@ -293,11 +293,6 @@ void recording_close(struct recording *recording)
 	arena_free(&reader->strings);
 	storage_free(&reader->storage);
 	free(reader);
-}
-
-struct unspool_error *recording_check(const struct recording *recording)
-{
-	return storage_check(&reader_of(recording)->storage);
 }
 
 uint64_t recording_fingerprint(const void *bytes, size_t size)

@@ -135,9 +135,6 @@ struct unspool_error *recording_open(const char *path, unsigned jobs, struct not
 				     struct recording **recording);
 void recording_close(struct recording *recording);
 
-/** An error if one of its files has been written to since it was opened. */
-struct unspool_error *recording_check(const struct recording *recording);
-
 #define FINGERPRINT_BYTES 16384
 
 /** Tells recordings apart by the first FINGERPRINT_BYTES of their main files, whatever their names.

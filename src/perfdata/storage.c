@@ -7,7 +7,7 @@
 #include "base/descriptor.h"
 #include "base/text.h"
 
-static struct unspool_error *map(struct storage *storage, int fd, struct region *region)
+struct unspool_error *storage_map(struct storage *storage, int fd, struct region *region)
 {
 	struct stat status;
 	if (fstat(fd, &status))
@@ -22,24 +22,6 @@ static struct unspool_error *map(struct storage *storage, int fd, struct region 
 		return error_errno("cannot map it into memory");
 	*region = (struct region){ bytes, status.st_size };
 	storage->regions.items[storage->regions.count++] = *region;
-	return NULL;
-}
-
-struct unspool_error *storage_map(struct storage *storage, int fd, const char *path,
-				  struct region *region)
-{
-	if (!vec_push(&storage->files, (struct stamped_file){ path, file_stamp_take(fd) }))
-		return error_no_memory();
-	return map(storage, fd, region);
-}
-
-struct unspool_error *storage_check(const struct storage *storage)
-{
-	vec_for_each(file, &storage->files) {
-		struct unspool_error *err = file_stamp_check(&file->stamp, file->path);
-		if (err)
-			return err;
-	}
 	return NULL;
 }
 
@@ -61,7 +43,6 @@ void storage_free(struct storage *storage)
 	vec_for_each(region, &storage->regions)
 		munmap((void *)region->bytes, region->size);
 	vec_free(&storage->regions);
-	vec_free(&storage->files);
 }
 
 static struct unspool_error *spool_error(void)
@@ -92,7 +73,7 @@ struct unspool_error *spool_write(FILE *spool, const void *bytes, size_t size)
 
 struct unspool_error *spool_map(FILE *spool, struct storage *storage, struct region *region)
 {
-	return fflush(spool) ? spool_error() : map(storage, fileno(spool), region);
+	return fflush(spool) ? spool_error() : storage_map(storage, fileno(spool), region);
 }
 
 void spool_close(FILE **spool)

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "base/file_stamp.h"
+#include "base/error.h"
 #include "base/vec.h"
 
 struct region {
@@ -12,23 +12,13 @@ struct region {
 	size_t size;
 };
 
-struct stamped_file {
-	const char *path;
-	struct file_stamp stamp;
-};
-
 /** A zeroed storage is empty. */
 struct storage {
 	VEC(struct region) regions;
-	VEC(struct stamped_file) files;
 };
 
-/** Maps all of a regular file until the storage is freed. `path` lasts as long. */
-struct unspool_error *storage_map(struct storage *storage, int fd, const char *path,
-				  struct region *region);
-
-/** An error if a mapped file has been written to since. */
-struct unspool_error *storage_check(const struct storage *storage);
+/** Maps all of a regular file until the storage is freed. */
+struct unspool_error *storage_map(struct storage *storage, int fd, struct region *region);
 
 /** Drops the pages of a range from memory. Ranges outside the storage are left alone. */
 void storage_release(const struct storage *storage, const uint8_t *bytes, size_t size);

@@ -1,6 +1,20 @@
 #include "session/session.h"
 
+#include <dirent.h>
+#include <errno.h>
+
 #include "base/cpu_count.h"
+
+/** No error, since the binaries may be found elsewhere, and perf makes the folder on first use. */
+static void check_build_id_cache(struct session *session)
+{
+	const char *path = session->options.search.buildid_dir;
+	DIR *folder = path ? opendir(path) : NULL;
+	if (folder)
+		closedir(folder);
+	else if (path && notices_allocated(&session->notices, errno != ENOMEM))
+		notices_add(&session->notices, "cannot use --buildid-dir %s: %m", path);
+}
 
 static struct unspool_error *load(struct session *session, const char *path)
 {
@@ -8,6 +22,7 @@ static struct unspool_error *load(struct session *session, const char *path)
 		recording_open(path, session->options.jobs, &session->notices, &session->recording);
 	if (err)
 		return err;
+	check_build_id_cache(session);
 	const struct recording *recording = session->recording;
 	struct image_origin origin = { .kcore_dir = recording->kcore_dir,
 				       .hostname = recording->hostname,
@@ -43,7 +58,7 @@ struct unspool_error *session_open(const char *path, const struct session_option
 
 struct unspool_error *session_check(const struct session *session, struct unspool_error *err)
 {
-	struct unspool_error *change = recording_check(session->recording);
+	struct unspool_error *change = notices_check_files(&session->notices);
 	if (change)
 		error_free(err);
 	return notices_check(&session->notices, change ?: err);

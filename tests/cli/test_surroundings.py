@@ -27,21 +27,23 @@ class ChangingInputs(ScratchTest):
             errors = process.communicate(timeout=120)[1]
         return process.returncode, errors
 
-    def test_a_recording_that_shrinks_is_named(self):
-        status, errors = self.during_script(lambda: os.truncate(self.data, 0))
-        self.assertEqual(status, 1, errors)
-        self.assertIn(f"{self.data} was changed while it was being read", errors)
+    def test_an_input_that_shrinks_or_is_overwritten_in_place_is_named(self):
+        def empty():
+            os.truncate(path, 0)
 
-    def test_a_recording_that_is_overwritten_in_place_is_named(self):
         def overwrite():
-            with self.data.open("r+b") as file:
-                file.seek(self.data.stat().st_size // 2)
+            with path.open("r+b") as file:
+                file.seek(len(content) - 64)
                 file.write(bytes(64))
 
-        os.utime(self.data, (1e9, 1e9))
-        status, errors = self.during_script(overwrite)
-        self.assertEqual((status, errors),
-                         (1, f"unspool: {self.data} was changed while it was being read\n"))
+        for path in self.data, self.case / "symfs/opt/demo/bin/search":
+            content = path.read_bytes()
+            for change in empty, overwrite:
+                os.utime(path, (1e9, 1e9))
+                status, errors = self.during_script(change)
+                self.assertEqual(status, 1, errors)
+                self.assertRegex(errors, rf"\Aunspool: {path} was changed while it was being.*\n\Z")
+                path.write_bytes(content)
 
     def test_appending_and_replacing_do_no_harm(self):
         def append():
@@ -89,3 +91,21 @@ class Causes(ScratchTest):
             self.assertIn(f"it runs from {times[0][:-1]} to {times[-1][:-1]} seconds",
                           unspool(command, *reading(LBR), "--time=1,2").stderr)
         self.assertIn("it runs from", unspool("report", *reading(DEMO), "--time=1,2").stderr)
+
+    def test_a_missing_buildid_dir_is_named(self):
+        done = unspool("report", *reading(LBR), "--buildid-dir", self.scratch / "absent")
+        self.assertIn(f"--buildid-dir {self.scratch}/absent: No such file", done.stderr)
+
+    def without_privileges(self, *words):
+        """Root gives up its right to read every folder."""
+        prefix = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
+        return subprocess.run([*prefix, UNSPOOL, *words], capture_output=True, text=True,
+                              timeout=120).stderr
+
+    def test_a_folder_that_may_not_be_read_is_named(self):
+        case = shutil.copytree(LBR, self.scratch / "case")
+        shutil.copy(case / "perf.data", case / "data")
+        case.chmod(0o300)
+        self.assertIn(f"cannot list the directory {case}: Permission denied",
+                      self.without_privileges("report", "-i", case))
+        case.chmod(0o700)
