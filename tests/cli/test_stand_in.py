@@ -151,7 +151,7 @@ class Speedscope(ScratchTest):
         page = BUILD / "npm/node_modules/speedscope/dist/release/index.html"
         if not page.exists():
             subprocess.run(["npm", "install", "--prefix", BUILD / "npm", "--ignore-scripts",
-                            SPEEDSCOPE], capture_output=True, timeout=300)
+                            "--fetch-retries=0", SPEEDSCOPE], capture_output=True, timeout=300)
         if not page.exists():
             self.skipTest(f"npm cannot install {SPEEDSCOPE}")
         return page
