@@ -8,7 +8,7 @@
 struct space_store {
 	struct arena nodes;
 	struct intern_set mappings; // the number of each is its placement
-	size_t part_count; // of mappings made
+	size_t part_count;	    // of mappings made
 	bool out_of_memory;	    // spaces made since are incomplete
 };
 
