@@ -18,11 +18,11 @@ CONDA_OCAML, CONDA_PYTHON, CONDA_QEMU = "ocaml=5.3", "python=3.13", "qemu-execve
 
 @functools.cache
 def built(source, *command, **environment):
-    """The command runs in a folder with a copy of the source, and writes the file `program`."""
+    """The command runs in a folder with a copy of the source, and names its output after -o."""
     folder = Path(tempfile.mkdtemp(dir=programs.name))
     shutil.copy(WORKLOADS / source, folder)
     subprocess.run(command, cwd=folder, env=os.environ | environment, check=True, timeout=600)
-    return folder / "program"
+    return folder / command[command.index("-o") + 1]
 
 
 def go_program(architecture):
@@ -62,7 +62,7 @@ class RuntimeTest(MadeTest):
         """Checks the truth against backtrace(), which sees that many different stacks. It may go
         on past a coroutine's first function, into one of `outermost`."""
         witness = built("witness.c", "gcc", "-O2", "-D_GNU_SOURCE", "-shared", "-fPIC",
-                        f"-I{WORKLOADS}", "witness.c", "-o", "program")
+                        f"-I{WORKLOADS}", "witness.c", "-o", "witness.so")
         case = self.make(f"{options} --env QEMU_SET_ENV=LD_PRELOAD={witness}", *command)
         seen = set()
         for line in (case / "stdout").read_text().splitlines():

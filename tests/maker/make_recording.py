@@ -199,6 +199,8 @@ def make(options: argparse.Namespace, log: Path) -> None:
     emulate(options, log)
     files = collect_files(options, log)
     paths = {name: recorded_path(name, options.root) for name in files}
+    if len(set(paths.values())) < len(paths):
+        sys.exit("two files of the run have the same name: rename one")
     dump = find_jitdump(log)
     (log / "symbols").write_text(list_symbols(files, paths, options.root, dump))
 
