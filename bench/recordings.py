@@ -61,8 +61,8 @@ def sample(call_graph: str, folder: Path) -> None:
 
 def trace_recursion(scale: int, folder: Path) -> None:
     run("gcc", "-O1", WORKLOADS / "recursion.c", "-o", folder / "recursion")
-    run(sys.executable, "-B", MAKER / "make_recording.py", "-o", folder, "--", "./recursion",
-        str(1500 * scale), cwd=folder)
+    run(sys.executable, "-B", MAKER / "make_recording.py", "-o", folder, "--no-folded", "--",
+        "./recursion", str(1500 * scale), cwd=folder)
 
 
 def make_up(kind: str, scale: int, folder: Path) -> None:

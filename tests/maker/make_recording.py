@@ -23,7 +23,7 @@ KERNEL_TEXT = {"x86_64": 0xFFFFFFFF81000000, "aarch64": 0xFFFF800008000000}
 STANDINS = {"kernel": VMLINUX, "vdso": "/opt/demo/lib/linux-vdso.so.1"}
 JITDUMP = f"/opt/demo/jit-{FIRST_PID}.dump"
 SETTINGS = ("cpus per_thread kernel cycle_counts return_stack tight psb_period watermark interrupt "
-            "quantum period overflow lose branches seed").split()
+            "quantum period overflow lose branches no_folded seed").split()
 # The exit status when this machine's qemu cannot load the plugin.
 UNSUPPORTED = 77
 
@@ -59,6 +59,7 @@ def parse_options() -> argparse.Namespace:
     number("--overflow", 0, "PT and CoreSight: overflow once, after N instructions")
     number("--lose", 0, "PT: lose trace data once, after N instructions")
     flag("--branches", "write truth/branches.tsv")
+    flag("--no-folded", "write no truth/folded.txt, which deep recursion makes huge")
     number("--seed", 1, "for interrupts, timing and the kernel's branches")
     flag("--jitdump-tsc", "a jitdump counts in the TSC, as with JITDUMP_USE_ARCH_TIMESTAMP")
     parser.add_argument("--qemu", metavar="PROGRAM", help="in place of qemu-TARGET")

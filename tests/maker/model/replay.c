@@ -23,7 +23,7 @@ static void read_setting(struct settings *settings, const char *word)
 		SETTING(tight),	    SETTING(psb_period),   SETTING(watermark),
 		SETTING(interrupt), SETTING(quantum),	   SETTING(period),
 		SETTING(overflow),  SETTING(lose),	   SETTING(branches),
-		SETTING(seed),
+		SETTING(no_folded), SETTING(seed),
 	};
 	for (size_t i = 0; i < sizeof(known) / sizeof(*known); i++) {
 		size_t length = strlen(known[i].prefix);
@@ -59,7 +59,8 @@ static void open_truth(struct truth *truth, const struct settings *settings)
 static void write_truth(const struct machine *machine)
 {
 	const struct truth *truth = &machine->truth;
-	tree_print_folded(&truth->tree, open_file("truth/folded.txt", "w"));
+	if (!machine->settings.no_folded)
+		tree_print_folded(&truth->tree, open_file("truth/folded.txt", "w"));
 	FILE *summary = open_file("truth/summary.tsv", "w");
 	fprintf(summary, "instructions\t%" PRIu64 "\n", truth->instructions);
 	fprintf(summary, "instructions_lost\t%" PRIu64 "\n", truth->instructions_lost);

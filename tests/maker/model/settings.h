@@ -15,7 +15,7 @@ enum unit_kind {
 struct settings {
 	uint64_t unit, cpus, per_thread, kernel;
 	uint64_t cycle_counts, return_stack, tight, psb_period, watermark;
-	uint64_t interrupt, quantum, period, overflow, lose, branches, seed;
+	uint64_t interrupt, quantum, period, overflow, lose, branches, no_folded, seed;
 };
 
 #endif
