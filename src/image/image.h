@@ -77,8 +77,15 @@ struct jit_load {
 	int32_t pid; // as the process knows itself: a forked one may write to its parent's dump
 };
 
-/** Of a jitdump. The times are CLOCK_MONOTONIC's, or else the CPU's counter if `counts_cycles`. */
-size_t image_jit_loads(struct image *image, const struct jit_load **loads, bool *counts_cycles);
+/** What a jitdump says happened. */
+struct jit_log {
+	const struct jit_load *loads;
+	size_t count;
+	uint64_t opened;    // the time in its header
+	bool counts_cycles; // the times are the CPU's counter, not CLOCK_MONOTONIC's
+};
+
+struct jit_log image_jit_log(struct image *image);
 
 enum image_state {
 	IMAGE_FOUND,

@@ -2,6 +2,7 @@
 // Each history is in the order of time, and a later entry at the same time replaces an earlier one.
 #pragma once
 
+#include "machine/jit_clock.h"
 #include "machine/machine.h"
 #include "machine/space_edit.h"
 #include "perfdata/sideband.h"
@@ -85,7 +86,7 @@ struct jit_replay {
 	const struct jit_load *next;
 	size_t left;
 	int32_t pid; // only the loads of this process
-	bool counts_cycles, has_times;
+	struct jit_clock clock;
 };
 
 /** What building a machine needs besides. */

@@ -1,46 +1,58 @@
 // Maps the code that processes make: anonymous areas, which a JIT map may name, and over them the
 // code of jitdump files, each piece from the time at which it was loaded.
-#include <time.h>
-
 #include "image/find/files.h"
 #include "machine/history.h"
 
 /** In the recording's clock. Where the dump has another, all its code counts from the start. */
 static uint64_t load_time_ns(const struct builder *builder, const struct jit_replay *replay)
 {
-	if (!replay->left)
-		return UINT64_MAX;
-	if (!replay->has_times)
-		return 0;
-	uint64_t time = replay->next->time;
-	if (!replay->counts_cycles)
-		return MIN(time, UINT64_MAX - 1);
-	const struct time_conversion *clock = &builder->recording->time_conversion;
-	uint64_t whole = time >> clock->shift, rest = time - (whole << clock->shift);
-	return MIN(clock->zero + whole * clock->multiplier +
-			   (rest * clock->multiplier >> clock->shift),
-		   UINT64_MAX - 1);
-}
-
-static bool shares_clock(const struct recording *recording, bool counts_cycles)
-{
-	const struct perf_event_attr *attr = &recording->events.items[0].attr;
-	if (counts_cycles)
-		return !attr->use_clockid && recording->time_conversion.multiplier &&
-		       recording->time_conversion.shift < 64;
-	return attr->use_clockid && attr->clockid == CLOCK_MONOTONIC &&
-	       attr->sample_type & PERF_SAMPLE_TIME;
+	return replay->left ? jit_clock_ns(&replay->clock, builder->recording, replay->next->time)
+			    : UINT64_MAX;
 }
 
 static struct jit_replay open_replay(const struct builder *builder, struct space_history *process,
 				     struct image *dump)
 {
+	struct jit_log log = image_jit_log(dump);
 	struct jit_replay replay = { .image = dump,
 				     .process = process,
-				     .pid = process->facts.own_pid ?: process->facts.pid };
-	replay.left = image_jit_loads(dump, &replay.next, &replay.counts_cycles);
-	replay.has_times = shares_clock(builder->recording, replay.counts_cycles);
+				     .next = log.loads,
+				     .left = log.count,
+				     .pid = process->facts.own_pid ?: process->facts.pid,
+				     .clock = jit_clock_match(builder->recording, &log,
+							      builder->time_ns) };
+	// Only the first process to map a dump does so as it is opened.
+	vec_for_each(earlier, &builder->jit_replays)
+		if (earlier->image == dump)
+			replay.clock = earlier->clock;
 	return replay;
+}
+
+static struct mapping mapping_of(const struct jit_replay *replay, const struct jit_load *load)
+{
+	return (struct mapping){ .start = load->vaddr,
+				 .end = load->vaddr + load->size,
+				 .offset = load->offset,
+				 .image = replay->image };
+}
+
+/** The first code at an address needs no clock: it can be there from the start. Returns whether any
+ * address is used again. */
+static bool map_first_uses(struct builder *builder, const struct jit_replay *replay)
+{
+	bool is_reused = false;
+	for (size_t i = replay->left; i-- && builder->mapping_count <= MAPPING_LIMIT;) {
+		struct mapping code = mapping_of(replay, &replay->next[i]);
+		const struct mapping *old = space_find_overlap(
+			space_history_last(replay->process).space, code.start, code.end - 1);
+		bool is_dumped = old && old->image == replay->image;
+		if (replay->next[i].pid != replay->pid ||
+		    (old && !is_dumped && old->image != replay->process->jit_map))
+			continue;
+		is_reused |= is_dumped;
+		builder_map(builder, replay->process, code);
+	}
+	return is_reused;
 }
 
 static void start_replay(struct builder *builder, struct jit_replay replay)
@@ -49,21 +61,41 @@ static void start_replay(struct builder *builder, struct jit_replay replay)
 	builder->jit_due_ns = 0;
 }
 
-static void check_times(struct builder *builder, const struct jit_replay *replay)
+static void warn_of_reuse_in_trace(struct builder *builder, const struct jit_replay *replay)
+{
+	bool is_estimated = replay->clock.match == JIT_CLOCK_ESTIMATED;
+	notices_add(
+		builder->notices,
+		"%s has another clock than the recording, and code in it replaces other code, %s; "
+		"for exact times, record with timestamps and a runtime that heeds "
+		"JITDUMP_USE_ARCH_TIMESTAMP=1",
+		image_path(replay->image),
+		is_estimated ? "so stacks near those moments may be wrong"
+			     : "so all but the latest is decoded wrongly");
+}
+
+static void settle_times(struct builder *builder, const struct jit_replay *replay)
 {
 	const struct recording *recording = builder->recording;
-	if (!replay->has_times)
+	bool is_unmatched = replay->clock.match == JIT_CLOCK_UNMATCHED;
+	if (recording->aux.buffers.count) {
+		if ((is_unmatched || replay->clock.match == JIT_CLOCK_ESTIMATED) &&
+		    map_first_uses(builder, replay))
+			warn_of_reuse_in_trace(builder, replay);
+	} else if (is_unmatched) {
 		notices_add(builder->notices,
 			    "%s has another clock than the recording, so an address that was used "
 			    "twice gets its latest name; record with %s",
 			    image_path(replay->image),
-			    replay->counts_cycles ? "perf's default clock" : "perf record -k mono");
-	else if (recording->samples.count && !recording->aux.buffers.count &&
-		 load_time_ns(builder, replay) > vec_last(&recording->samples)->time_ns)
+			    image_jit_log(replay->image).counts_cycles ? "perf's default clock"
+								       : "perf record -k mono");
+	} else if (recording->samples.count &&
+		   load_time_ns(builder, replay) > vec_last(&recording->samples)->time_ns) {
 		notices_add(builder->notices,
 			    "%s holds only code that was loaded after the last sample; a later "
 			    "process may have written over it",
 			    image_path(replay->image));
+	}
 }
 
 bool builder_add_jitdump(struct builder *builder, struct space_history *process,
@@ -85,7 +117,6 @@ bool builder_add_jitdump(struct builder *builder, struct space_history *process,
 	struct jit_replay replay = open_replay(builder, process, dump);
 	if (!replay.left)
 		return true;
-	check_times(builder, &replay);
 	process->jitdump = dump;
 	process->facts.has_jitdump = true;
 	process->shares_jitdump = false;
@@ -93,6 +124,7 @@ bool builder_add_jitdump(struct builder *builder, struct space_history *process,
 	replay.pid = replay.next->pid;
 	for (size_t i = 0; i < replay.left; i++)
 		process->shares_jitdump |= replay.next[i].pid != replay.pid;
+	settle_times(builder, &replay);
 	start_replay(builder, replay);
 	// It was forked before the recording, and goes on in its parent's dump.
 	if (process->shares_jitdump && own_pid != replay.pid)
@@ -117,11 +149,7 @@ void builder_replay_jitdumps(struct builder *builder, uint64_t until_ns)
 			const struct jit_load *load = replay->next++;
 			if (load->pid != replay->pid)
 				continue;
-			builder_map(builder, replay->process,
-				    (struct mapping){ .start = load->vaddr,
-						      .end = load->vaddr + load->size,
-						      .offset = load->offset,
-						      .image = replay->image });
+			builder_map(builder, replay->process, mapping_of(replay, load));
 		}
 		builder->jit_due_ns = MIN(builder->jit_due_ns, load_time_ns(builder, replay));
 	}

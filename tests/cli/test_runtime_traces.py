@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from made import WORKLOADS, MadeTest, compiled, folded, programs, score, summary, total
-from support import conda_program
+from support import conda_program, reading, unspool
 
 import elf  # found through the path that `made` sets
 
@@ -114,6 +114,16 @@ class Interpreters(RuntimeTest):
     def test_lua_errors_and_coroutines(self):
         self.assert_followed(self.record_with_libgcc("lua5.4", WORKLOADS / "coroutines.lua",
                                                      stacks=4))
+
+    def test_python_with_a_jitdump(self):
+        python = conda_program(CONDA_PYTHON, "python3.13")
+        case = self.make("", python, "-S", "-B", "-X", "perf_jit", WORKLOADS / "calls.py")
+        Path(f"/tmp/jit-{int((case / 'stdout').read_text())}.dump").unlink()
+        fibonacci = f"py::fibonacci:{WORKLOADS / 'calls.py'}"
+        self.assertEqual({stack.count(fibonacci) for stack in self.witnessed(case, fibonacci)},
+                         set(range(1, 15)))
+        self.assertNotIn("clock", unspool("report", *reading(case)).stderr)
+        self.assert_followed(case)
 
 
 class OCaml(RuntimeTest):

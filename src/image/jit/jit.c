@@ -43,10 +43,10 @@ const struct jit_line *jit_find_line(struct image *image, uint64_t offset)
 									       : NULL;
 }
 
-size_t image_jit_loads(struct image *image, const struct jit_load **loads, bool *counts_cycles)
+struct jit_log image_jit_log(struct image *image)
 {
 	image_locate(image);
-	*loads = image->jitdump.loads.items;
-	*counts_cycles = image->jitdump.counts_cycles;
-	return image->jitdump.loads.count;
+	const struct jitdump *dump = &image->jitdump;
+	return (struct jit_log){ dump->loads.items, dump->loads.count, dump->opened,
+				 dump->counts_cycles };
 }

@@ -145,7 +145,8 @@ struct unspool_error *jitdump_parse(const void *bytes, size_t size, struct jitdu
 	uint32_t header_size = cursor_u32(&in);
 	dump->elf_machine = cursor_u32(&in);
 	bool is_v8 = cursor_u32(&in) == V8_PADDING;
-	cursor_take(&in, 12); // the process and the time
+	cursor_u32(&in); // the process
+	dump->opened = cursor_u64(&in);
 	dump->counts_cycles = cursor_u64(&in) & FLAG_ARCH_TIMESTAMP;
 	if (!cursor_take(&in, (uint64_t)header_size - FILE_HEADER_SIZE))
 		return error_format("its header claims %u bytes", header_size);

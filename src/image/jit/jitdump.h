@@ -26,6 +26,7 @@ struct jit_line {
 /** The strings point into the dump. */
 struct jitdump {
 	uint16_t elf_machine;
+	uint64_t opened;		    // the time in the header
 	bool counts_cycles;		    // its times are the CPU's counter, not nanoseconds
 	VEC(struct jit_function) functions; // by offset
 	VEC(struct jit_line) lines;	    // by offset

@@ -12,7 +12,7 @@
 
 #include "workload.h"
 
-#define GENERATIONS 8
+#define GENERATIONS 4
 #define PAGE 4096
 #define SLOT 256
 
@@ -83,7 +83,7 @@ KEEP static void generate(char *code, const char *callee, const char *kind, int 
 {
 	static uint64_t index;
 	char name[32], *at = PUT(code, ENTER);
-	for (int i = 0; i < generation * 5 % GENERATIONS; i++)
+	for (int i = 0; i < generation * 3 % GENERATIONS; i++)
 		at = PUT(at, NOP);
 	at = callee ? put_call(at, callee) : PUT(at, CALL_ARGUMENT);
 	at = PUT(at, LEAVE);
@@ -117,7 +117,7 @@ int main(int argc, char **argv)
 		return 1;
 	open_dump(argv[1]);
 	for (int generation = 0; generation < GENERATIONS; generation++) {
-		spin(100000); // as long as a quick compiler takes
+		spin(400000); // about 0.4 ms, as a quick compiler might take
 		generate(area + SLOT, NULL, "inner", generation);
 		generate(area, area + SLOT, "outer", generation);
 		for (int turn = 0; turn < 2000; turn++)
