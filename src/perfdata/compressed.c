@@ -97,6 +97,8 @@ static struct unspool_error *expand_records(struct expansion *self)
 	const uint8_t *released = in->at;
 	struct unspool_error *err = NULL;
 	while (!err && !self->is_broken && cursor_left(in) >= RECORD_HEADER_SIZE) {
+		if (stream_skip_text(self->reader, self->packed))
+			continue;
 		const uint8_t *record = in->at;
 		struct record_header header = record_header_at(record, in->big_endian);
 		if (header.size < RECORD_HEADER_SIZE || header.size > cursor_left(in))

@@ -26,6 +26,7 @@ struct unspool_error *events_add(struct reader *reader, struct cursor attr, stru
 	size_t known = MIN(cursor_left(&attr), sizeof(event.attr));
 	memcpy(&event.attr, cursor_take(&attr, known), known);
 	attr_to_host(&event.attr, attr.big_endian);
+	event.has_branch_counters = event.attr.branch_sample_type & BRANCH_SAMPLE_COUNTERS;
 	bool has_tail = false;
 	while (cursor_left(&attr))
 		has_tail |= cursor_u8(&attr);
@@ -36,6 +37,29 @@ struct unspool_error *events_add(struct reader *reader, struct cursor attr, stru
 	while (!err && cursor_left(&ids) >= 8)
 		err = events_add_id(reader, vec_last(&recording->events), cursor_u64(&ids));
 	return err;
+}
+
+void events_share_branch_counters(struct reader *reader)
+{
+	struct recording *recording = &reader->recording;
+	struct feature groups = recording->features[FEATURE_GROUP_DESCRIPTION];
+	if (!groups.size)
+		return;
+	struct cursor in = cursor_over(groups.bytes, groups.size, recording->big_endian);
+	size_t end = 0;
+	for (uint32_t count = cursor_u32(&in); count; count--) {
+		cursor_take(&in, cursor_u32(&in)); // its name
+		size_t leader = cursor_u32(&in), size = cursor_u32(&in);
+		// Groups come in order, and their members follow the leader.
+		if (in.overrun || leader < end || leader + size > recording->events.count)
+			return;
+		end = leader + size;
+		bool has_counters = false;
+		for (size_t i = leader; i < end; i++)
+			has_counters |= recording->events.items[i].has_branch_counters;
+		for (size_t i = leader; i < end; i++)
+			recording->events.items[i].has_branch_counters = has_counters;
+	}
 }
 
 static const char *generic_name(const struct perf_event_attr *attr)

@@ -35,7 +35,10 @@ static void read_binaries(struct reader *reader, struct cursor *in)
 
 static void read_command_line(struct reader *reader, struct cursor *in)
 {
-	for (uint32_t count = cursor_u32(in); count && !in->overrun; count--) {
+	// hiperf writes one string, with no count before it.
+	bool is_one_string =
+		cursor_left(in) > 4 && load_u32(in->at, in->big_endian) == cursor_left(in) - 4;
+	for (uint32_t count = is_one_string ? 1 : cursor_u32(in); count && !in->overrun; count--) {
 		const char *word = read_text(reader, in);
 		reader->out_of_memory |= !vec_push(&reader->recording.command_line, word);
 	}
@@ -130,7 +133,8 @@ static bool read_feature(struct reader *reader, enum feature_id id, struct curso
 	default:
 		recording->unknown.features +=
 			id >= FEATURE_PERF_END &&
-			(id < FEATURE_SIMPLEPERF_FIRST || id >= FEATURE_SIMPLEPERF_END);
+			(id < FEATURE_SIMPLEPERF_FIRST || id >= FEATURE_SIMPLEPERF_END) &&
+			(id < FEATURE_HIPERF_FIRST || id >= FEATURE_HIPERF_END);
 	}
 	return !in.overrun;
 }

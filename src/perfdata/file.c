@@ -176,6 +176,7 @@ static struct unspool_error *read_data(struct reader *reader, struct region file
 			      "the file ends at offset %zu, and %llu bytes of records are lost",
 			      file.size, (unsigned long long)(data.size - cursor_left(&stream.in)));
 	read_features(reader, file, header, stream.in.end - file.bytes);
+	events_share_branch_counters(reader);
 
 	struct feature maps = recording->features[FEATURE_SIMPLEPERF_INITIAL_MAPS];
 	if (maps.size && recording->features[FEATURE_SIMPLEPERF_META_INFO].size) {

@@ -95,6 +95,9 @@ enum feature_id {
 	FEATURE_SIMPLEPERF_INITIAL_MAPS = 134,
 	FEATURE_SIMPLEPERF_END,
 
+	FEATURE_HIPERF_FIRST = 192, // OpenHarmony's recorder
+	FEATURE_HIPERF_END = 200,
+
 	FEATURE_LIMIT = 256,
 };
 
@@ -146,7 +149,11 @@ static inline uint64_t record_payload_size(const uint8_t *bytes, bool big_endian
 	if (type != RECORD_AUXTRACE && type != RECORD_TRACING_DATA)
 		return 0;
 	struct cursor in = record_body(bytes, big_endian);
-	return type == RECORD_AUXTRACE ? cursor_u64(&in) : cursor_u32(&in);
+	if (type == RECORD_AUXTRACE)
+		return cursor_u64(&in);
+	// Old versions of simpleperf count the tracing data in the record's own size.
+	uint32_t size = cursor_u32(&in);
+	return size <= cursor_left(&in) ? 0 : size;
 }
 
 /** `count` items of `item_size` bytes, or NULL if there are fewer. */

@@ -40,6 +40,7 @@ struct reader {
 	struct table sampled_tids;
 	VEC(struct record) deferred_chains;
 	uint64_t malformed_records, unowned_samples;
+	uint64_t text_lines; // in a pipe, other than perf's own
 	bool out_of_memory;
 };
 
@@ -76,6 +77,9 @@ struct unspool_error *file_check_magic(const uint8_t *bytes, size_t size);
 /** Indexes records up to the end of the stream or the first break, where it leaves the cursor. */
 struct unspool_error *stream_index(struct reader *reader, struct stream *stream);
 
+/** Skips a line of text, which is in a pipe that was saved with 2>&1. False if none comes next. */
+bool stream_skip_text(struct reader *reader, struct stream *stream);
+
 /** Makes a stream of the same records, with the compressed ones unpacked. */
 struct unspool_error *stream_expand(struct reader *reader, struct stream *packed,
 				    struct stream *expanded);
@@ -85,6 +89,10 @@ bool records_sort(struct record *records, size_t count);
 
 struct unspool_error *events_add(struct reader *reader, struct cursor attr, struct cursor ids);
 struct unspool_error *events_add_id(struct reader *reader, struct perf_event *event, uint64_t id);
+
+/** Gives each event of a group branch counters if one of them asks for those, as the kernel does.
+ */
+void events_share_branch_counters(struct reader *reader);
 
 /** Names the events that the recording did not. */
 void events_name(struct reader *reader);

@@ -198,6 +198,11 @@ static void report(struct reader *reader)
 	if (recording->unknown.records)
 		notices_add(reader->notices, "%s: skipped %llu records of unknown types",
 			    recording->path, (unsigned long long)recording->unknown.records);
+	if (reader->text_lines)
+		notices_add(reader->notices,
+			    "%s: skipped %llu lines of text between its records; save a pipe "
+			    "without 2>&1",
+			    recording->path, (unsigned long long)reader->text_lines);
 	// Newer kernels report a full buffer in both ways.
 	uint64_t lost = MAX(recording->lost_records, recording->lost_samples);
 	if (lost)

@@ -11,6 +11,7 @@ struct perf_event {
 	struct perf_event_attr attr; // in the host's byte order
 	const char *name;	     // as perf shows it, such as "cycles:u"
 	uint32_t index;		     // in recording.events
+	bool has_branch_counters;    // after each branch stack
 	uint64_t sample_count;
 	VEC(uint64_t) ids;	       // that its records carry
 	const char *tracepoint_format; // the kernel's description of the raw data, or NULL

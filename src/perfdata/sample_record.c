@@ -51,14 +51,15 @@ static ALWAYS_INLINE void skip_counters(struct cursor *in, uint64_t format)
 		     8 + 8 * !!(format & PERF_FORMAT_ID) + 8 * !!(format & PERF_FORMAT_LOST));
 }
 
-static ALWAYS_INLINE void parse_branches(struct cursor *in, uint64_t branch_type,
+static ALWAYS_INLINE void parse_branches(struct cursor *in, const struct perf_event *event,
 					 struct perf_sample *out)
 {
 	uint64_t count = cursor_u64(in);
-	out->branch_hardware_index = optional_u64(in, branch_type & PERF_SAMPLE_BRANCH_HW_INDEX);
+	out->branch_hardware_index =
+		optional_u64(in, event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX);
 	out->branches = cursor_array(in, count, sizeof(struct perf_branch_entry));
 	out->branch_count = out->branches ? count : 0;
-	if (branch_type & BRANCH_SAMPLE_COUNTERS)
+	if (event->has_branch_counters)
 		cursor_array(in, count, 8);
 }
 
@@ -140,7 +141,7 @@ enum sample_check sample_decode(const struct recording *recording, const struct 
 		sample->raw_size = sample->raw ? size : 0;
 	}
 	if (fields & PERF_SAMPLE_BRANCH_STACK)
-		parse_branches(&in, attr->branch_sample_type, sample);
+		parse_branches(&in, event, sample);
 	if (fields & PERF_SAMPLE_REGS_USER)
 		sample->user_regs =
 			parse_registers(&in, attr->sample_regs_user, &sample->user_regs_abi);

@@ -164,7 +164,8 @@ static struct unspool_error *add_tool_record(struct reader *reader, const struct
 	case RECORD_SIMPLEPERF_EVENT_ID:
 		return add_simpleperf_ids(reader, in);
 	case RECORD_TRACING_DATA:
-		set_feature(recording, FEATURE_TRACING_DATA, payload);
+		cursor_u32(in); // its size
+		set_feature(recording, FEATURE_TRACING_DATA, cursor_left(&payload) ? payload : *in);
 		break;
 	case RECORD_SIMPLEPERF_TRACING_DATA:
 		set_feature(recording, FEATURE_TRACING_DATA, cursor_part(in, cursor_u32(in)));
@@ -172,6 +173,8 @@ static struct unspool_error *add_tool_record(struct reader *reader, const struct
 	case RECORD_FEATURE: {
 		uint64_t id = cursor_u64(in);
 		set_feature(recording, id, *in);
+		if (id == FEATURE_GROUP_DESCRIPTION)
+			events_share_branch_counters(reader);
 		break;
 	}
 	case RECORD_BUILD_ID:
@@ -211,6 +214,25 @@ static bool is_credible(uint32_t type, const struct cursor *after)
 {
 	return (type && type <= UINT16_MAX) || cursor_left(after) < RECORD_HEADER_SIZE ||
 	       is_known_type(load_u32(after->at, after->big_endian));
+}
+
+bool stream_skip_text(struct reader *reader, struct stream *stream)
+{
+	struct cursor *in = &stream->in;
+	if (!reader->recording.is_pipe ||
+	    (cursor_left(in) >= 4 && load_u32(in->at, in->big_endian) <= UINT16_MAX))
+		return false;
+	const uint8_t *end = in->at;
+	while (end < in->end && *end != 0xff && (*end >= ' ' || (*end && strchr("\t\r\033", *end))))
+		end++;
+	if (end == in->end || *end != '\n')
+		return false;
+	static const char perf_says[] = "[ perf record: ";
+	bool is_perfs = (size_t)(end - in->at) > strlen(perf_says) &&
+			!memcmp(in->at, perf_says, strlen(perf_says));
+	reader->text_lines += !is_perfs && end > in->at;
+	in->at = end + 1;
+	return true;
 }
 
 /** Takes the next record and its payload. False, with the damage noted, if there is none. */
@@ -295,6 +317,8 @@ static struct unspool_error *index_records(struct reader *reader, struct stream 
 		*is_compressed = stop_at_compressed && starts_compressed(&stream->in);
 		struct record_header header;
 		struct cursor payload;
+		if (!*is_compressed && stream_skip_text(reader, stream))
+			continue;
 		if (*is_compressed || !take_record(reader, stream, &header, &payload))
 			break;
 		prefetch_records(&stream->in, header.size);
