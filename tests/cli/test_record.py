@@ -39,6 +39,17 @@ class Choice(ScratchTest):
             (SKYLAKE, "--call-graph dwarf,65528", "--call-graph dwarf,65528", "DWARF"),
             (SKYLAKE, "--call-graph=fp", "--call-graph fp", "frame"),
             (SKYLAKE, "-a", "--call-graph dwarf", "follows a task"),
+            (SKYLAKE, "--stacks lbr -a", "--call-graph lbr -a", "LBR call stacks"),
+            (SKYLAKE, "-e cycles -e branches", "-e cycles -e branches --call-graph lbr", "LBR"),
+            (SKYLAKE, "-e cs -e cycles", "-e cs -e cycles --call-graph dwarf", "hardware event"),
+            (SKYLAKE, "-p 1,2 -p 3", "-p 1,2,3 -o", "LBR"),
+            (SKYLAKE, "-t 4 --tid 5", "-t 4,5 -o", "LBR"),
+            (SKYLAKE, "-C 0-1 -C 5", "-C 0-1,5 -o", "DWARF"),
+            (SKYLAKE, "-g", "--call-graph fp", "-g asks"),
+            (SKYLAKE, "--call-graph dwarf -g", "--call-graph dwarf", "DWARF"),
+            (SKYLAKE, "-z", " -z -o", "LBR"),
+            (SKYLAKE, "-gz9", "fp -z9 -o", "frame"),
+            (SKYLAKE, "--e cs --co 5 --t --stacks trace", "--kcore -e cs -c 5", "Intel PT"),
             (SKYLAKE, "-C 1", "--call-graph dwarf", "follows a task"),
             (SKYLAKE, "-b", "--call-graph dwarf,16384 -F 999 -j any", "branch sampling"),
             (SKYLAKE, "--kernel-callchains", "--call-graph dwarf", "not wanted"),
@@ -68,7 +79,7 @@ class Choice(ScratchTest):
 
     def test_wrong_usage(self):
         for options in ("", "--stacks best x", "-F 1 -c 1 x", "--trace-kernel x",
-                        "--stack-size 70000 x", "--call-graph fp,64 x"):
+                        "--stack-size 70000 x", "--call-graph fp,64 x", "-p 1 -t 2", "-z23 x"):
             self.assertEqual(self.plan(SKYLAKE, *options.split(), status=2).stdout, "")
 
     def test_a_shell_reads_the_printed_command_back(self):
@@ -124,6 +135,16 @@ class RealThing(ScratchTest):
         done = unspool("record", "--", *SPIN[:2], SPIN[2] + "; exit 7", **self.options)
         self.assertIn("exited with status 7", done.stderr)
         self.check_stacks()
+
+    def test_the_status_is_passed_on_if_asked(self):
+        for ending, status in ("exit 7", 7), ("true", 0), ("kill -KILL $$", 137):
+            unspool("record", "--exit-status", "sh", "-c", ending, status=status, **self.options)
+
+    def test_two_events_compressed(self):
+        unspool("record", "-z", "-e", "cpu-clock", "-e", "page-faults", *SPIN, **self.options)
+        self.assertRegex(unspool("info", **self.options).stdout,
+                         r"[1-9]\d* +cpu-clock.*\n +[1-9]\d* +page-faults")
+        self.assertIn("compressed", run("perf", "report", "--header-only", **self.options))
 
     def test_a_command_that_does_not_exist(self):
         done = unspool("record", "--", "./absent", status=1, **self.options)

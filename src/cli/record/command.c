@@ -1,20 +1,15 @@
 // unspool record: runs `perf record` with the best source of stacks that this machine has.
 #include <errno.h>
-#include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
-#include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "base/text.h"
+#include "base/words.h"
 #include "cli/command.h"
-#include "cli/record/plan.h"
-
-#define PARANOID_PATH "/proc/sys/kernel/perf_event_paranoid"
+#include "cli/record/perf_run.h"
 
 static struct unspool_error *set_stacks(void *field, const char *text)
 {
@@ -55,9 +50,47 @@ static struct unspool_error *add_perf_option(void *settings, const char *text)
 	return vec_push(&request->perf_options, text) ? NULL : error_no_memory();
 }
 
+static struct unspool_error *add_event(void *settings, const char *text)
+{
+	struct record_request *request = settings;
+	if (!*text)
+		return error_usage("the value is empty");
+	return vec_push(&request->events, text) ? NULL : error_no_memory();
+}
+
+/** perf keeps only the last -p, -t or -C, so they are joined into one list. */
+static struct unspool_error *add_to_list(void *field, const char *text)
+{
+	char **list = field;
+	for (struct word word; word_next(&text, ",", &word);) {
+		if (!word.size)
+			continue;
+		char *longer = text_format("%s%s%.*s", *list ?: "", *list ? "," : "", word.size,
+					   word.text);
+		if (!longer)
+			return error_no_memory();
+		free(*list);
+		*list = longer;
+	}
+	return *list ? NULL : error_usage("the value is empty");
+}
+
+static struct unspool_error *set_compression(void *field, const char *text)
+{
+	uint64_t level = 1;
+	struct unspool_error *err = text ? option_number(text, 1, 22, &level) : NULL;
+	*(unsigned *)field = level;
+	return err;
+}
+
 static void free_request(void *settings)
 {
-	vec_free(&((struct record_request *)settings)->perf_options);
+	struct record_request *request = settings;
+	vec_free(&request->perf_options);
+	vec_free(&request->events);
+	free(request->pids);
+	free(request->tids);
+	free(request->cpus);
 }
 
 static void add_shell_word(struct buffer *out, const char *word)
@@ -90,109 +123,13 @@ static struct unspool_error *print_plan(struct invocation *invocation,
 	return err ?: output_file_write(file, line.bytes, line.size);
 }
 
-/** Waits for perf, and passes on the signals that were sent to this process alone. */
-static int await_perf(pid_t perf, const sigset_t *signals)
-{
-	int status = 0;
-	while (!waitpid(perf, &status, WNOHANG)) {
-		siginfo_t info;
-		if (sigwaitinfo(signals, &info) > 0 && info.si_signo != SIGCHLD &&
-		    info.si_code != SI_KERNEL)
-			kill(perf, info.si_signo == SIGHUP ? SIGTERM : info.si_signo);
-	}
-	return status;
-}
-
-static struct unspool_error *run_perf(const struct record_plan *plan, int *status)
-{
-	// They stay blocked, so that a second Ctrl-C cannot hide how the recording ended.
-	static const int awaited[] = { SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGUSR2 };
-	sigset_t signals, none;
-	sigemptyset(&signals);
-	sigemptyset(&none);
-	for (size_t i = 0; i < ARRAY_SIZE(awaited); i++)
-		sigaddset(&signals, awaited[i]);
-	signal(SIGCHLD, SIG_DFL);
-	pthread_sigmask(SIG_BLOCK, &signals, NULL);
-
-	posix_spawnattr_t attributes;
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	pid_t perf;
-	int failure = posix_spawnp(&perf, "perf", NULL, &attributes,
-				   (char *const *)plan->arguments.items, environ);
-	posix_spawnattr_destroy(&attributes);
-	errno = failure;
-	if (failure)
-		return error_errno("cannot run perf");
-	*status = await_perf(perf, &signals);
-	return NULL;
-}
-
-static bool has_changed(const char *path, const struct stat *before, struct stat *now)
-{
-	return !stat(path, now) &&
-	       (now->st_ino != before->st_ino || now->st_mtim.tv_sec != before->st_mtim.tv_sec ||
-		now->st_mtim.tv_nsec != before->st_mtim.tv_nsec);
-}
-
-/** perf fills in the size of the data last, so a header without one is from a failed run. */
-static bool is_finished(const char *path)
-{
-	const off_t data_size_offset = 48;
-	uint64_t data_size = 0;
-	int file = open(path, O_RDONLY | O_CLOEXEC);
-	if (file < 0)
-		return false;
-	bool is_read = pread(file, &data_size, sizeof(data_size), data_size_offset) > 0;
-	close(file);
-	return is_read && data_size;
-}
-
-static struct unspool_error *explain_failure(const struct record_request *request, int status)
-{
-	char level[32] = "unknown";
-	read_setting(PARANOID_PATH, level, sizeof(level));
-	bool is_wide = request->all_cpus || request->cpus || request->traces_kernel;
-	return error_format(
-		"perf record failed with status %d and recorded nothing. If its message above says "
-		"that the kernel refused: kernel.perf_event_paranoid is %s, so run `sudo sysctl "
-		"kernel.perf_event_paranoid=%d`; in a container, also grant CAP_PERFMON",
-		WEXITSTATUS(status), level, is_wide ? -1 : 1);
-}
-
-/** perf exits as the command did, so only the file tells whose failure it was. */
-static struct unspool_error *judge(const struct record_request *request, const struct stat *before,
-				   int status)
-{
-	const char *path = request->output;
-	if (!status)
-		return NULL;
-	struct stat now;
-	bool is_new = strcmp(path, "-") != 0 && has_changed(path, before, &now);
-	if (is_new && (S_ISDIR(now.st_mode) || is_finished(path))) {
-		if (WIFEXITED(status))
-			print_message("the command exited with status %d; %s holds its run",
-				      WEXITSTATUS(status), path);
-		return NULL;
-	}
-	if (WIFSIGNALED(status) && is_new)
-		return error_format("perf was ended by signal %d; what it wrote to %s is readable",
-				    WTERMSIG(status), path);
-	if (WIFSIGNALED(status))
-		return WTERMSIG(status) == SIGINT && !strcmp(path, "-")
-			       ? NULL
-			       : error_format("perf was ended by signal %d", WTERMSIG(status));
-	if (is_new && S_ISREG(now.st_mode))
-		unlink(path);
-	return explain_failure(request, status);
-}
-
 static struct unspool_error *check_request(const struct record_request *request, bool has_command)
 {
-	if (!has_command && !request->pids && !request->all_cpus && !request->cpus)
+	if (!has_command && !request->pids && !request->tids && !request->all_cpus &&
+	    !request->cpus)
 		return error_usage("nothing to record: give `-- COMMAND`, -p PID or -a");
+	if (request->pids && request->tids)
+		return error_usage("perf takes processes or threads, not both: give -p or -t");
 	if (request->frequency && request->period)
 		return error_usage("-F and -c both set the rate of samples; give one of them");
 	if (request->traces_kernel && request->stacks != STACKS_TRACE)
@@ -225,11 +162,12 @@ static struct unspool_error *check_targets(const struct record_request *request)
 		return error_no_memory();
 	if (strcmp(output, "-") != 0 && access(output, W_OK) && access(dirname(output), W_OK))
 		return error_errno("cannot write to %s", request->output);
-	for (const char *item = request->pids; item; item = strchr(item, ',')) {
+	for (const char *item = request->pids ?: request->tids; item; item = strchr(item, ',')) {
 		item += *item == ',';
 		long pid = strtol(item, NULL, 10);
 		if (pid > 0 && pid <= INT_MAX && getpgid(pid) < 0 && errno == ESRCH)
-			return error_errno("cannot record process %ld", pid);
+			return error_errno("cannot record %s %ld",
+					   request->pids ? "process" : "thread", pid);
 	}
 	return NULL;
 }
@@ -251,6 +189,8 @@ static struct unspool_error *run_record(struct invocation *invocation, void *set
 	print_message("chose %s: %s", plan.source, plan.reason);
 	if (plan.lacks_counters)
 		print_message("chose the cpu-clock event: there are no hardware counters");
+	if (plan.caveat)
+		print_message("warning: %s", plan.caveat);
 	if (request->dry_run)
 		return print_plan(invocation, &plan);
 
@@ -262,10 +202,11 @@ static struct unspool_error *run_record(struct invocation *invocation, void *set
 	err = check_targets(request);
 	if (err)
 		return err;
-	struct stat before = { 0 };
-	stat(request->output, &before);
-	int status = 0;
-	return run_perf(&plan, &status) ?: judge(request, &before, status);
+	int command_status = 0;
+	err = perf_run(request, &plan, &command_status);
+	if (request->passes_status)
+		invocation->status = command_status;
+	return err;
 }
 
 #define FIELD(name) offsetof(struct record_request, name)
@@ -275,16 +216,19 @@ static const struct command_option options[] = {
 	  FIELD(stacks) },
 	{ "call-graph", 0, "SOURCE[,BYTES]", "--stacks and --stack-size, as perf spells them",
 	  set_call_graph, 0 },
+	{ "frame-pointers", 'g', NULL, "--stacks fp, unless another source is named", option_true,
+	  FIELD(prefers_frame_pointers) },
 	{ "dry-run", 0, NULL, "print the perf command and run nothing", option_true,
 	  FIELD(dry_run) },
 	{ "output", 'o', "FILE", "write to FILE (default: perf.data)", option_string,
 	  FIELD(output) },
 	{ "pid", 'p', "PID,...", "record running processes, until Ctrl-C or COMMAND ends",
-	  option_string, FIELD(pids) },
+	  add_to_list, FIELD(pids) },
+	{ "tid", 't', "TID,...", "record running threads, likewise", add_to_list, FIELD(tids) },
 	{ "all-cpus", 'a', NULL, "record the whole machine", option_true, FIELD(all_cpus) },
-	{ "cpu", 'C', "CPU,...", "record these CPUs", option_string, FIELD(cpus) },
-	{ "event", 'e', "EVENT", "sample on EVENT (default: cycles, or else cpu-clock)",
-	  option_string, FIELD(event) },
+	{ "cpu", 'C', "CPU,...", "record these CPUs", add_to_list, FIELD(cpus) },
+	{ "event", 'e', "EVENT", "sample on each EVENT (default: cycles, or cpu-clock)", add_event,
+	  0 },
 	{ "freq", 'F', "HZ", "take HZ samples a second", option_string, FIELD(frequency) },
 	{ "count", 'c', "N", "take a sample every N events", option_string, FIELD(period) },
 	{ "branch-any", 'b', NULL, "sample taken branches too", option_true, FIELD(any_branches) },
@@ -296,6 +240,10 @@ static const struct command_option options[] = {
 	  set_stack_bytes, FIELD(stack_bytes) },
 	{ "trace-kernel", 0, NULL, "trace the kernel too, and keep a copy of its code", option_true,
 	  FIELD(traces_kernel) },
+	{ "compression-level", 'z', "[=N]", "compress with zstd, at level 1 (default) to 22",
+	  set_compression, FIELD(compression_level) },
+	{ "exit-status", 0, NULL, "exit with the status of COMMAND", option_true,
+	  FIELD(passes_status) },
 	{ "perf-option", 0, "WORD", "pass WORD on to perf record; may be repeated", add_perf_option,
 	  0 },
 	{ 0 },

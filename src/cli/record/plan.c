@@ -2,8 +2,12 @@
 
 #include <dirent.h>
 #include <limits.h>
+#include <linux/perf_event.h>
 #include <stdio.h>
-#include <unistd.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+
+#include "base/descriptor.h"
 
 /** What the machine's performance monitoring units offer. */
 struct units {
@@ -110,6 +114,40 @@ static bool is_software_event(const char *event)
 	return is_among(event, strcspn(event, ":/,"), software) || is_tracepoint(event);
 }
 
+static bool has_event(const struct record_request *request, bool (*is_of_kind)(const char *event))
+{
+	vec_for_each(event, &request->events)
+		if (is_of_kind(*event))
+			return true;
+	return false;
+}
+
+static void add_events(const struct record_request *request, struct record_plan *plan)
+{
+	vec_for_each(event, &request->events)
+		add_if_given(plan, "-e", *event);
+}
+
+/** Before Linux 6.15, the LBR was saved at a switch only for an event that follows a task. */
+static bool saves_lbr_for_cpus(void)
+{
+	struct utsname host;
+	return !uname(&host) && strverscmp(host.release, "6.15") >= 0;
+}
+
+/** It takes a privilege, without which perf would record nothing. */
+static bool may_record_namespaces(void)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					.size = sizeof(attr),
+					.config = PERF_COUNT_SW_DUMMY,
+					.disabled = 1,
+					.exclude_kernel = 1,
+					.namespaces = 1 };
+	AUTO_CLOSE int fd = syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	return fd >= 0;
+}
+
 /** Why LBR call stacks will not do; NULL if they will. */
 static const char *lbr_obstacle(const struct record_request *request, const struct units *units)
 {
@@ -121,9 +159,9 @@ static const char *lbr_obstacle(const struct record_request *request, const stru
 		return "the LBR holds user-space calls only, and those are not wanted";
 	if (request->any_branches || request->branch_filter)
 		return "branch sampling needs the LBR for itself";
-	if (request->all_cpus || request->cpus)
-		return "the LBR call stack needs an event that follows a task, not a CPU";
-	if (request->event && is_software_event(request->event))
+	if (request->stacks == STACKS_AUTO && (request->all_cpus || request->cpus))
+		return "the LBR call stack works best with an event that follows a task, not a CPU";
+	if (has_event(request, is_software_event))
 		return "the LBR call stack needs a hardware event";
 	return NULL;
 }
@@ -151,7 +189,7 @@ static struct unspool_error *plan_trace(const struct record_request *request,
 	}
 	if (kernel)
 		add(plan, "--kcore");
-	add_if_given(plan, "-e", request->event);
+	add_events(request, plan);
 	return NULL;
 }
 
@@ -164,12 +202,21 @@ static struct unspool_error *plan_samples(const struct record_request *request,
 	if (stacks == STACKS_LBR && obstacle)
 		return error_format("cannot record LBR call stacks: %s; use --stacks dwarf",
 				    obstacle);
-	if (stacks == STACKS_AUTO) {
+	if (stacks == STACKS_LBR && (request->all_cpus || request->cpus) && !saves_lbr_for_cpus())
+		plan->caveat =
+			"with -a or -C, a kernel before 6.15 empties the LBR at each switch of "
+			"threads, so stacks will be short";
+	if (stacks == STACKS_AUTO && request->prefers_frame_pointers) {
+		stacks = STACKS_FP;
+		plan->reason = "-g asks for that";
+	} else if (stacks == STACKS_AUTO) {
 		stacks = obstacle ? STACKS_DWARF : STACKS_LBR;
 		plan->reason = obstacle ?: "this CPU has them, and they cost least";
 	}
-	plan->lacks_counters = !request->event && !units->has_counters;
-	add_if_given(plan, "-e", request->event ?: units->has_counters ? "cycles" : "cpu-clock");
+	plan->lacks_counters = !request->events.count && !units->has_counters;
+	if (!request->events.count)
+		add_if_given(plan, "-e", units->has_counters ? "cycles" : "cpu-clock");
+	add_events(request, plan);
 	add(plan, "--call-graph");
 	if (stacks == STACKS_DWARF) {
 		plan->source = "DWARF stacks";
@@ -177,8 +224,7 @@ static struct unspool_error *plan_samples(const struct record_request *request,
 			 request->stack_bytes);
 		add(plan, plan->call_graph);
 		// At perf's own rate, copies of the stack overrun its buffers.
-		if (!request->frequency && !request->period &&
-		    !(request->event && is_tracepoint(request->event)))
+		if (!request->frequency && !request->period && !has_event(request, is_tracepoint))
 			add_if_given(plan, "-F", "999");
 	} else {
 		plan->source = stacks == STACKS_LBR ? "LBR call stacks" : "frame-pointer stacks";
@@ -194,6 +240,8 @@ struct unspool_error *record_plan_make(const struct record_request *request, con
 	add(plan, "perf");
 	add(plan, "record");
 	add(plan, "--buildid-all"); // also of binaries that only callers are in
+	if (may_record_namespaces())
+		add(plan, "--namespaces");
 	struct unspool_error *err = request->stacks == STACKS_TRACE
 					    ? plan_trace(request, &units, plan)
 					    : plan_samples(request, &units, plan);
@@ -203,11 +251,17 @@ struct unspool_error *record_plan_make(const struct record_request *request, con
 	add_if_given(plan, "-c", request->period);
 	add_if_given(plan, "-j", request->branch_filter ?: request->any_branches ? "any" : NULL);
 	add_if_given(plan, "-p", request->pids);
+	add_if_given(plan, "-t", request->tids);
 	add_if_given(plan, "-C", request->cpus);
 	if (request->all_cpus)
 		add(plan, "-a");
 	if (request->kernel_chains_only)
 		add(plan, "--kernel-callchains");
+	if (request->compression_level) {
+		snprintf(plan->compression, sizeof(plan->compression), "-z%u",
+			 request->compression_level);
+		add(plan, request->compression_level == 1 ? "-z" : plan->compression);
+	}
 	vec_for_each(option, &request->perf_options)
 		add(plan, *option);
 	add_if_given(plan, "-o", request->output);

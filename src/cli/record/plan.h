@@ -15,8 +15,12 @@ enum stack_source {
 /** The options of `record`. Strings are NULL unless given. */
 struct record_request {
 	enum stack_source stacks;
-	const char *output, *event, *frequency, *period, *pids, *cpus, *branch_filter;
+	const char *output, *frequency, *period, *branch_filter;
+	char *pids, *tids, *cpus; // lists with commas
+	VEC(const char *) events;
 	bool all_cpus, any_branches, kernel_chains_only, traces_kernel, dry_run;
+	bool prefers_frame_pointers, passes_status;
+	unsigned compression_level; // 0 for none
 	uint32_t stack_bytes;
 	VEC(const char *) perf_options;
 };
@@ -25,7 +29,8 @@ struct record_plan {
 	VEC(const char *) arguments; // from "perf" on, ending with NULL
 	const char *source, *reason; // what was chosen and why
 	bool lacks_counters;	     // so the event is cpu-clock
-	char call_graph[32];
+	const char *caveat;	     // about that choice, or NULL
+	char call_graph[32], compression[32];
 	bool failed;
 };
 

@@ -1,7 +1,7 @@
 // Where `unspool record` keeps the files that would be gone by the time a recording is read.
 //
 // Each recording has a folder in the build-ID cache, named after its fingerprint. A binary that has
-// a build ID is stored once for all recordings, and the folder has a link to it.
+// a build ID is stored once for all recordings, and the folder has a hard link to it.
 #pragma once
 
 #include "image/find/files.h"

@@ -1,19 +1,38 @@
 #include "image/find/live_process.h"
 
 #include <dirent.h>
+#include <link.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 
-int32_t live_process_own_pid(int32_t pid)
+/** The last number on a line of its status; 0 if there is none. */
+static int32_t status_number(int32_t pid, const char *label)
 {
 	char path[PATH_MAX];
 	CLEANUP(buffer_free) struct buffer status = { 0 };
-	if (!file_read_regular(path_format(path, "/proc/%d/status", pid), &status))
-		return 0;
+	file_read_regular(path_format(path, "/proc/%d/status", pid), &status);
 	struct lines lines = lines_of(&status);
 	for (const char *line; (line = lines_next(&lines));)
-		if (starts_with(line, "NSpid:\t"))
+		if (starts_with(line, label))
 			return strtol(strrchr(line, '\t'), NULL, 10);
-	return pid;
+	return 0;
+}
+
+int32_t live_process_of_thread(int32_t tid)
+{
+	return status_number(tid, "Tgid:\t");
+}
+
+int32_t live_process_own_pid(int32_t pid)
+{
+	return status_number(pid, "NSpid:\t") ?: live_process_of_thread(pid);
+}
+
+const void *live_process_own_vdso(size_t *size)
+{
+	const ElfW(Ehdr) *vdso = (const void *)getauxval(AT_SYSINFO_EHDR);
+	*size = vdso ? vdso->e_shoff + vdso->e_shnum * vdso->e_shentsize : 0;
+	return vdso;
 }
 
 uint64_t live_process_pid_namespace(int32_t pid)

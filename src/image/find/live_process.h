@@ -3,6 +3,12 @@
 
 #include "image/find/files.h"
 
+/** 0 if the thread is gone. */
+int32_t live_process_of_thread(int32_t tid);
+
+/** This very process's, which all others of its kind share. NULL if there is none. */
+const void *live_process_own_vdso(size_t *size);
+
 /** The ID by which it knows itself, which differs inside a container. 0 if it is gone. */
 int32_t live_process_own_pid(int32_t pid);
 

@@ -3,9 +3,7 @@
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <link.h>
 #include <linux/fs.h>
-#include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -278,15 +276,14 @@ bool image_set_read_archive(const struct image_set *set, const struct image_iden
 
 static void try_own_vdso(struct image *image)
 {
-	const ElfW(Ehdr) *own = (const void *)getauxval(AT_SYSINFO_EHDR);
+	size_t size = 0;
+	const void *own = live_process_own_vdso(&size);
 	const struct image_identity *identity = &image->identity;
 	bool is_same = identity->build_id.size ||
 		       (image->set->is_from_this_kernel && !strcmp(identity->path, "[vdso]"));
 	struct elf_file file;
 	if (own && is_same &&
-	    elf_file_open_copy(&file, &image->set->opener, own,
-			       own->e_shoff + own->e_shnum * own->e_shentsize,
-			       "this machine's vDSO"))
+	    elf_file_open_copy(&file, &image->set->opener, own, size, "this machine's vDSO"))
 		accept_if_usable(image, &file);
 }
 

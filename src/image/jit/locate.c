@@ -44,21 +44,29 @@ static enum map_source find_map(const struct image_set *set, const struct image_
 {
 	char name[PATH_MAX];
 	int32_t pid = process->pid, own_pid = process->own_pid;
-	if ((set->search.symfs &&
-	     exists(path_format(path, "%s/tmp/perf-%d.map", set->root, pid))) ||
-	    (set->kept &&
-	     exists(path_format(path, "%s/%s", set->kept, kept_jit_map_name(name, pid)))))
+	if (set->search.symfs && exists(path_format(path, "%s/tmp/perf-%d.map", set->root, pid)))
 		return MAP_CERTAIN;
-	int32_t live_pid = own_pid_if_live(set, process);
-	if (live_pid && exists(path_format(path, "/proc/%d/root/tmp/perf-%d.map", pid, live_pid)))
-		return live_pid == pid ? MAP_BY_PID : MAP_CERTAIN;
+	// A process may have added to its map since it was kept, if it is known to be the same one.
+	bool is_kept = set->kept &&
+		       exists(path_format(path, "%s/%s", set->kept, kept_jit_map_name(name, pid)));
+	int32_t live_pid = !is_kept || process->pid_namespace ? own_pid_if_live(set, process) : 0;
+	path_format(name, "/proc/%d/root/tmp/perf-%d.map", pid, live_pid);
+	if (live_pid && live_pid != pid && exists(name)) {
+		memcpy(path, name, PATH_MAX);
+		return MAP_CERTAIN;
+	}
+	if (is_kept)
+		return MAP_CERTAIN;
 	if (own_pid && set->search.symfs &&
 	    exists(path_format(path, "%s/tmp/perf-%d.map", set->root, own_pid)))
 		return MAP_BY_OWN_PID;
 	if (own_pid && exists(path_format(path, "/tmp/perf-%d.map", own_pid)) &&
 	    !exists(path_format(name, "/tmp/perf-%d.map", pid)))
 		return MAP_BY_OWN_PID;
-	return exists(path_format(path, "/tmp/perf-%d.map", pid)) ? MAP_BY_PID : MAP_NONE;
+	bool is_found =
+		exists(path_format(path, "/tmp/perf-%d.map", pid)) ||
+		(live_pid && exists(path_format(path, "/proc/%d/root/tmp/perf-%d.map", pid, pid)));
+	return is_found ? MAP_BY_PID : MAP_NONE;
 }
 
 bool image_set_has_jit_map(const struct image_set *set, const struct image_process *process)
