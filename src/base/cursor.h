@@ -63,3 +63,19 @@ static inline const char *cursor_string(struct cursor *in)
 {
 	return (const char *)cursor_take(in, strnlen((const char *)in->at, cursor_left(in)) + 1);
 }
+
+/** DWARF's numbers of variable length. A signed one is returned in two's complement. */
+static inline uint64_t cursor_leb128(struct cursor *in, bool is_signed)
+{
+	uint64_t value = 0;
+	for (unsigned shift = 0; shift < 64; shift += 7) {
+		uint8_t byte = cursor_u8(in);
+		value |= (uint64_t)(byte & 0x7f) << shift;
+		if (likely(!(byte & 0x80)))
+			return is_signed && byte & 0x40 && shift < 57
+				       ? value | UINT64_MAX << (shift + 7)
+				       : value;
+	}
+	in->overrun = true;
+	return 0;
+}

@@ -8,15 +8,6 @@
 #include "image/jit/jit.h"
 #include "image/symbols/kernel.h"
 
-void image_load(struct image *image, atomic_bool *done, void (*load)(struct image *image))
-{
-	LOCK_SCOPE(&image->mutex);
-	if (!atomic_load_explicit(done, memory_order_relaxed)) {
-		load(image);
-		atomic_store_explicit(done, true, memory_order_release);
-	}
-}
-
 const char *image_format(struct image *image, const char *format, ...)
 {
 	AUTO_FREE char *text = TEXT_FORMAT_ARGUMENTS(format);

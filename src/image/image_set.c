@@ -3,9 +3,9 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
-#include "image/dwarf/source.h"
 #include "image/find/kept.h"
 #include "image/find/search.h"
+#include "image/source.h"
 #include "image/state.h"
 #include "image/symbols/kallsyms.h"
 
@@ -165,6 +165,7 @@ struct image *image_set_add(struct image_set *set, const struct image_identity *
 				 .identity = kept,
 				 .index = number - 1,
 				 .mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
+				 .sources_mutex = PTHREAD_MUTEX_INITIALIZER,
 				 .status.state = IMAGE_MISSING };
 	if (kept.kind == IMAGE_KERNEL && !set->kernel && !strstr(kept.path, "[guest"))
 		set->kernel = image;

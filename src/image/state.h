@@ -86,17 +86,20 @@ struct image {
 	atomic_bool has_handlers;
 	VEC(struct frame_range) handlers; // the FDEs that have an LSDA
 
-	struct sources *_Atomic sources;
+	atomic_bool has_sources;
+	pthread_mutex_t sources_mutex; // taken before the image's own, if both are
+	struct sources *sources;
+
 	struct binary_slot cfi;
 };
-
-void image_load(struct image *image, atomic_bool *done, void (*load)(struct image *image));
 
 static inline void image_once(struct image *image, atomic_bool *done,
 			      void (*load)(struct image *image))
 {
-	if (unlikely(!atomic_load_explicit(done, memory_order_acquire)))
-		image_load(image, done, load);
+	if (once_begin(done, &image->mutex)) {
+		load(image);
+		once_end(done, &image->mutex);
+	}
 }
 
 /** Makes sure that the members after `is_located` are set. */

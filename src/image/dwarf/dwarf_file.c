@@ -1,153 +1,157 @@
-// libdw decompresses every debug section as it opens a file, which takes longer than all that we
-// then ask of it. So it is shown only the sections that we need, already decompressed.
 #include "image/dwarf/dwarf_file.h"
 
 #include <libdeflate.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "base/huge_pages.h"
-#include "image/find/search.h"
 
 enum {
-	COMPRESSED_BY_ZSTD = 2,	  // ELFCOMPRESS_ZSTD, which is newer than some <elf.h>
-	LARGEST_EXPANSION = 1032, // deflate's own limit
+	COMPRESSED_BY_ZSTD = 2, // ELFCOMPRESS_ZSTD, which is newer than some <elf.h>
+	LARGEST_ZLIB_EXPANSION = 1032,
+	LARGEST_ZSTD_EXPANSION = 32768,
 };
 
-static bool unpack(const struct packed_section *section)
+static const char *const section_names[DEBUG_SECTION_COUNT] = {
+	[DEBUG_INFO] = "info",	       [DEBUG_ABBREV] = "abbrev",
+	[DEBUG_STR] = "str",	       [DEBUG_STR_OFFSETS] = "str_offsets",
+	[DEBUG_ADDR] = "addr",	       [DEBUG_RANGES] = "ranges",
+	[DEBUG_RNGLISTS] = "rnglists", [DEBUG_LINE] = "line",
+	[DEBUG_LINE_STR] = "line_str", [DEBUG_CU_INDEX] = "cu_index",
+	[DEBUG_FRAME] = "frame",
+};
+
+static void note_section(struct dwarf_file *file, const struct elf_section *section, bool is_split)
 {
-	const struct cursor *in = &section->packed;
-	if (section->method == COMPRESSED_BY_ZSTD)
-		return ZSTD_decompress(section->plain, section->size, in->at, cursor_left(in)) ==
-		       section->size;
+	const char *name = section->name;
+	if (!starts_with(name, ".debug_") && !starts_with(name, ".zdebug_"))
+		return;
+	name = strchr(name, '_') + 1;
+	// Where a name comes twice, GCC has put the units of types first.
+	for (int kind = 0; kind < DEBUG_SECTION_COUNT; kind++)
+		if (starts_with(name, section_names[kind]) &&
+		    !strcmp(name + strlen(section_names[kind]),
+			    is_split && kind != DEBUG_CU_INDEX ? ".dwo" : ""))
+			file->sections[kind].source = section;
+}
+
+void dwarf_file_init(struct dwarf_file *file, const struct elf_file *elf, bool is_split)
+{
+	*file = (struct dwarf_file){ .elf = elf, .code_start = UINT64_MAX };
+	for (int kind = 0; kind < DEBUG_SECTION_COUNT; kind++)
+		pthread_mutex_init(&file->sections[kind].mutex, NULL);
+	vec_for_each(section, &elf->sections) {
+		const GElf_Shdr *header = &section->header;
+		if (header->sh_flags & SHF_EXECINSTR) {
+			file->code_start = MIN(file->code_start, header->sh_addr);
+			file->code_end = MAX(file->code_end, header->sh_addr + header->sh_size);
+		} else if (header->sh_type != SHT_NOBITS) {
+			note_section(file, section, is_split);
+		}
+	}
+}
+
+void dwarf_file_free(struct dwarf_file *file)
+{
+	for (int kind = 0; kind < DEBUG_SECTION_COUNT; kind++)
+		free(take(file->sections[kind].decompressed));
+}
+
+bool dwarf_damaged(struct dwarf_file *file, enum dwarf_section kind)
+{
+	struct debug_section *section = &file->sections[kind];
+	if (!atomic_exchange(&section->is_reported, true))
+		notices_add(file->elf->opener->notices,
+			    "%s: its debug information is damaged: .debug_%s %s, so %s are missing",
+			    file->elf->path, section_names[kind],
+			    section->source ? "cannot be read" : "is not there",
+			    kind == DEBUG_FRAME ? "callers" : "lines or inlined functions");
+	return false;
+}
+
+struct compression {
+	uint32_t method; // ELFCOMPRESS_*
+	uint64_t size;	 // when decompressed
+};
+
+static struct compression take_compression(const struct elf_file *elf,
+					   const struct elf_section *section, struct cursor *in)
+{
+	if (!(section->header.sh_flags & SHF_COMPRESSED)) { // .zdebug: "ZLIB" and the size
+		const uint8_t *header = cursor_take(in, 12);
+		return (struct compression){ ELFCOMPRESS_ZLIB,
+					     header ? load_u64(header + 4, true) : 0 };
+	}
+	struct compression compression = { .method = cursor_u32(in) };
+	cursor_take(in, elf->is_64_bit ? 4 : 0);
+	compression.size = elf_take_word(elf, in);
+	elf_take_word(elf, in); // the alignment
+	return compression;
+}
+
+static bool decompress(const struct dwarf_file *file, struct compression compression,
+		       struct cursor in, void *out)
+{
+	if (compression.method == COMPRESSED_BY_ZSTD) {
+		size_t size = ZSTD_decompress(out, compression.size, in.at, cursor_left(&in));
+		return dwarf_allocated(file,
+				       ZSTD_getErrorCode(size) != ZSTD_error_memory_allocation) &&
+		       size == compression.size;
+	}
 	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-	bool is_whole = inflater && section->method == ELFCOMPRESS_ZLIB &&
-			!libdeflate_zlib_decompress(inflater, in->at, cursor_left(in),
-						    section->plain, section->size, NULL);
+	bool is_whole = dwarf_allocated(file, inflater) &&
+			!libdeflate_zlib_decompress(inflater, in.at, cursor_left(&in), out,
+						    compression.size, NULL);
 	libdeflate_free_decompressor(inflater);
 	return is_whole;
 }
 
-/** False if the section cannot be used. */
-static bool replace_contents(struct dwarf_file *file, const struct elf_section *section)
+static bool read_compressed(struct dwarf_file *file, struct debug_section *section)
 {
-	GElf_Chdr header;
-	Elf_Data *data = elf_getdata(elf_getscn(file->file.elf, section->index), NULL);
-	if (!data || !gelf_getchdr(elf_getscn(file->file.elf, section->index), &header))
+	struct cursor in = elf_section_bytes(file->elf, section->source);
+	struct compression compression = take_compression(file->elf, section->source, &in);
+	uint64_t largest_expansion = compression.method == ELFCOMPRESS_ZLIB ? LARGEST_ZLIB_EXPANSION
+				     : compression.method == COMPRESSED_BY_ZSTD
+					     ? LARGEST_ZSTD_EXPANSION
+					     : 0;
+	if (in.overrun || compression.size >= largest_expansion * cursor_left(&in))
 		return false;
-	struct packed_section packed = { elf_section_bytes(&file->file, section), header.ch_type,
-					 NULL, header.ch_size };
-	cursor_take(&packed.packed, file->file.is_64_bit ? sizeof(Elf64_Chdr) : sizeof(Elf32_Chdr));
-	if (packed.size / LARGEST_EXPANSION > cursor_left(&packed.packed) ||
-	    !vec_reserve(&file->buffers, 1) || !(packed.plain = calloc(1, packed.size)))
+	section->decompressed = prefer_huge_pages(malloc(compression.size + 1), compression.size);
+	if (!dwarf_allocated(file, section->decompressed) ||
+	    !decompress(file, compression, in, section->decompressed))
 		return false;
-	file->buffers.items[file->buffers.count++] = prefer_huge_pages(packed.plain, packed.size);
-	*data = (Elf_Data){ packed.plain, ELF_T_BYTE, EV_CURRENT, packed.size, 0, 1 };
-	if (strcmp(section->name, ".debug_line") != 0)
-		return unpack(&packed);
-	file->lines = packed;
+	section->bytes = cursor_over(section->decompressed, compression.size, in.big_endian);
 	return true;
 }
 
-static bool is_needed(const char *name)
+void dwarf_file_read_section(struct dwarf_file *file, enum dwarf_section kind)
 {
-	static const char *const needed[] = { "info",	"abbrev",   "str",  "str_offsets", "addr",
-					      "ranges", "rnglists", "line", "line_str" };
-	const char *kind = strstr(name, "debug_");
-	for (size_t i = 0; kind && i < ARRAY_SIZE(needed); i++)
-		if (!strcmp(kind + strlen("debug_"), needed[i]))
-			return true;
-	return false;
+	struct debug_section *section = &file->sections[kind];
+	const struct elf_section *source = section->source;
+	section->bytes = elf_file_bytes(file->elf, 0, 0);
+	if (!source)
+		return;
+	if (!(source->header.sh_flags & SHF_COMPRESSED) && !starts_with(source->name, ".z"))
+		section->bytes = elf_section_bytes(file->elf, source);
+	else if (!read_compressed(file, section))
+		dwarf_damaged(file, kind);
 }
 
-/** Hiding the link to a supplement also stops libdw from taking one without a check. */
-static bool begin(struct dwarf_file *file)
+const char *dwarf_string(struct dwarf_file *file, enum dwarf_section kind, uint64_t offset)
 {
-	for (struct elf_section section = { 0 }; elf_next_section(&file->file, &section);) {
-		GElf_Shdr *header = &section.header;
-		if (!strstr(section.name, "debug"))
-			continue;
-		if (!is_needed(section.name) ||
-		    (header->sh_flags & SHF_COMPRESSED && !replace_contents(file, &section)))
-			header->sh_type = SHT_NOBITS;
-		header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
-		gelf_update_shdr(elf_getscn(file->file.elf, section.index), header);
-	}
-	return (file->dwarf = dwarf_begin_elf(file->file.elf, DWARF_C_READ, NULL));
+	struct cursor in = dwarf_bytes(file, kind, offset);
+	const char *text = cursor_string(&in);
+	if (!text)
+		dwarf_damaged(file, kind);
+	return text;
 }
 
-static bool find_supplement(struct image *image, const struct elf_file *user, struct cursor link,
-			    struct elf_file *found)
+struct cursor dwarf_take_block(struct cursor *in, uint8_t *offset_size)
 {
-	const char *name = cursor_string(&link);
-	struct build_id id = { .size = MIN(cursor_left(&link), sizeof(id.bytes)) };
-	if (!name)
-		return false;
-	memcpy(id.bytes, link.at, id.size);
-	char real[PATH_MAX], path[PATH_MAX];
-	if (*name == '/')
-		path_format(path, "%s%s", image->set->root, name);
-	else if (realpath(user->path, real))
-		path_format(path, "%.*s%s", (int)(path_basename(real) - real), real, name);
-	else
-		*path = '\0';
-	return search_open_debug_file(image, found, path, &id) ||
-	       search_debug_file_by_id(image, &id, found);
-}
-
-bool dwarf_file_find_supplement(struct image *image, const struct elf_file *user,
-				struct elf_file *found)
-{
-	struct elf_section link;
-	return elf_find_section(user, ".gnu_debugaltlink", &link) &&
-	       find_supplement(image, user, elf_section_bytes(user, &link), found);
-}
-
-bool dwarf_file_open(struct dwarf_file *file, struct image *image, const struct elf_file *like)
-{
-	*file = (struct dwarf_file){ 0 };
-	if (!elf_file_open_path(&file->file, &image->set->opener, like->path) ||
-	    file->file.size != like->size ||
-	    memcmp(&file->file.build_id, &like->build_id, sizeof(like->build_id)) != 0)
-		return false;
-	if (elf_has_section(&file->file, ".gnu_debugaltlink")) {
-		struct dwarf_file *supplement = file->supplement = calloc(1, sizeof(*supplement));
-		if (!supplement ||
-		    !dwarf_file_find_supplement(image, &file->file, &supplement->file) ||
-		    !begin(supplement))
-			notices_add(
-				image->set->notices,
-				"%s: the file that its .gnu_debugaltlink names is missing, so some "
-				"inlined functions have no name; install the whole debug package",
-				like->path);
-	}
-	if (!begin(file)) {
-		notices_add(image->set->notices,
-			    "%s: its debug information is damaged, so it gives no lines or inlined "
-			    "functions",
-			    like->path);
-		return false;
-	}
-	if (file->supplement && file->supplement->dwarf)
-		dwarf_setalt(file->dwarf, file->supplement->dwarf);
-	return true;
-}
-
-void dwarf_file_need_lines(struct dwarf_file *file)
-{
-	if (file->lines.plain && !unpack(&file->lines))
-		memset(file->lines.plain, 0, file->lines.size);
-	file->lines.plain = NULL;
-}
-
-void dwarf_file_close(struct dwarf_file *file)
-{
-	dwarf_end(file->dwarf);
-	elf_file_close(&file->file);
-	vec_for_each(buffer, &file->buffers)
-		free(*buffer);
-	vec_free(&file->buffers);
-	if (file->supplement)
-		dwarf_file_close(file->supplement);
-	free(file->supplement);
-	*file = (struct dwarf_file){ 0 };
+	uint64_t size = cursor_u32(in);
+	*offset_size = size == UINT32_MAX ? 8 : 4;
+	if (size == UINT32_MAX)
+		size = cursor_u64(in);
+	const uint8_t *bytes = cursor_take(in, size);
+	return in->overrun ? *in : cursor_over(bytes, size, in->big_endian);
 }

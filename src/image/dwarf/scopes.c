@@ -1,174 +1,85 @@
 #include "image/dwarf/scopes.h"
 
-#include <dwarf.h>
-
 #include "image/symbols/symbols.h"
 
-enum {
-	DEEPEST_NESTING = 1000
+/** A function whose children are being read. */
+struct open_function {
+	size_t depth;
+	uint32_t scope; // the innermost one that has code; 0 if this is abstract or was discarded
 };
 
-bool ranges_add(struct numbered_ranges *ranges, Dwarf_Die *die, uint32_t number)
-{
-	Dwarf_Addr base, start, end;
-	// Linkers leave dropped code at 0 or 1, or at the very top.
-	for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
-		if (start > 1 && start < end &&
-		    !vec_push(&ranges->all, (struct numbered_range){ start, end, number }))
-			return false;
-	return true;
-}
-
-bool ranges_flatten(struct numbered_ranges *ranges, struct scope_spans *spans)
-{
-	AUTO_VEC(struct numbered_range) open = { 0 };
-	if (!vec_push(&ranges->all, (struct numbered_range){ UINT64_MAX, UINT64_MAX, 0 }) ||
-	    !vec_sort_by_start(&ranges->all))
-		return false;
-	vec_for_each(range, &ranges->all) {
-		while (open.count && vec_last(&open)->end <= range->start) {
-			uint64_t end = vec_last(&open)->end;
-			while (open.count && vec_last(&open)->end <= end)
-				open.count--;
-			if (!vec_push(&spans->all,
-				      (struct scope_span){ end, open.count ? vec_last(&open)->number
-									   : 0 }))
-				return false;
-		}
-		if (!vec_push(&open, *range) ||
-		    !vec_push(&spans->all, (struct scope_span){ range->start, range->number }))
-			return false;
-	}
-	return true;
-}
-
-struct walk {
+struct scope_reader {
 	struct scopes *scopes;
 	struct numbered_ranges ranges;
-	bool is_outline, failed;
+	VEC(struct open_function) open;
 };
 
-struct place {
-	uint32_t scope; // the innermost one that has code
-	unsigned depth;
-	bool is_in_function;
-};
-
-static bool may_hold_code(Dwarf_Die *die, int tag, struct place place)
+static bool add_function(struct scope_reader *reader, const struct die *die, size_t depth)
 {
-	switch (tag) {
-	case DW_TAG_subprogram:
-		return place.is_in_function || !dwarf_hasattr(die, DW_AT_declaration);
-	case DW_TAG_structure_type:
-	case DW_TAG_class_type:
-	case DW_TAG_union_type:
-		// GCC, which gives siblings, defines methods inside only the classes of a function.
-		return place.is_in_function || !dwarf_hasattr(die, DW_AT_sibling);
-	case DW_TAG_inlined_subroutine:
-	case DW_TAG_lexical_block:
-	case DW_TAG_namespace:
-	case DW_TAG_module:
-	case DW_TAG_try_block:
-	case DW_TAG_catch_block:
-	case DW_TAG_enumeration_type: // Rust's have methods
-		return true;
-	default:
+	struct scopes *scopes = reader->scopes;
+	bool is_inlined = die->tag == DW_TAG_inlined_subroutine;
+	struct scope scope = {
+		.die = die->start,
+		.caller = is_inlined && reader->open.count ? vec_last(&reader->open)->scope : 0,
+		.call_file =
+			die_has(die, AT_CALL_FILE) ? die_number(die, AT_CALL_FILE) : UINT32_MAX,
+		.call_line = die_number(die, AT_CALL_LINE)
+	};
+	uint32_t number = scope.caller;
+	scope.depth = number ? scopes->all.items[number - 1].depth + 1 : 0;
+	if (!vec_reserve(&scopes->all, 1))
 		return false;
+	// What was inlined into discarded code has addresses that count from 0, and may look live.
+	if ((!is_inlined || scope.caller) &&
+	    ranges_add(&reader->ranges, die, scopes->all.count + 1)) {
+		scopes->all.items[scopes->all.count++] = scope;
+		number = scopes->all.count;
 	}
+	return !die->has_children ||
+	       vec_push(&reader->open, (struct open_function){ depth, number });
 }
 
-static struct place enter(struct walk *walk, Dwarf_Die *die, int tag, struct place place)
+static bool is_class(const struct die *die)
 {
-	place.depth++;
-	if (tag != DW_TAG_subprogram && tag != DW_TAG_inlined_subroutine)
-		return place;
-	struct scopes *scopes = walk->scopes;
-	struct scope scope = { *die, tag == DW_TAG_inlined_subroutine ? place.scope : 0, NULL };
-	size_t before = walk->ranges.all.count;
-	place.is_in_function = true;
-	place.scope = 0;
-	// What was inlined into dropped code has addresses that count from 0.
-	if (tag == DW_TAG_inlined_subroutine && !scope.caller)
-		return place;
-	walk->failed |= !ranges_add(&walk->ranges, die, scopes->all.count + 1);
-	if (walk->ranges.all.count > before) {
-		walk->failed |= !vec_push(&scopes->all, scope);
-		place.scope = scopes->all.count;
-	} else {
-		place.scope = scope.caller;
-	}
-	return place;
+	return die->tag == DW_TAG_structure_type || die->tag == DW_TAG_class_type ||
+	       die->tag == DW_TAG_union_type;
 }
 
-/**
- * Returns the byte that ends the children, or NULL if that is unknown. Going on from there saves
- * libdw from reading them all again to find the next sibling, once for each level.
- */
-static const uint8_t *walk_children(struct walk *walk, Dwarf_Die *parent, struct place place)
+void scopes_read(struct dwarf_unit *unit, struct scopes *scopes)
 {
-	Dwarf_Die die, next;
-	if (place.depth > DEEPEST_NESTING || dwarf_child(parent, &die))
-		return NULL;
-	for (; !walk->failed; die = next) {
-		int tag = dwarf_tag(&die);
-		const uint8_t *end = NULL;
-		if (walk->is_outline && tag == DW_TAG_subprogram)
-			enter(walk, &die, tag, place);
-		else if (may_hold_code(&die, tag, place))
-			end = walk_children(walk, &die, enter(walk, &die, tag, place));
-		if (!end) {
-			int status = dwarf_siblingof(&die, &next);
-			if (status)
-				return status > 0 ? next.addr : NULL;
-		} else if (!dwarf_die_addr_die(dwarf_cu_getdwarf(die.cu), (void *)(end + 1),
-					       &next) ||
-			   next.cu != die.cu) {
-			return NULL;
-		} else if (!end[1]) {
-			return end + 1;
-		}
+	struct scope_reader reader = { .scopes = scopes };
+	struct die_walk walk = die_walk_start(unit);
+	bool fits = true;
+	for (struct die die; fits && die_walk_next(&walk, &die);) {
+		while (reader.open.count && vec_last(&reader.open)->depth >= walk.ended_depth)
+			reader.open.count--;
+		if (die.tag == DW_TAG_subprogram || die.tag == DW_TAG_inlined_subroutine)
+			fits = add_function(&reader, &die, walk.depth);
+		// GCC, which gives siblings, defines methods inside only the classes of a function.
+		else if (is_class(&die) && !reader.open.count)
+			die_walk_skip_children(&walk, &die);
 	}
-	return NULL;
+	vec_free(&reader.open);
+	dwarf_allocated(unit->file, ranges_flatten(&reader.ranges, &scopes->spans) && fits);
 }
 
-static void destroy(struct scopes *scopes)
+void scopes_free(struct scopes *scopes)
 {
-	if (!scopes)
-		return;
-	vec_for_each(scope, &scopes->all)
-		destroy(scope->inner);
 	vec_free(&scopes->all);
 	vec_free(&scopes->spans.all);
-	free(scopes);
 }
 
-/** Looks in the scopes under `root`, which it indexes if `*scopes` is still NULL. */
-static uint32_t find_under(Dwarf_Die *root, bool is_outline, struct scopes **scopes,
-			   uint64_t link_vaddr)
+void call_sites_read(struct dwarf_unit *unit, struct call_sites *sites)
 {
-	if (!*scopes && (*scopes = calloc(1, sizeof(**scopes)))) {
-		struct walk walk = { .scopes = *scopes, .is_outline = is_outline };
-		walk_children(&walk, root,
-			      enter(&walk, root, dwarf_tag(root), (struct place){ 0 }));
-		if (walk.failed || !ranges_flatten(&walk.ranges, &walk.scopes->spans))
-			destroy(take(*scopes));
-		vec_free(&walk.ranges.all);
+	struct die_walk walk = die_walk_start(unit);
+	bool fits = true;
+	for (struct die die; fits && die_walk_next(&walk, &die);) {
+		if ((die.tag != DW_TAG_call_site && die.tag != DW_TAG_GNU_call_site) ||
+		    !die_has(&die, AT_ORIGIN))
+			continue;
+		uint64_t vaddr = die_address(&die, AT_RETURN_PC) ?: die_address(&die, AT_LOW_PC);
+		fits = vec_push(&sites->all, (struct call_site){ vaddr, die.start });
 	}
-	return *scopes ? spans_find(&(*scopes)->spans, link_vaddr) : 0;
-}
-
-uint32_t scopes_find(struct unit_scopes *unit, uint64_t link_vaddr, struct scope **scopes)
-{
-	uint32_t number = find_under(&unit->die, true, &unit->outline, link_vaddr);
-	struct scope *function = number ? &unit->outline->all.items[number - 1] : NULL;
-	struct scopes **found = function ? &function->inner : &unit->whole;
-	number = find_under(function ? &function->die : &unit->die, false, found, link_vaddr);
-	*scopes = number ? (*found)->all.items : NULL;
-	return number;
-}
-
-void scopes_free(struct unit_scopes *unit)
-{
-	destroy(take(unit->outline));
-	destroy(take(unit->whole));
+	if (!dwarf_allocated(unit->file, fits && vec_sort_by_start(&sites->all)))
+		sites->all.count = 0;
 }

@@ -1,59 +1,47 @@
-// Which function, inlined or not, each address of a compilation unit belongs to.
+// Which function, inlined or not, each address of a compilation unit belongs to, and which function
+// each of its calls names.
 #pragma once
 
-#include <elfutils/libdw.h>
+#include "image/dwarf/units.h"
 
-#include "base/vec.h"
+struct source_frame;
 
 struct scope {
-	Dwarf_Die die;
-	uint32_t caller;      // the scope that it is inlined into, from 1; 0 for a real function
-	struct scopes *inner; // of a real function in an outline, once it is asked for
-};
-
-/** From a link address to the start of the next span, the innermost scope is this one. */
-struct scope_span {
-	uint64_t start;
-	uint32_t number; // from 1; 0 for none
-};
-
-struct scope_spans {
-	VEC(struct scope_span) all;
+	const uint8_t *die;
+	uint32_t caller; // the scope that it is inlined into, from 1; 0 for a real function
+	uint32_t depth;	 // how many callers it has
+	uint32_t call_file, call_line;
+	const struct source_frame *_Atomic frames[2]; // mangled and demangled, once asked for
 };
 
 struct scopes {
 	VEC(struct scope) all;
-	struct scope_spans spans;
+	struct spans spans;
 };
 
-/** Samples fall in few of a unit's functions, so the inside of each is read on demand. */
-struct unit_scopes {
-	Dwarf_Die die;
-	struct scopes *outline; // the functions, without what is in them
-	struct scopes *whole;	// for code outside those, such as the methods of a local class
-};
+/** What is damaged is left out, with a warning. */
+void scopes_read(struct dwarf_unit *unit, struct scopes *scopes);
+void scopes_free(struct scopes *scopes);
 
-/** The number of the innermost scope in `*scopes`; 0 if there is none or memory ran out. */
-uint32_t scopes_find(struct unit_scopes *unit, uint64_t link_vaddr, struct scope **scopes);
-void scopes_free(struct unit_scopes *unit);
-
-struct numbered_range {
-	uint64_t start, end;
-	uint32_t number;
-};
-
-struct numbered_ranges {
-	VEC(struct numbered_range) all;
-};
-
-/** Adds the ranges of a DIE's code, but not what the linker dropped. False when out of memory. */
-bool ranges_add(struct numbered_ranges *ranges, Dwarf_Die *die, uint32_t number);
-
-/** Where ranges overlap, the one that starts later wins, or else the one added later. */
-bool ranges_flatten(struct numbered_ranges *ranges, struct scope_spans *spans);
-
-static inline uint32_t spans_find(const struct scope_spans *spans, uint64_t link_vaddr)
+/** The innermost one, or NULL. */
+static inline struct scope *scopes_find(const struct scopes *scopes, uint64_t link_vaddr)
 {
-	size_t count = count_up_to(spans->all.items, spans->all.count, start, link_vaddr);
-	return count ? spans->all.items[count - 1].number : 0;
+	uint32_t number = spans_find(&scopes->spans, link_vaddr);
+	return number ? &scopes->all.items[number - 1] : NULL;
 }
+
+static inline struct scope *scope_caller(const struct scopes *scopes, const struct scope *scope)
+{
+	return scope->caller ? &scopes->all.items[scope->caller - 1] : NULL;
+}
+
+struct call_site {
+	uint64_t return_vaddr;
+	const uint8_t *die;
+};
+
+struct call_sites {
+	VEC(struct call_site) all; // sorted
+};
+
+void call_sites_read(struct dwarf_unit *unit, struct call_sites *sites);

@@ -4,9 +4,10 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "image/dwarf/dwarf_file.h"
+#include "image/dwarf/debug_info.h"
 #include "image/find/kept.h"
 #include "image/find/search.h"
+#include "image/source.h"
 #include "image/symbols/kallsyms.h"
 
 struct copier {
@@ -110,10 +111,34 @@ static struct unspool_error *put_by_id(struct copier *copier, const struct elf_f
 		   file->bytes, file->size, is_put);
 }
 
+static struct unspool_error *put_split_files(struct copier *copier, struct debug_info *info)
+{
+	char path[PATH_MAX], plain[PATH_MAX];
+	bool is_put;
+	for (size_t i = 0; i < info->file.units.count; i++) {
+		const struct dwarf_unit *skeleton = &info->file.units.items[i];
+		struct code_unit *unit =
+			skeleton->type == DW_UT_skeleton ? debug_info_unit(info, i) : NULL;
+		struct unspool_error *err =
+			unit && unit->dwo.elf.elf
+				? put(copier, debug_info_dwo_path(path, "", skeleton->dwo_id),
+				      unit->dwo.elf.bytes, unit->dwo.elf.size, &is_put)
+				: NULL;
+		if (err)
+			return err;
+	}
+	const struct elf_file *package = &info->package.elf;
+	const struct build_id *id = &info->image->file.build_id;
+	if (id->size)
+		search_build_id_path(path, "usr/lib/debug", id, ".dwp");
+	else
+		path_format(path, "%s.dwp", search_plain_path(plain, info->image));
+	return package->elf ? put(copier, path, package->bytes, package->size, &is_put) : NULL;
+}
+
 static struct unspool_error *put_debug_files(struct copier *copier, struct image *image)
 {
 	image_locate_debug(image);
-	LOCK_SCOPE(&image->mutex);
 	const struct elf_file *debug = &image->debug;
 	bool is_put = false;
 	struct unspool_error *err = put_by_id(copier, debug, "usr/lib/debug", ".debug", &is_put);
@@ -124,11 +149,11 @@ static struct unspool_error *put_debug_files(struct copier *copier, struct image
 			    plain, path_basename(debug->path));
 		err = put(copier, path, debug->bytes, debug->size, &is_put);
 	}
-	CLEANUP(elf_file_close) struct elf_file supplement = { 0 };
-	if (!err &&
-	    dwarf_file_find_supplement(image, debug->elf ? debug : &image->file, &supplement))
-		err = put_by_id(copier, &supplement, "usr/lib/debug", ".debug", &is_put);
-	return err;
+	struct debug_info *info = err ? NULL : image_debug_info(image);
+	if (!info)
+		return err;
+	return put_by_id(copier, &info->supplement_elf, "usr/lib/debug", ".debug", &is_put)
+		       ?: put_split_files(copier, info);
 }
 
 static struct unspool_error *put_binary(struct copier *copier, struct image *image, bool *is_put)

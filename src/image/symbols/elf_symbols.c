@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "image/find/files.h"
+#include "image/symbols/go_table.h"
 #include "image/symbols/plt.h"
 #include "image/symbols/symbol_table.h"
 
@@ -141,6 +142,23 @@ static bool open_mini_debug_file(struct image *image)
 	return false;
 }
 
+static bool read_go_table(struct image *image, struct symbols *symbols)
+{
+	struct go_table table = { 0 };
+	go_table_open(&table, &image->file);
+	for (uint64_t i = 0; i < table.function_count; i++) {
+		struct go_function function = go_table_function(&table, i);
+		struct symbol symbol = { .name = function.name, .rank = RANK_GLOBAL };
+		if (!function.name || function.start >= function.end ||
+		    !binary_offset(image, function.start, &symbol.start))
+			continue;
+		symbol.end = symbol.start + (function.end - function.start);
+		if (!vec_push(&symbols->all, symbol))
+			return false;
+	}
+	return true;
+}
+
 bool elf_read_symbols(struct image *image, struct symbols *symbols)
 {
 	if (!image->file.elf)
@@ -154,7 +172,7 @@ bool elf_read_symbols(struct image *image, struct symbols *symbols)
 	}
 	symbol_table_open(&exported, &image->file, SHT_DYNSYM);
 	symbols->is_partial = full.count < exported.count || !full.count || image->mini_debug.elf;
-	return read_table(image, &full, symbols) &&
+	return (full.count ? read_table(image, &full, symbols) : read_go_table(image, symbols)) &&
 	       (!symbols->is_partial || read_table(image, &exported, symbols)) &&
 	       plt_add_stubs(image, symbols);
 }

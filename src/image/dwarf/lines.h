@@ -1,0 +1,31 @@
+// A compilation unit's table of source lines.
+#pragma once
+
+#include "base/arena.h"
+#include "image/dwarf/die.h"
+
+struct line_row {
+	uint64_t start; // a link address; it reaches to the next row
+	uint32_t file, line;
+};
+
+/** Not thread-safe. */
+struct line_table {
+	VEC(struct line_row) rows;
+	VEC(struct line_sequence) sequences; // runs of rows, sorted
+	VEC(struct line_file) files;	     // by number
+	VEC(const char *) directories;
+	const char *unit_directory;
+	struct dwarf_file *dwarf;
+	struct arena paths;
+};
+
+/** Leaves out the rows of discarded code, and with a warning what is damaged. */
+void line_table_read(struct dwarf_unit *unit, struct line_table *table);
+void line_table_free(struct line_table *table);
+
+/** NULL if no row covers the address. */
+const struct line_row *line_table_find(const struct line_table *table, uint64_t link_vaddr);
+
+/** With the directory of the compilation. NULL if there is no such file. */
+const char *line_table_path(struct line_table *table, uint32_t file);
