@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+#include "image/symbols/demangle.h"
+
 const struct site site_unknown = { .name = UNKNOWN_NAME, .frame_count = 1 };
 
 unsigned session_naming(const struct session *session)
@@ -14,7 +16,8 @@ static struct site describe(struct image *image, uint64_t offset, const struct f
 			    unsigned naming)
 {
 	struct site site = { image, offset, function, UNKNOWN_NAME, .frame_count = 1 };
-	bool demangles = naming & NAME_DEMANGLED;
+	bool demangles = naming & NAME_DEMANGLED && !(naming & NAME_KEEPS_OCAML_AND_D && function &&
+						      is_ocaml_or_d_symbol(function->symbol ?: ""));
 	if (function)
 		site.name = function_name(function->parent, demangles);
 	if (naming & NAME_LINES)

@@ -11,6 +11,7 @@ enum naming {
 	NAME_DEMANGLED = 1 << 1,
 	NAME_INLINED = 1 << 2, // each inlined function is a frame
 	NAME_LINES = 1 << 3,
+	NAME_KEEPS_OCAML_AND_D = 1 << 4, // mangled, in spite of NAME_DEMANGLED
 };
 
 /** Functions, demangled and inlined as the session's options say. */

@@ -9,6 +9,11 @@ static inline bool is_ocaml_symbol(const char *symbol)
 	       symbol[4] <= 'Z';
 }
 
+static inline bool is_ocaml_or_d_symbol(const char *symbol)
+{
+	return is_ocaml_symbol(symbol) || starts_with(symbol, "_D");
+}
+
 /** A quick test that rules most plain names out. */
 static inline bool may_be_mangled(const char *symbol)
 {

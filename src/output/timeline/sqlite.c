@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sqlite3.h>
 
+#include "image/symbols/demangle.h"
 #include "output/escape.h"
 #include "output/timeline/timeline.h"
 
@@ -14,7 +15,8 @@ static const char schema[] =
 	"CREATE TABLE info (key TEXT PRIMARY KEY, value TEXT NOT NULL);\n"
 	"CREATE TABLE tracks (id INTEGER PRIMARY KEY, pid INTEGER, tid INTEGER,\n"
 	"  command TEXT NOT NULL, event TEXT NOT NULL);\n"
-	"CREATE TABLE functions (id INTEGER PRIMARY KEY, name TEXT NOT NULL, binary TEXT);\n"
+	"CREATE TABLE functions (id INTEGER PRIMARY KEY, name TEXT NOT NULL, binary TEXT,\n"
+	"  display_name TEXT NOT NULL);\n"
 	"CREATE TABLE stacks (id INTEGER PRIMARY KEY, parent_id INTEGER REFERENCES stacks,\n"
 	"  function_id INTEGER NOT NULL REFERENCES functions, depth INTEGER NOT NULL,\n"
 	"  kernel INTEGER NOT NULL, inlined INTEGER NOT NULL, inferred INTEGER NOT NULL);\n"
@@ -55,7 +57,7 @@ static const struct {
 } tables[ROW_KINDS] = {
 	[ROW_INFO] = { "info", 0, 2 },
 	[ROW_TRACK] = { "tracks", 3, 2, 1 << 1 | 1 << 2, -1 },
-	[ROW_FUNCTION] = { "functions", 1, 2 },
+	[ROW_FUNCTION] = { "functions", 1, 3 },
 	[ROW_STACK] = { "stacks", 7, 0, 1 << 1, 0 },
 	[ROW_TOTAL] = { "totals", 3 },
 	[ROW_SAMPLE] = { "samples", 6, 0, 1 << 3, -1 },
@@ -210,8 +212,13 @@ static void insert_names(struct database *self)
 		const struct profile_function *function = &profile->functions.items[i];
 		const char *binary =
 			function->module ? profile->modules.items[function->module].path : NULL;
+		CLEANUP(buffer_free) struct buffer shown = { 0 };
+		if (timeline->naming & NAME_DEMANGLED && is_ocaml_or_d_symbol(function->name))
+			demangle_symbol(&shown, function->name);
+		const char *display_name = shown.size ? buffer_string(&shown) : function->name;
+		succeeded(self, shown.failed ? SQLITE_NOMEM : SQLITE_OK);
 		insert_now(self, ROW_FUNCTION, (int64_t[]){ i },
-			   (const char *[]){ function->name, binary });
+			   (const char *[]){ function->name, binary, display_name });
 	}
 }
 
@@ -315,7 +322,9 @@ struct unspool_error *sqlite_write(struct session *session, uint64_t min_duratio
 			      .leave = insert_call,
 			      .gap = insert_gap,
 			      .keeps_stacks = true,
-			      .keeps_cores = true },
+			      .keeps_cores = true,
+			      // Stored queries compare `name` with these spellings.
+			      .naming = NAME_KEEPS_OCAML_AND_D },
 		.name = file->name,
 	};
 	struct unspool_error *err = create(&self, file->temporary_path);

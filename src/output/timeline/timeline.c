@@ -387,7 +387,7 @@ struct unspool_error *timeline_run(struct timeline *timeline, struct session *se
 	timeline->has_calls = !pipeline_choose_samples(session, &kind);
 	timeline->min_duration = min_duration;
 	timeline->profile.keeps_lines = timeline->keeps_lines && !timeline->has_calls;
-	timeline->naming =
+	timeline->naming |=
 		session_naming(session) | (timeline->profile.keeps_lines ? NAME_LINES : 0);
 	timeline->site_frames.profile = &timeline->profile;
 	if (!add_blank_entries(timeline))

@@ -88,7 +88,7 @@ struct timeline {
 	VEC(struct timeline_lane) lanes;
 
 	// The timeline's own.
-	unsigned naming;
+	unsigned naming; // a format may set flags beforehand
 	uint64_t call_count;
 	struct event_choice events;
 	struct table renamed_events; // from the address of an event's name to its index plus 1
