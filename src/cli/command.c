@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "cli/reading_options.h"
+#include "cli/shaping_options.h"
 #include "cli/signals.h"
 
 static const struct command_option output_options[] = {
@@ -49,6 +50,8 @@ static struct unspool_error *parse_and_run(struct invocation *invocation, void *
 		{ "Options", command->options, settings },
 		{ NULL, command->takes_output ? output_options : NULL, invocation },
 		{ NULL, help_options, &wants_help },
+		{ command->shapes_stacks ? "Shaping options" : NULL,
+		  command->shapes_stacks ? shaping_options : NULL, invocation },
 		{ "Reading options", reading_options, invocation },
 	};
 	size_t group_count = ARRAY_SIZE(groups) - (command->input == READS_NOTHING);
@@ -105,6 +108,8 @@ int command_main(const struct command *command, int argc, char **argv)
 	if (command->free_settings)
 		command->free_settings(settings);
 	filter_free(&invocation.options.filter);
+	filter_free(&invocation.base_times);
+	shaping_free(&invocation.shaping);
 	vec_free(&invocation.inputs);
 	vec_free(&invocation.sessions);
 	arena_free(&invocation.arena);

@@ -22,6 +22,7 @@ struct command {
 		READS_ONE,     // it takes the shared reading options
 		READS_SEVERAL, // and -i more than once
 	} input;
+	bool shapes_stacks;	  // --focus, --hide and so on; only for a command that reads
 	bool takes_output;	  // -o FILE
 	bool options_end_at_word; // the operands are another program's command line
 

@@ -63,6 +63,7 @@ const struct command export_command = {
 	.options = options,
 	.settings_size = sizeof(struct export_settings),
 	.input = READS_SEVERAL,
+	.shapes_stacks = true,
 	.takes_output = true,
 	.run = run,
 };

@@ -7,6 +7,9 @@
 static struct unspool_error *open_both(struct invocation *invocation, unsigned output_flags,
 				       struct session **session, struct output_file **file)
 {
+	if (shaping_changes_stacks(&invocation->shaping))
+		return error_usage("the shaping options, such as --focus, are for the formats that "
+				   "add stacks up");
 	struct unspool_error *err = invocation_output(invocation, output_flags, file);
 	return err ? err : invocation_open(invocation, invocation->inputs.items[0], session);
 }

@@ -42,6 +42,7 @@ const struct command flame_command = {
 	.options = options,
 	.settings_size = sizeof(struct settings),
 	.input = READS_SEVERAL,
+	.shapes_stacks = true,
 	.takes_output = true,
 	.run = run,
 };

@@ -1,14 +1,17 @@
 #include "cli/command.h"
 #include "cli/signals.h"
-#include "output/info.h"
+#include "output/info/info.h"
 
 struct settings {
 	const char *copy_directory;
+	enum data_format format;
 };
 
 static const struct command_option options[] = {
 	{ "copy-binaries", 0, "DIR", "gather the binaries, for --symfs DIR on another machine",
 	  option_string, offsetof(struct settings, copy_directory) },
+	{ "format", 0, "FORMAT", "text, or for scripts json or csv", option_data_format,
+	  offsetof(struct settings, format) },
 	{ 0 },
 };
 
@@ -34,7 +37,10 @@ static struct unspool_error *run(struct invocation *invocation, void *untyped)
 	if (err)
 		return err;
 	CLEANUP(buffer_free) struct buffer text = { 0 };
-	info_describe(session, &text);
+	if (settings->format == FORMAT_TEXT)
+		info_describe(session, &text);
+	else
+		info_describe_as_data(session, settings->format, &text);
 	struct output_file *file;
 	err = invocation_output(invocation, 0, &file) ?: output_file_drain(file, &text);
 	if (!err && settings->copy_directory)

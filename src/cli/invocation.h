@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "output/file.h"
+#include "profile/shape.h"
 #include "session/session.h"
 
 enum exit_status {
@@ -10,6 +11,7 @@ enum exit_status {
 	STATUS_FAILED,
 	STATUS_USAGE,
 	STATUS_DAMAGED,
+	STATUS_GREW, // by more than --fail-over allows
 };
 
 /** One run of a command. */
@@ -19,6 +21,8 @@ struct invocation {
 	bool itrace_is_bare;		// --itrace came without letters
 	VEC(const char *) inputs;	// never empty for a command that reads
 	bool has_base;			// a further input, to compare with
+	struct filter base_times;	// if it has any, they stand for --time in the base
+	struct shaping shaping;		// profile_input_load() applies it
 	const char *output_path;	// NULL without -o; a command may put its default here
 	char **operands;		// ends with NULL
 	size_t operand_count;

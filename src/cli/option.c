@@ -1,11 +1,13 @@
 #include "cli/option.h"
 
+#include <float.h>
 #include <getopt.h>
 #include <inttypes.h>
 #include <math.h>
 
 #include "base/arena.h"
 #include "base/words.h"
+#include "output/data.h"
 
 #define FIRST_LONG_CODE 256
 #define HELP_COLUMN 28
@@ -39,15 +41,38 @@ struct unspool_error *option_number(const char *text, uint64_t least, uint64_t m
 	return NULL;
 }
 
-struct unspool_error *option_percent(void *field, const char *text)
+static bool read_percent(const char *text, double most, double *percent)
 {
 	char *end;
-	double percent = strtod(text, &end);
+	*percent = strtod(text, &end);
 	struct word unit = word_of(end);
-	if (end == text || (unit.size && !word_is(unit, "%")) || !(percent >= 0 && percent <= 100))
-		return error_usage("'%s' is not a percentage from 0 to 100", text);
-	*(double *)field = percent;
-	return NULL;
+	return end != text && (!unit.size || word_is(unit, "%")) && *percent >= 0 &&
+	       *percent <= most;
+}
+
+struct unspool_error *option_percent(void *field, const char *text)
+{
+	return read_percent(text, 100, field)
+		       ? NULL
+		       : error_usage("'%s' is not a percentage from 0 to 100", text);
+}
+
+struct unspool_error *option_growth(void *field, const char *text)
+{
+	return read_percent(text, DBL_MAX, field)
+		       ? NULL
+		       : error_usage("'%s' is not a percentage of 0 or more", text);
+}
+
+struct unspool_error *option_data_format(void *field, const char *text)
+{
+	static const char *const names[] = {
+		[FORMAT_TEXT] = "text", [FORMAT_JSON] = "json", [FORMAT_CSV] = "csv", NULL
+	};
+	unsigned index = 0;
+	struct unspool_error *err = option_choose(text, names, &index);
+	*(enum data_format *)field = index;
+	return err;
 }
 
 struct unspool_error *option_duration(void *field, const char *text)

@@ -25,6 +25,8 @@ struct command_option {
 option_setter option_true, option_false; // bool
 option_setter option_string;		 // const char *
 option_setter option_percent;		 // double, from 0 to 100
+option_setter option_growth;		 // double, a percentage from 0 up
+option_setter option_data_format;	 // enum data_format: text, json or csv
 option_setter option_duration;		 // uint64_t nanoseconds, from "10us", "1.5ms" and so on
 
 /** For setters: the index of `text` among `choices`, which end with NULL, in any letter case. */

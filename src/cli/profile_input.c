@@ -1,7 +1,19 @@
 #include "cli/profile_input.h"
 
 #include "pipeline/pipeline.h"
+#include "profile/builds.h"
 #include "profile/pprof_input.h"
+
+static uint64_t filtered_duration(const struct session *session)
+{
+	struct range span = recorded_span(session->recording);
+	const range_list *times = &session->options.filter.times_ns;
+	if (times->count) {
+		span.first = MAX(span.first, times->items[0].first);
+		span.last = MIN(span.last, vec_last(times)->last);
+	}
+	return span.last - MIN(span.first, span.last);
+}
 
 static struct unspool_error *add_input(struct invocation *invocation, const char *path,
 				       struct profile *profile)
@@ -12,14 +24,51 @@ static struct unspool_error *add_input(struct invocation *invocation, const char
 		return pprof_input_read(path, &invocation->options, profile);
 	struct session *session;
 	struct unspool_error *err = invocation_open(invocation, path, &session);
-	if (!err)
-		err = pipeline_profile(session, profile);
+	if (err)
+		return err;
+	if ((profile->keeps_cpus || profile->most_slots) && session_has_trace(session) &&
+	    !session->options.has_itrace)
+		return error_usage("times and CPUs need samples: ask for them with --itrace=i1us");
+	profile_fit_slots(profile, filtered_duration(session));
+	err = pipeline_profile(session, profile);
 	if (err)
 		return err;
 	summary_add(&profile->summary, &session->summary);
 	invocation->options.jobs = session->options.jobs; // with the default filled in
 	invocation_close(invocation, session);
 	return NULL;
+}
+
+static struct unspool_error *add_base(struct invocation *invocation, const char *path,
+				      struct profile *profile)
+{
+	struct filter *filter = &invocation->options.filter, usual = *filter;
+	if (invocation->base_times.times_ns.count || invocation->base_times.time_shares.count) {
+		filter->times_ns = invocation->base_times.times_ns;
+		filter->time_shares = invocation->base_times.time_shares;
+	}
+	struct unspool_error *err = add_input(invocation, path, profile);
+	*filter = usual;
+	return err;
+}
+
+static bool has_weight(const call_forest *forest)
+{
+	vec_for_each(tree, forest) {
+		vec_for_each(node, &tree->nodes)
+			if (node->weight)
+				return true;
+	}
+	return false;
+}
+
+static struct unspool_error *shape(const struct invocation *invocation, struct profile *profile)
+{
+	bool had_weight = has_weight(&profile->trees);
+	struct unspool_error *err = profile_shape(profile, &invocation->shaping);
+	if (!err && had_weight && !has_weight(&profile->trees))
+		print_message("warning: no stack passes --focus, --ignore and --dsos");
+	return err;
 }
 
 static const char *measure_of(const struct profile_event *event)
@@ -48,13 +97,15 @@ struct unspool_error *profile_input_load(struct invocation *invocation, const ch
 					 struct profile *profile)
 {
 	invocation->has_base = base;
-	struct unspool_error *err = base ? add_input(invocation, base, profile) : NULL;
+	struct unspool_error *err = base ? add_base(invocation, base, profile) : NULL;
 	profile_make_base(profile);
 	for (size_t i = 0; !err && i < invocation->inputs.count; i++)
 		err = add_input(invocation, invocation->inputs.items[i], profile);
-	if (err || !base)
-		return err;
-	return check_base(profile, base);
+	if (!err && base)
+		err = check_base(profile, base);
+	if (!err && base && !profile_match_builds(profile))
+		err = error_no_memory();
+	return err ?: shape(invocation, profile);
 }
 
 struct unspool_error *profile_input_open_output(struct invocation *invocation, const char *base,

@@ -4,7 +4,7 @@
 #include "cli/command.h"
 #include "profile/profile.h"
 
-/** Adds up the inputs. `base` names what to compare them with, and may be NULL. */
+/** Adds up the inputs and shapes them. `base` names what to compare them with, and may be NULL. */
 struct unspool_error *profile_input_load(struct invocation *invocation, const char *base,
 					 struct profile *profile);
 

@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "cli/profile_input.h"
+#include "cli/report_views.h"
 #include "output/report/report.h"
 
 enum {
@@ -11,62 +12,57 @@ enum {
 	USUAL_LINES = 40,
 	USUAL_COLUMNS = 120,
 	PROMPT_LINES = 2,
+	USUAL_SLOTS = 20, // of time, so that they fit a screen
 };
 
 struct settings {
 	struct report_options report;
 	bool is_stdio;
+	uint64_t slot_ns;
+	const char *base_time;
+	double fail_over; // in percent; negative without a gate
 };
-
-static struct unspool_error *set_sort(void *field, const char *text)
-{
-	// The last five are perf's names.
-	static const char *const names[] = { "self",   "total",	  "calls",  "samples",	"name",
-					     "module", "command", "thread", "overhead", "symbol",
-					     "sym",    "dso",	  "comm",   NULL };
-	static const enum report_sort sorts[] = { SORT_SELF,	SORT_TOTAL,  SORT_COUNT,
-						  SORT_COUNT,	SORT_NAME,   SORT_MODULE,
-						  SORT_COMMAND, SORT_THREAD, SORT_SELF,
-						  SORT_SELF,	SORT_SELF,   SORT_MODULE,
-						  SORT_COMMAND };
-	unsigned index = 0;
-	struct unspool_error *err = option_choose(text, names, &index);
-	*(enum report_sort *)field = sorts[index];
-	return err;
-}
 
 static struct unspool_error *sort_by_total(void *field, UNUSED const char *text)
 {
-	return set_sort(field, "total");
+	*(enum report_sort *)field = SORT_TOTAL;
+	return NULL;
 }
 
 static struct unspool_error *sort_by_self(void *field, UNUSED const char *text)
 {
-	return set_sort(field, "self");
+	*(enum report_sort *)field = SORT_SELF;
+	return NULL;
 }
 
-static struct unspool_error *set_graph(void *field, const char *text)
+static struct unspool_error *set_slot(void *field, const char *text)
 {
-	static const char *const names[] = { "caller", "callee", "none", NULL };
-	unsigned index = 0;
-	struct unspool_error *err = option_choose(text, names, &index);
-	*(enum report_graph *)field = GRAPH_CALLER + index;
-	return err;
+	struct unspool_error *err = option_duration(field, text);
+	return err || *(uint64_t *)field ? err : error_usage("a slot has to last 1ns or more");
 }
 
 #define REPORT(member) offsetof(struct settings, report.member)
 
 static const struct command_option options[] = {
-	{ "sort", 's', "KEY", "self, total, calls or name; or add up by module, command or thread",
-	  set_sort, REPORT(sort) },
+	{ "sort", 's', "LIST", "what a row is, and the order of the rows: see above",
+	  report_set_sort, offsetof(struct settings, report) },
+	{ "time-quantum", 0, "TIME", "the slots of --sort time, such as 100ms", set_slot,
+	  offsetof(struct settings, slot_ns) },
 	{ "call-graph", 'g', "ORDER", "the tree: caller (top down), callee (bottom up) or none",
-	  set_graph, REPORT(graph) },
-	{ "focus", 0, "FUNCTION", "only FUNCTION: what calls it, and what it calls", option_string,
-	  REPORT(focus) },
+	  report_set_graph, offsetof(struct settings, report) },
 	{ "percent-limit", 0, "PERCENT", "show all that has this share, however long it gets",
 	  option_percent, REPORT(percent_limit) },
+	{ "format", 0, "FORMAT", "text, or for scripts json or csv", option_data_format,
+	  REPORT(format) },
 	{ "base", 0, "FILE", "show the change since this recording or profile", option_string,
 	  REPORT(base_title) },
+	{ "base-time", 0, "RANGES", "as --time, for the base alone", option_string,
+	  offsetof(struct settings, base_time) },
+	{ "normalise", 0, NULL, "scale the base to the same total, to compare shares", option_true,
+	  REPORT(normalises) },
+	{ "normalize", 0, NULL, NULL, option_true, REPORT(normalises) },
+	{ "fail-over", 0, "PERCENT", "exit with 4 if the total, or the focus, grew by more",
+	  option_growth, offsetof(struct settings, fail_over) },
 	{ "children", 0, NULL, NULL, sort_by_total, REPORT(sort) },
 	{ "no-children", 0, NULL, NULL, sort_by_self, REPORT(sort) },
 	{ "stdio", 0, NULL, "print as to a file, even on a terminal", option_true,
@@ -95,24 +91,77 @@ static void fit_terminal(struct report_options *report, int fd)
 		terminal && strcmp(terminal, "dumb") != 0 && !(no_colour && *no_colour);
 }
 
-static struct unspool_error *check_options(const struct report_options *report)
+static struct unspool_error *check_options(const struct settings *settings)
 {
+	const struct report_options *report = &settings->report;
 	bool wants_tree = report->graph == GRAPH_CALLER || report->graph == GRAPH_CALLEE;
-	if (report->sort >= SORT_MODULE && (report->focus || wants_tree))
-		return error_usage("--focus and --call-graph need a --sort that lists functions");
-	if (report->base_title && wants_tree)
+	if (wants_tree && !report_lists_functions(&report->keys))
+		return error_usage("--call-graph needs a --sort that lists functions alone");
+	if (wants_tree && report->base_title)
 		return error_usage("--base has no call tree; unspool flame --base draws one");
+	if (wants_tree && report->format != FORMAT_TEXT)
+		return error_usage("only text has a call tree; unspool export writes the stacks");
+	if (settings->slot_ns && !report_has_key(&report->keys, KEY_TIME))
+		return error_usage("--time-quantum needs --sort time");
+	if (!report->base_title &&
+	    (settings->base_time || report->normalises || settings->fail_over >= 0))
+		return error_usage("--base-time, --normalise and --fail-over need --base");
+	if (settings->fail_over >= 0 && report->normalises && !report->focus.count)
+		return error_usage("with --normalise the total cannot grow: --fail-over needs "
+				   "--focus, and rows of functions");
 	return NULL;
+}
+
+static struct unspool_error *load(struct invocation *invocation, const struct settings *settings,
+				  struct profile *profile)
+{
+	const struct report_keys *keys = &settings->report.keys;
+	profile->keeps_threads =
+		report_has_key(keys, KEY_THREAD) || report_has_key(keys, KEY_PROCESS);
+	profile->keeps_cpus = report_has_key(keys, KEY_CPU);
+	profile->keeps_lines = report_has_key(keys, KEY_LINE);
+	profile->slot_ns = settings->slot_ns;
+	profile->most_slots = report_has_key(keys, KEY_TIME) ? USUAL_SLOTS : 0;
+	// That is also what has a trace weighed instruction by instruction.
+	if (profile->keeps_lines && invocation->options.inlining == INLINE_DEFAULT)
+		invocation->options.inlining = INLINE_ON;
+	struct unspool_error *err =
+		settings->base_time ? filter_add_times(&invocation->base_times, settings->base_time)
+				    : NULL;
+	return err ? error_wrap(err, "--base-time")
+		   : profile_input_load(invocation, settings->report.base_title, profile);
+}
+
+static void apply_gate(struct invocation *invocation, const struct settings *settings,
+		       struct report_growth growth)
+{
+	double added = 100 * (double)(growth.after - growth.before);
+	if (settings->fail_over < 0 || !growth.event ||
+	    added <= settings->fail_over * (double)growth.before)
+		return;
+	const char *where = settings->report.focus.count || invocation->shaping.focus.count
+				    ? " in the focus"
+				    : "";
+	if (growth.before)
+		print_message("%s%s grew by %.2f%%, which is over %g%%", growth.event, where,
+			      added / (double)growth.before, settings->fail_over);
+	else
+		print_message("%s%s grew from nothing", growth.event, where);
+	invocation->status = STATUS_GREW;
 }
 
 static struct unspool_error *run(struct invocation *invocation, void *untyped)
 {
 	struct settings *settings = untyped;
 	struct report_options *report = &settings->report;
-	CLEANUP(profile_free)
-	struct profile profile = { .keeps_threads = report->sort == SORT_THREAD };
+	// Among functions the report focuses by itself, to show the focus as a share of the whole.
+	if (report_lists_functions(&report->keys)) {
+		report->focus = invocation->shaping.focus;
+		invocation->shaping.focus = (name_patterns){ 0 };
+	}
+	CLEANUP(profile_free) struct profile profile = { 0 };
 	struct output_file *file;
-	struct unspool_error *err = check_options(report) ?: profile_input_load(invocation, report->base_title, &profile) ?: profile_input_open_output(invocation, report->base_title, &file);
+	struct unspool_error *err = check_options(settings) ?: load(invocation, settings, &profile) ?: profile_input_open_output(invocation, report->base_title, &file);
 	if (err)
 		return err;
 	CLEANUP(buffer_free) struct buffer title = { 0 };
@@ -122,8 +171,17 @@ static struct unspool_error *run(struct invocation *invocation, void *untyped)
 	report->jobs = invocation->options.jobs;
 	if (file->is_terminal && !settings->is_stdio)
 		fit_terminal(report, file->fd);
-	CLEANUP(buffer_free) struct buffer text = { 0 };
-	return report_format(&profile, report, &text) ?: output_file_drain(file, &text);
+	CLEANUP(buffer_free) struct buffer text = { .failed = title.failed };
+	struct report_growth growth;
+	err = report_format(&profile, report, &text, &growth) ?: output_file_drain(file, &text);
+	if (!err)
+		apply_gate(invocation, settings, growth);
+	return err;
+}
+
+static void free_settings(void *untyped)
+{
+	vec_free(&((struct settings *)untyped)->report.focus);
 }
 
 const struct command report_command = {
@@ -132,17 +190,24 @@ const struct command report_command = {
 	.description =
 		"Self is a function's own work, and total includes what it calls. The report fits\n"
 		"one screen unless --percent-limit is given. -i may be repeated, and takes pprof\n"
-		"profiles too.",
+		"profiles too.\n\n"
+		"--sort orders by self, total, calls or name. It adds up by function, module,\n"
+		"srcline, command, pid, thread, cpu or time, or by several of those.",
 	.example = "unspool report\n"
 		   "unspool report --focus malloc\n"
-		   "unspool report --base before.data -i after.data",
+		   "unspool report --sort command,module\n"
+		   "unspool report --base before.data -i after.data --fail-over 5%",
 	.options = options,
 	.settings_size = sizeof(struct settings),
 	.default_settings =
-		&(const struct settings){ .report = { .percent_limit = -1,
+		&(const struct settings){ .fail_over = -1,
+					  .report = { .keys = { { KEY_FUNCTION }, 1 },
+						      .percent_limit = -1,
 						      .screen_lines = USUAL_LINES,
 						      .screen_columns = USUAL_COLUMNS } },
 	.input = READS_SEVERAL,
 	.takes_output = true,
+	.shapes_stacks = true,
 	.run = run,
+	.free_settings = free_settings,
 };

@@ -1,5 +1,7 @@
 #include "output/text_table.h"
 
+#include "profile/function_name.h"
+
 enum {
 	GUTTER = 2
 };
@@ -35,6 +37,31 @@ void text_add_fitted(struct buffer *out, const char *text, size_t width, const c
 		text = skip_characters(text, whole - (kept - kept / 2));
 	}
 	buffer_add_string(out, text);
+}
+
+void text_add_fitted_function(struct buffer *out, const char *name, size_t width,
+			      const char *ellipsis)
+{
+	if (text_width(name, strlen(name)) <= width)
+		return buffer_add_string(out, name);
+	struct word kept = name_qualified(name);
+	for (struct word inner; text_width(kept.text, kept.size) > width &&
+				(inner = name_without_outer_scope(kept)).size;)
+		kept = inner;
+	AUTO_FREE char *text = strndup(kept.text, kept.size);
+	out->failed |= !text;
+	text_add_fitted(out, text ?: "", width, ellipsis);
+}
+
+void text_add_duration(struct buffer *out, uint64_t ns)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	double value = (double)ns;
+	size_t unit = 0;
+	for (; value >= 999.95 && unit + 1 < ARRAY_SIZE(units); unit++)
+		value /= 1000;
+	int decimals = !unit ? 0 : value < 9.9995 ? 3 : value < 99.995 ? 2 : 1;
+	buffer_printf(out, "%.*f %s", decimals, value, units[unit]);
 }
 
 void text_add_grouped(struct buffer *out, uint64_t value)

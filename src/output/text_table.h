@@ -4,7 +4,7 @@
 #include "base/buffer.h"
 
 enum {
-	TABLE_COLUMN_LIMIT = 12
+	TABLE_COLUMN_LIMIT = 16
 };
 
 /** A zeroed table is empty. Write a cell's text to `cells`, then end the cell. */
@@ -33,6 +33,16 @@ size_t text_width(const char *text, size_t size);
 
 /** Appends the text, with `ellipsis` for its middle if it is wider than `width`. */
 void text_add_fitted(struct buffer *out, const char *text, size_t width, const char *ellipsis);
+
+/**
+ * The same for a function's name, of which the return type, the parameters and then the outer
+ * scopes give way first.
+ */
+void text_add_fitted_function(struct buffer *out, const char *name, size_t width,
+			      const char *ellipsis);
+
+/** Such as 850 ns, 12.35 ms or 1.235 s. */
+void text_add_duration(struct buffer *out, uint64_t ns);
 
 /** Such as 1,234,567. */
 void text_add_grouped(struct buffer *out, uint64_t value);

@@ -2,6 +2,7 @@
 
 #include "pipeline/recorded.h"
 #include "pipeline/trace/trace_run.h"
+#include "profile/profile.h"
 
 struct tally_sink {
 	struct sink sink;
@@ -90,7 +91,9 @@ static struct unspool_error *fill_tallies(struct session *session, const struct 
 	for (unsigned i = 0; i < session->options.jobs; i++)
 		if (!tally_init(&tallies[i], session, profile))
 			return error_no_memory();
-	struct tally_sink sink = { .sink = { .sample = add_to_tally, .wants_stacks = true },
+	struct tally_sink sink = { .sink = { .sample = add_to_tally,
+					     .wants_stacks = true,
+					     .wants_times = profile->slot_ns },
 				   .tallies = tallies };
 	if (!pipeline_choose_samples(session, &sink.kind))
 		return trace_tally(session, tallies);

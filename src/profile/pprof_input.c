@@ -286,7 +286,7 @@ static bool add_location(struct importer *importer, const Pprof__Location *locat
 
 static struct profile_root owner_of(struct importer *importer, const Pprof__Sample *sample)
 {
-	struct profile_root root = { .command = "", .pid = -1, .tid = -1 };
+	struct profile_root root = { .command = "", .pid = -1, .tid = -1, .cpu = -1 };
 	for (size_t i = 0; i < sample->n_label; i++) {
 		const char *key = string_at(importer, sample->label[i]->key);
 		if (!strcmp(key, PPROF_COMMAND))

@@ -141,7 +141,12 @@ uint32_t profile_add_root(struct profile *profile, struct profile_root root)
 {
 	if (!profile->keeps_threads)
 		root.pid = root.tid = -1;
-	uint32_t key[] = { own(profile, &root.command), root.event, root.pid, root.tid };
+	if (!profile->keeps_cpus)
+		root.cpu = -1;
+	uint32_t key[] = {
+		own(profile, &root.command), root.event,	root.pid, root.tid, root.cpu,
+		root.slot_start_ns >> 32,    root.slot_start_ns
+	};
 	if (!key[0] || !root.event)
 		return 0;
 	uint32_t number = intern_bytes(&profile->root_keys, key, sizeof(key));
@@ -156,6 +161,19 @@ uint32_t profile_add_marker(struct profile *profile, uint32_t flag)
 	struct profile_function function = { .name = marker_name(flag) };
 	struct profile_frame frame = { profile_add_function(profile, function), flag, .file = "" };
 	return profile_add_frame(profile, frame);
+}
+
+void profile_fit_slots(struct profile *profile, uint64_t duration_ns)
+{
+	if (profile->slot_ns || !profile->most_slots)
+		return;
+	uint64_t least = duration_ns / profile->most_slots, power = 1;
+	while (power <= least / 10)
+		power *= 10;
+	profile->slot_ns = power * (least <= power	 ? 1
+				    : least <= 2 * power ? 2
+				    : least <= 5 * power ? 5
+							 : 10);
 }
 
 bool profile_add_tree(struct profile *profile, struct call_tree *tree)

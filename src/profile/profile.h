@@ -48,14 +48,20 @@ struct profile_frame {
 struct profile_root {
 	const char *command;
 	uint32_t event;
-	int32_t pid, tid; // -1 if unknown, and without `keeps_threads`
+	int32_t pid, tid;	// -1 if unknown, and without `keeps_threads`
+	int32_t cpu;		// -1 if unknown, and without `keeps_cpus`
+	uint64_t slot_start_ns; // a multiple of the profile's `slot_ns`; 0 without that, or without
+				// times
 };
 
 typedef VEC(struct call_tree) call_forest;
 
 /** A zeroed profile is empty. Set the options before adding to it. */
 struct profile {
-	bool keeps_lines, keeps_threads;
+	bool keeps_lines, keeps_threads, keeps_cpus;
+	uint64_t slot_ns;	 // if set, each slot of time of this length has roots of its own
+	uint32_t most_slots;	 // or if this is, profile_fit_slots() sets the length
+	bool has_matched_builds; // see builds.h
 
 	/** The profile is their sum. A root's label is a root, and any other node's a frame. */
 	call_forest trees;
@@ -97,6 +103,9 @@ uint32_t profile_reflag_frame(struct profile *profile, uint32_t frame, uint32_t 
 
 /** The frame for FRAME_TRUNCATED or FRAME_LOST. */
 uint32_t profile_add_marker(struct profile *profile, uint32_t flag);
+
+/** Picks a round length, once, so that a recording of this duration has about `most_slots`. */
+void profile_fit_slots(struct profile *profile, uint64_t duration_ns);
 
 /** Takes the tree over, even when it fails for lack of memory. */
 bool profile_add_tree(struct profile *profile, struct call_tree *tree);

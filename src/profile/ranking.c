@@ -45,7 +45,7 @@ int order_events(const void *context, uint32_t a, uint32_t b)
 	       COMPARE(events[a].counting, events[b].counting);
 }
 
-static int order_modules(const void *context, uint32_t a, uint32_t b)
+int order_modules(const void *context, uint32_t a, uint32_t b)
 {
 	const struct profile_module *modules = ((const struct profile *)context)->modules.items;
 	if (a == b || !a || !b)
@@ -82,5 +82,5 @@ int order_roots(const void *context, uint32_t a, uint32_t b)
 {
 	const struct profile_root *roots = ((const struct profile *)context)->roots.items;
 	return strcmp(roots[a].command, roots[b].command) ?: COMPARE(roots[a].pid, roots[b].pid) ?:
-	       COMPARE(roots[a].tid, roots[b].tid) ?: order_events(context, roots[a].event, roots[b].event);
+	       COMPARE(roots[a].tid, roots[b].tid) ?: COMPARE(roots[a].slot_start_ns, roots[b].slot_start_ns) ?: COMPARE(roots[a].cpu, roots[b].cpu) ?: order_events(context, roots[a].event, roots[b].event);
 }

@@ -17,7 +17,7 @@ bool ranking_make(struct ranking *ranking, size_t end, ranking_order *order, con
 void ranking_free(struct ranking *ranking);
 
 /** Each of these takes a profile as its context, and ranks no two parts as equal. */
-ranking_order order_events, order_functions, order_frames_and_causes, order_roots;
+ranking_order order_events, order_modules, order_functions, order_frames_and_causes, order_roots;
 
 /** The same, except that frames which are inferred for different causes are equal. */
 ranking_order order_frames;

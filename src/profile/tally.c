@@ -32,6 +32,8 @@ static bool add_slots(struct tally *tally, size_t count)
 bool tally_init(struct tally *tally, const struct session *session, const struct profile *profile)
 {
 	*tally = (struct tally){ .keeps_threads = profile->keeps_threads,
+				 .keeps_cpus = profile->keeps_cpus,
+				 .slot_ns = profile->slot_ns,
 				 .naming = session_naming(session) |
 					   (profile->keeps_lines ? NAME_LINES : 0) };
 	return add_slots(tally, 1 << TALLY_WINDOW_BITS) &&
@@ -88,13 +90,17 @@ uint32_t tally_other_child(struct tally *tally, uint32_t parent, enum tally_kind
 static bool same_owner(const struct tally_owner *a, const struct tally_owner *b)
 {
 	return !strcmp(a->comm, b->comm) && a->event == b->event && a->is_exact == b->is_exact &&
-	       a->sample_kind == b->sample_kind;
+	       a->sample_kind == b->sample_kind && a->cpu == b->cpu &&
+	       a->slot_start_ns == b->slot_start_ns;
 }
 
-static uint32_t root_of(struct tally *tally, struct tally_owner owner)
+static uint32_t root_of(struct tally *tally, struct tally_owner owner, uint64_t time_ns)
 {
+	owner.cpu = tally->keeps_cpus ? owner.cpu : -1;
+	owner.slot_start_ns = tally->slot_ns ? time_ns - time_ns % tally->slot_ns : 0;
 	// Owners that share a thread and a name collide, and move on to the next key.
-	uint64_t key = XXH3_64bits(owner.comm, strlen(owner.comm));
+	uint64_t key = XXH3_64bits(owner.comm, strlen(owner.comm)) + owner.slot_start_ns +
+		       ((uint64_t)owner.cpu << 36);
 	// Samples of threads that the profile will not tell apart share one tree.
 	uint32_t thread = owner.is_exact || tally->keeps_threads ? owner.thread->index : 0, number;
 	while ((number = table_get(&tally->owner_numbers, key, thread)) &&
@@ -112,8 +118,10 @@ static uint32_t root_of(struct tally *tally, struct tally_owner owner)
 uint32_t tally_root(struct tally *tally, const struct context *context,
 		    const struct perf_event *event)
 {
-	return root_of(tally, (struct tally_owner){ context->thread, context->comm, event,
-						    .is_exact = true });
+	return root_of(tally,
+		       (struct tally_owner){ context->thread, context->comm, event,
+					     .is_exact = true, .cpu = -1 },
+		       0);
 }
 
 /** The function, if the profile will say no more about the place than that. Else NULL. */
@@ -208,8 +216,9 @@ void tally_sample(struct tally *tally, const struct sample *sample)
 	if (sample->kind == SAMPLE_NOTE)
 		return;
 	const struct context *context = sample->context;
-	uint32_t node = root_of(tally, (struct tally_owner){ context->thread, context->comm,
-							     sample->event, false, sample->kind });
+	struct tally_owner owner = { context->thread, context->comm, sample->event,
+				     .sample_kind = sample->kind, .cpu = sample->cpu };
+	uint32_t node = root_of(tally, owner, sample->time_ns);
 	struct frame own;
 	const struct frame *frames;
 	uint32_t count = sample_stack(sample, &own, &frames);

@@ -43,6 +43,8 @@ struct tally_owner {
 	const struct perf_event *event;
 	bool is_exact;		      // weighed by replaying a trace, not by samples
 	enum sample_kind sample_kind; // otherwise
+	int32_t cpu;		      // -1 unless the profile keeps it
+	uint64_t slot_start_ns;
 };
 
 /** What the key of a TALLY_ADDRESS indexes. */
@@ -63,8 +65,9 @@ struct tally {
 	VEC(struct tally_place) places;
 	struct table owner_numbers, place_numbers;
 	struct tally_last_stack *last_stacks; // by thread; NULL until a sample comes
-	bool keeps_threads;
-	unsigned naming; // what the profile will make of an address
+	bool keeps_threads, keeps_cpus;
+	uint64_t slot_ns; // as the profile's
+	unsigned naming;  // what the profile will make of an address
 	bool failed;
 };
 

@@ -105,8 +105,9 @@ static struct profile_event describe_event(const struct merge *merge,
 static uint32_t add_root(struct merge *merge, const struct tally_owner *owner)
 {
 	struct profile_event event = describe_event(merge, owner);
-	struct profile_root root = { owner->comm, profile_add_event(merge->profile, event),
-				     owner->thread->pid, owner->thread->tid };
+	struct profile_root root = { owner->comm,	 profile_add_event(merge->profile, event),
+				     owner->thread->pid, owner->thread->tid,
+				     owner->cpu,	 owner->slot_start_ns };
 	return profile_add_root(merge->profile, root);
 }
 

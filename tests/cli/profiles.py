@@ -1,5 +1,6 @@
 """For the tests of profiles: made-up pprof files, and readers of folded stacks and reports."""
 import gzip
+import json
 import random
 import re
 import subprocess
@@ -101,6 +102,10 @@ def report_rows(*args, part=1):
     """The cells of each row in one of the report's parts, which blank lines set apart."""
     lines = unspool("report", *args).stdout.split("\n\n")[part].splitlines()[1:]
     return [re.split(r" {2,}", line.strip()) for line in lines if "--percent-limit" not in line]
+
+
+def report_data(*args):
+    return json.loads(unspool("report", "--format", "json", *args).stdout)
 
 
 def report_sums(*args):

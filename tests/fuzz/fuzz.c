@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "output/info.h"
+#include "output/info/info.h"
 #include "output/inject/inject.h"
 #include "output/script/script.h"
 #include "pipeline/pipeline.h"

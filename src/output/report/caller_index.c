@@ -41,7 +41,7 @@ static bool add_links(struct caller_index *index, const call_forest *forest,
 		for (uint32_t i = place->node; i && !table_get(&numbers, i, place->tree);
 		     i = nodes[i].parent) {
 			uint64_t name = nodes[i].parent
-						? map->of_frame[nodes[i].label]
+						? map->frames.ranks[nodes[i].label]
 						: (uint64_t)command_ranks[nodes[i].label] << 32;
 			if (!table_set(&numbers, i, place->tree, index->links.count) ||
 			    !vec_push(&index->links, (struct link){ place->tree, i, name }))

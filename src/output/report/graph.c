@@ -148,7 +148,7 @@ static const char *name_of(struct drawing *drawing, uint32_t index)
 	drawing->name.size = 0;
 	if (entry->row)
 		page_add_function(drawing->page, &drawing->name,
-				  drawing->page->rows.members[entry->row], SIZE_MAX);
+				  page_function(drawing->page, entry->row), SIZE_MAX);
 	else
 		page_add_command(&drawing->name,
 				 drawing->page->profile->roots.items[entry->command].command);
@@ -167,7 +167,7 @@ static void add_names(struct drawing *drawing, const struct line *line, size_t r
 	const char *ellipsis = drawing->page->glyphs->ellipsis;
 	struct buffer *out = drawing->page->out;
 	if (line->first == line->last) {
-		text_add_fitted(out, name_of(drawing, line->first), room, ellipsis);
+		text_add_fitted_function(out, name_of(drawing, line->first), room, ellipsis);
 		return;
 	}
 	size_t step = width_of(arrow(drawing)), gap = step + width_of(ellipsis);
@@ -182,13 +182,13 @@ static void add_names(struct drawing *drawing, const struct line *line, size_t r
 		if (used > names_room + (entries[from].parent == second ? gap : 0))
 			break;
 	}
-	text_add_fitted(out, name_of(drawing, line->first), head_room, ellipsis);
+	text_add_fitted_function(out, name_of(drawing, line->first), head_room, ellipsis);
 	if (from != second)
 		buffer_printf(out, "%s%s", arrow(drawing), ellipsis);
 	for (;; from = entries[from].first_child) {
 		buffer_add_string(out, arrow(drawing));
-		text_add_fitted(out, name_of(drawing, from), from == line->last ? tail_room : room,
-				ellipsis);
+		text_add_fitted_function(out, name_of(drawing, from),
+					 from == line->last ? tail_room : room, ellipsis);
 		if (from == line->last)
 			return;
 	}

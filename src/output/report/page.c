@@ -1,12 +1,12 @@
 #include "output/report/page.h"
 
 #include "output/escape.h"
+#include "profile/function_name.h"
 
 enum {
 	LEAST_ROOM = 24,
-	LONGEST_TEMPLATE_ARGUMENTS = 16, // in bytes, with their brackets
-	/** Time is shown in milliseconds once the whole is this long. */
-	MILLISECONDS_FROM_NS = 100 * 1000 * 1000,
+	/** A unit of time is used once the whole is so many of it. */
+	LEAST_UNITS = 100,
 };
 
 void page_cell_text(struct text_table *table, const char *text, bool is_number)
@@ -26,15 +26,29 @@ static bool weighs_time(const struct report_page *page)
 	return !strcmp(page->event->unit, "nanoseconds");
 }
 
-static bool shows_milliseconds(const struct report_page *page)
+struct time_unit {
+	const char *name;
+	uint64_t ns;
+};
+
+/** A report that is not for the screen may be read by a script, and has only ns and ms. */
+static struct time_unit time_unit_of(const struct report_page *page)
 {
-	return weighs_time(page) && page->totals.weight >= MILLISECONDS_FROM_NS;
+	static const struct time_unit units[] = {
+		{ "ns", 1 }, { "us", 1000 }, { "ms", 1000000 }, { "s", NS_PER_SECOND }
+	};
+	size_t step = page->fits_screen ? 1 : 2, index = 0;
+	while (index + step < ARRAY_SIZE(units) &&
+	       page->totals.weight >= LEAST_UNITS * units[index + step].ns)
+		index += step;
+	return units[index];
 }
 
 void page_cell_weight(const struct report_page *page, struct text_table *table, uint64_t weight)
 {
-	if (shows_milliseconds(page)) {
-		uint64_t hundredths = (weight + 5000) / 10000;
+	uint64_t hundredth = weighs_time(page) ? time_unit_of(page).ns / 100 : 0;
+	if (hundredth) {
+		uint64_t hundredths = (weight + hundredth / 2) / hundredth;
 		text_add_grouped(&table->cells, hundredths / 100);
 		buffer_add_char(&table->cells, '.');
 		buffer_add_decimal(&table->cells, hundredths % 100, 2, '0');
@@ -47,7 +61,7 @@ void page_cell_weight(const struct report_page *page, struct text_table *table, 
 const char *page_weight_heading(const struct report_page *page)
 {
 	if (weighs_time(page))
-		return shows_milliseconds(page) ? "ms" : "ns";
+		return time_unit_of(page).name;
 	if (strcmp(page->event->unit, "count") != 0)
 		return page->event->unit;
 	return strlen(page->event->name) <= strlen("instructions") ? page->event->name : "events";
@@ -58,45 +72,15 @@ void page_add_command(struct buffer *out, const char *command)
 	escape_text(out, *command ? command : "[unnamed]");
 }
 
-/** Any other bracket is an operator, or starts a Rust type that is the heart of the name. */
-static bool opens_arguments(const char *name, const char *at)
-{
-	ptrdiff_t word = strlen("operator");
-	return *at == '<' && at > name && at[-1] != '<' && at[-1] != ':' &&
-	       (at - name < word || strncmp(at - word, "operator", word) != 0);
-}
-
-static const char *find_closing_bracket(const char *at)
-{
-	for (size_t depth = 0; *at; at++) {
-		depth += *at == '<';
-		if (*at == '>' && at[-1] != '-' && !--depth)
-			return at;
-	}
-	return NULL;
-}
-
 void page_add_function(const struct report_page *page, struct buffer *out, uint32_t function,
 		       size_t width)
 {
 	CLEANUP(buffer_free) struct buffer escaped = { 0 }, brief = { 0 };
 	escape_text(&escaped, page->profile->functions.items[function].name);
-	const char *name = buffer_string(&escaped), *rest = name;
-	for (const char *at = name; page->fits_screen && *at; at++) {
-		if (!opens_arguments(name, at))
-			continue;
-		const char *end = find_closing_bracket(at);
-		if (!end)
-			break;
-		if (end - at >= LONGEST_TEMPLATE_ARGUMENTS) {
-			buffer_add(&brief, rest, at + 1 - rest);
-			buffer_add_string(&brief, page->glyphs->ellipsis);
-			rest = end;
-		}
-		at = end;
-	}
-	buffer_add_string(&brief, rest);
-	text_add_fitted(out, buffer_string(&brief), width, page->glyphs->ellipsis);
+	if (page->fits_screen)
+		name_add_without_templates(&brief, buffer_string(&escaped), page->glyphs->ellipsis);
+	text_add_fitted_function(out, buffer_string(page->fits_screen ? &brief : &escaped), width,
+				 page->glyphs->ellipsis);
 	out->failed |= escaped.failed || brief.failed;
 }
 

@@ -6,115 +6,11 @@
 
 enum {
 	LEAST_PART_LINES = 4,
-	MOST_CANDIDATES = 6, // that a message about an unclear --focus lists
+	DATA_VERSION = 1,
 };
 
 static const struct glyphs ascii = { "...", " > ", " < ", "|-", "`-", "| " };
 static const struct glyphs unicode = { "…", " → ", " ← ", "├ ", "└ ", "│ " };
-
-static int order_function_names(const void *context, uint32_t a, uint32_t b)
-{
-	const struct profile_function *functions =
-		((const struct profile *)context)->functions.items;
-	return strcmp(functions[a].name, functions[b].name);
-}
-
-static const char *path_of(const struct profile *profile, uint32_t function)
-{
-	uint32_t module = profile->functions.items[function].module;
-	return module ? profile->modules.items[module].path : "";
-}
-
-static int order_module_paths(const void *profile, uint32_t a, uint32_t b)
-{
-	return strcmp(path_of(profile, a), path_of(profile, b));
-}
-
-static int order_commands(const void *context, uint32_t a, uint32_t b)
-{
-	const struct profile_root *roots = ((const struct profile *)context)->roots.items;
-	return strcmp(roots[a].command, roots[b].command);
-}
-
-static int order_threads(const void *context, uint32_t a, uint32_t b)
-{
-	const struct profile_root *roots = ((const struct profile *)context)->roots.items;
-	return order_commands(context, a, b) ?: COMPARE(roots[a].pid, roots[b].pid) ?: COMPARE(roots[a].tid, roots[b].tid);
-}
-
-static bool map_rows(struct report_page *page)
-{
-	const struct profile *profile = page->profile;
-	enum report_sort sort = page->options->sort;
-	bool by_root = sort > SORT_MODULE;
-	// A base is often another build, so only the names of its functions can match.
-	ranking_order *order = page->options->base_title ? order_function_names : order_functions;
-	if (sort >= SORT_MODULE)
-		order = sort == SORT_MODULE    ? order_module_paths
-			: sort == SORT_COMMAND ? order_commands
-					       : order_threads;
-	struct row_map *map = &page->map;
-	*map = (struct row_map){ .profile = profile,
-				 .of_frame = calloc(profile->frames.count + 1, sizeof(uint32_t)),
-				 .of_root = calloc(profile->roots.count + 1, sizeof(uint32_t)) };
-	if (!map->of_frame || !map->of_root ||
-	    !ranking_make(&page->commands, profile->roots.count, order_commands, profile) ||
-	    !ranking_make(&page->rows, by_root ? profile->roots.count : profile->functions.count,
-			  order, profile))
-		return false;
-	map->count = page->rows.count;
-	for (size_t i = 1; by_root && i < profile->roots.count; i++)
-		map->of_root[i] = page->rows.ranks[i];
-	for (size_t i = 1; !by_root && i < profile->frames.count; i++)
-		map->of_frame[i] = page->rows.ranks[profile->frames.items[i].function];
-	// Of functions that share a row, the one to show must not depend on their numbers.
-	for (size_t i = 1; !by_root && i < profile->functions.count; i++) {
-		uint32_t *member = &page->rows.members[page->rows.ranks[i]];
-		if (order_functions(profile, i, *member) > 0)
-			*member = i;
-	}
-	return true;
-}
-
-static bool matches_focus(const struct report_page *page, uint32_t row, bool exactly)
-{
-	const char *name = page_function(page, row)->name, *wanted = page->options->focus;
-	if (exactly)
-		return !strcmp(name, wanted);
-	CLEANUP(buffer_free) struct buffer shown = { 0 };
-	page_add_function(page, &shown, page->rows.members[row], SIZE_MAX);
-	return strcasestr(name, wanted) || strcasestr(buffer_string(&shown), wanted);
-}
-
-/** Marks the functions of one name, in whichever modules. */
-static struct unspool_error *find_focus(struct report_page *page)
-{
-	page->focus = calloc(page->rows.count + 1, sizeof(*page->focus));
-	if (!page->focus)
-		return error_no_memory();
-	CLEANUP(buffer_free) struct buffer candidates = { 0 };
-	const char *last = NULL;
-	size_t names = 0;
-	for (int exactly = 1; exactly >= 0 && !names; exactly--) {
-		for (uint32_t row = 1; row <= page->rows.count; row++) {
-			page->focus[row] = matches_focus(page, row, exactly);
-			const char *name = page_function(page, row)->name;
-			if (!page->focus[row] || name == last)
-				continue;
-			last = name;
-			if (names++ < MOST_CANDIDATES)
-				buffer_printf(&candidates, "%s%s", names > 1 ? ", " : "", name);
-		}
-	}
-	if (!names)
-		return error_format("--focus: no function named like '%s' is on any stack",
-				    page->options->focus);
-	if (names > 1)
-		return error_usage("--focus: %zu functions are named like '%s': %s%s", names,
-				   page->options->focus, buffer_string(&candidates),
-				   names > MOST_CANDIDATES ? ", ..." : "");
-	return NULL;
-}
 
 static void add_heading(const struct report_page *page, const char *title,
 			const struct report_totals *totals)
@@ -124,12 +20,17 @@ static void add_heading(const struct report_page *page, const char *title,
 	escape_text(out, title);
 	buffer_add_string(out, ": ");
 	page_set_style(page, STYLE_HEADING);
-	text_add_grouped(out, totals->weight);
-	buffer_add_char(out, ' ');
-	if (strcmp(event->unit, "count") != 0) {
-		escape_text(out, event->unit);
-		buffer_add_string(out, " of ");
+	bool is_time = !strcmp(event->unit, "nanoseconds");
+	if (is_time && page->fits_screen) {
+		text_add_duration(out, totals->weight);
+	} else {
+		text_add_grouped(out, totals->weight);
+		if (strcmp(event->unit, "count") != 0) {
+			buffer_add_char(out, ' ');
+			escape_text(out, event->unit);
+		}
 	}
+	buffer_add_string(out, strcmp(event->unit, "count") != 0 ? " of " : " ");
 	escape_text(out, event->name);
 	page_set_style(page, STYLE_PLAIN);
 	if (event->counting != COUNTS_NOTHING) {
@@ -137,6 +38,9 @@ static void add_heading(const struct report_page *page, const char *title,
 		text_add_amount(out, totals->count,
 				event->counting == COUNTS_CALLS ? "call" : "sample");
 	}
+	if (totals == &page->base && page->options->normalises && totals->weight)
+		buffer_printf(out, ", scaled below by %.3g",
+			      (double)page->whole / (double)totals->weight);
 	if (totals == &page->totals && page->base.weight)
 		buffer_printf(out, ", %+.2f%%",
 			      100 * ((double)totals->weight / (double)page->base.weight - 1));
@@ -155,7 +59,7 @@ static size_t count_lines(const struct buffer *text)
 static void add_parts(struct report_page *page, size_t lines)
 {
 	enum report_graph graph = page->options->graph;
-	bool has_trees = page_lists_functions(page) && !page->base.rows &&
+	bool has_trees = report_lists_functions(&page->options->keys) && !page->base.rows &&
 			 page->totals.has_callers && graph != GRAPH_NONE;
 	bool goes_up =
 		has_trees && (graph == GRAPH_CALLEE || (graph == GRAPH_DEFAULT && page->focus));
@@ -175,92 +79,160 @@ static void add_parts(struct report_page *page, size_t lines)
 	}
 }
 
+/** The one name that the focus means, or else its patterns. */
 static void add_focus_line(const struct report_page *page)
 {
-	uint64_t weight = 0;
 	const char *name = NULL;
-	for (uint32_t row = 1; row <= page->rows.count; row++) {
-		weight += page->totals.rows[row].self;
-		name = page->focus[row] ? page_function(page, row)->name : name;
+	bool is_one = true;
+	for (size_t i = 1; i < page->profile->functions.count; i++) {
+		if (!page->focus[i])
+			continue;
+		is_one &= !name || name == page->profile->functions.items[i].name;
+		name = page->profile->functions.items[i].name;
 	}
-	text_add_percent(page->out, weight, page->totals.weight);
+	text_add_percent(page->out, page->totals.focused_weight, page->totals.weight);
 	buffer_add_string(page->out, " of it is in or below ");
-	escape_text(page->out, name);
+	const name_patterns *patterns = &page->options->focus;
+	for (size_t i = 0; i < (is_one ? 1 : patterns->count); i++) {
+		buffer_add_string(page->out, i ? " or " : "");
+		escape_text(page->out, is_one ? name : patterns->items[i]);
+	}
+	if (page->base.focused_weight)
+		buffer_printf(page->out, ", %+.2f%%",
+			      100 * ((double)page->totals.focused_weight /
+					     (double)page->base.focused_weight -
+				     1));
 	buffer_add_char(page->out, '\n');
 }
 
-static bool add_page(struct report_page *page, uint32_t event, size_t lines)
+static void add_page(struct report_page *page, size_t lines)
 {
+	bool compares = page->base.rows;
+	if (compares)
+		add_heading(page, page->options->base_title, &page->base);
+	add_heading(page, page->options->title, &page->totals);
+	if (page->focus)
+		add_focus_line(page);
+	CLEANUP(buffer_free) struct buffer qualities = { 0 };
+	page_add_qualities(page, &qualities);
+	size_t other_lines = 1 + compares + !!page->focus + count_lines(&qualities);
+	add_parts(page, MAX(lines, other_lines) - other_lines);
+	buffer_add(page->out, qualities.bytes, qualities.size);
+	page->out->failed |= qualities.failed;
+}
+
+static void note_growth(const struct report_page *page, struct report_growth *most)
+{
+	struct report_growth own = { page->event->name, page->base.focused_weight,
+				     page->totals.focused_weight };
+	if (own.after > own.before &&
+	    (!most->event ||
+	     (double)own.after * (double)most->before > (double)most->after * (double)own.before))
+		*most = own;
+}
+
+/** Makes the page's sums those of an event, or of nothing for 0. False when out of memory. */
+static bool turn_to_event(struct report_page *page, uint32_t event, struct report_growth *growth)
+{
+	static const struct profile_event none = { .name = "", .unit = "" };
 	const struct profile *profile = page->profile;
 	const struct report_options *options = page->options;
 	bool compares = profile_has_event(profile, &profile->base_trees, event);
-	page->event = &profile->events.items[event];
+	page->event = event ? &profile->events.items[event] : &none;
 	page->map.event = event;
-	bool ok = report_totals_make(&page->totals, &profile->trees, &page->map, page->focus,
-				     options->jobs) &&
-		  (!compares || report_totals_make(&page->base, &profile->base_trees, &page->map,
-						   page->focus, options->jobs));
-	if (ok) {
-		uint64_t whole = compares ? page->base.weight : page->totals.weight;
-		page->least_weight =
-			(uint64_t)ceil((double)whole * MAX(options->percent_limit, 0) / 100);
-		if (compares)
-			add_heading(page, options->base_title, &page->base);
-		add_heading(page, options->title, &page->totals);
-		if (page->focus)
-			add_focus_line(page);
-		CLEANUP(buffer_free) struct buffer qualities = { 0 };
-		page_add_qualities(page, &qualities);
-		size_t other_lines = 1 + count_lines(&qualities) + compares + !!page->focus;
-		add_parts(page, MAX(lines, other_lines) - other_lines);
-		buffer_add(page->out, qualities.bytes, qualities.size);
-		ok = !qualities.failed;
-	}
 	report_totals_free(&page->totals);
 	report_totals_free(&page->base);
-	return ok;
+	if (!report_totals_make(&page->totals, &profile->trees, &page->map, page->focus,
+				options->jobs) ||
+	    (compares && !report_totals_make(&page->base, &profile->base_trees, &page->map,
+					     page->focus, options->jobs)))
+		return false;
+	if (compares && options->normalises)
+		report_totals_scale(&page->base, page->map.count, page->totals.weight);
+	if (compares)
+		note_growth(page, growth);
+	page->whole = compares && !options->normalises ? page->base.weight : page->totals.weight;
+	page->least_weight =
+		(uint64_t)ceil((double)page->whole * MAX(options->percent_limit, 0) / 100);
+	return true;
+}
+
+static bool format_text(struct report_page *page, struct report_growth *growth)
+{
+	const struct profile *profile = page->profile;
+	size_t events = 0;
+	for (uint32_t event = 0; (event = profile_next_event(profile, event));)
+		events++;
+	if (!events) {
+		escape_text(page->out, page->options->title);
+		buffer_add_string(page->out, ": no samples and no traced instructions to report\n");
+	}
+	CLEANUP(buffer_free) struct buffer causes = { 0 };
+	report_add_causes(&profile->summary, &causes);
+	size_t other_lines = count_lines(&causes) + (events ? events - 1 : 0);
+	size_t lines = MAX(page->options->screen_lines, other_lines) - other_lines;
+	for (uint32_t event = 0, done = 0; (event = profile_next_event(profile, event)); done++) {
+		if (done)
+			buffer_add_char(page->out, '\n');
+		if (!turn_to_event(page, event, growth))
+			return false;
+		add_page(page, lines / MAX(events, 1));
+	}
+	buffer_add(page->out, causes.bytes, causes.size);
+	return !causes.failed;
+}
+
+static bool format_data(struct report_page *page, struct report_growth *growth)
+{
+	struct data_writer data;
+	data_open(&data, page->out, page->options->format, DATA_VERSION);
+	uint32_t event = profile_next_event(page->profile, 0);
+	if (!turn_to_event(page, event, growth))
+		return false;
+	page_add_data(page, &data);
+	data_open_list(&data, "other_events");
+	while (event && (event = profile_next_event(page->profile, event))) {
+		if (!turn_to_event(page, event, growth))
+			return false;
+		data_open_object(&data, NULL);
+		page_add_data(page, &data);
+		data_close_object(&data);
+	}
+	data_close_list(&data);
+	report_add_causes_as_data(&page->profile->summary, &data);
+	data_close(&data);
+	return true;
 }
 
 static void page_free(struct report_page *page)
 {
-	ranking_free(&page->rows);
+	report_totals_free(&page->totals);
+	report_totals_free(&page->base);
+	row_map_free(&page->map);
 	ranking_free(&page->commands);
-	free(page->map.of_frame);
-	free(page->map.of_root);
 	free(page->focus);
 }
 
 struct unspool_error *report_format(const struct profile *profile,
-				    const struct report_options *options, struct buffer *out)
+				    const struct report_options *options, struct buffer *out,
+				    struct report_growth *growth)
 {
+	bool is_text = options->format == FORMAT_TEXT;
 	CLEANUP(page_free)
 	struct report_page page = { .profile = profile,
 				    .options = options,
 				    .glyphs = options->is_utf8 ? &unicode : &ascii,
 				    .out = out,
-				    .fits_screen = options->percent_limit < 0 };
-	if (!map_rows(&page))
-		return error_no_memory();
-	struct unspool_error *err = options->focus ? find_focus(&page) : NULL;
+				    .fits_screen = is_text && options->percent_limit < 0 };
+	*growth = (struct report_growth){ 0 };
+	struct unspool_error *err =
+		options->focus.count
+			? profile_find_functions(profile, &options->focus, false, &page.focus)
+			: NULL;
 	if (err)
-		return err;
-	size_t events = 0;
-	for (uint32_t event = 0; (event = profile_next_event(profile, event));)
-		events++;
-	if (!events) {
-		escape_text(out, options->title);
-		buffer_add_string(out, ": no samples and no traced instructions to report\n");
-	}
-	CLEANUP(buffer_free) struct buffer causes = { 0 };
-	report_add_causes(&profile->summary, &causes);
-	size_t other_lines = count_lines(&causes) + (events ? events - 1 : 0);
-	size_t lines = MAX(options->screen_lines, other_lines) - other_lines;
-	for (uint32_t event = 0, done = 0; (event = profile_next_event(profile, event)); done++) {
-		if (done)
-			buffer_add_char(out, '\n');
-		if (!add_page(&page, event, lines / events))
-			return error_no_memory();
-	}
-	buffer_add(out, causes.bytes, causes.size);
-	return causes.failed ? error_no_memory() : NULL;
+		return error_wrap(err, "--focus");
+	bool ok = row_map_make(&page.map, profile, options) &&
+		  ranking_make(&page.commands, profile->roots.count, order_commands, profile) &&
+		  (is_text ? format_text : format_data)(&page, growth);
+	return ok && !out->failed ? NULL : error_no_memory();
 }

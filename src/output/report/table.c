@@ -1,10 +1,5 @@
-// The report's table, with a row for each function, module, command or thread.
-#include "output/escape.h"
+// The report's table, with a row for each function, or for whatever else its keys tell apart.
 #include "output/report/page.h"
-
-enum {
-	MODULE_WIDTH = 18
-};
 
 static uint64_t distance(uint64_t a, uint64_t b)
 {
@@ -14,8 +9,7 @@ static uint64_t distance(uint64_t a, uint64_t b)
 /** What the row is sorted by. With a base, how far that has moved. */
 static uint64_t measure(const struct report_page *page, uint32_t row, enum report_sort sort)
 {
-	const struct row_totals none = { 0 }, *now = &page->totals.rows[row];
-	const struct row_totals *then = page->base.rows ? &page->base.rows[row] : &none;
+	const struct row_totals *now = &page->totals.rows[row], *then = page_base_row(page, row);
 	if (sort == SORT_TOTAL)
 		return distance(now->total, then->total);
 	return sort == SORT_COUNT ? distance(now->count, then->count)
@@ -25,7 +19,7 @@ static uint64_t measure(const struct report_page *page, uint32_t row, enum repor
 static bool ran(const struct report_page *page, uint32_t row)
 {
 	return page->totals.rows[row].total || page->totals.rows[row].count ||
-	       (page->base.rows && page->base.rows[row].total);
+	       page_base_row(page, row)->total;
 }
 
 static bool is_listed(const struct report_page *page, uint32_t row)
@@ -37,7 +31,7 @@ static bool is_listed(const struct report_page *page, uint32_t row)
 size_t page_count_rows(const struct report_page *page)
 {
 	size_t count = 0;
-	for (uint32_t row = 1; row <= page->rows.count; row++)
+	for (uint32_t row = 1; row <= page->map.count; row++)
 		count += ran(page, row);
 	return count;
 }
@@ -56,17 +50,43 @@ static int by_name(const void *a, const void *b)
 	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
 }
 
-static bool has_totals(const struct report_page *page)
+static int by_time(const void *left, const void *right, void *arg)
 {
-	return page->options->sort <= SORT_MODULE && page->totals.has_callers;
+	const struct report_page *page = arg;
+	const struct profile_root *roots = page->profile->roots.items;
+	const struct report_row *rows = page->map.rows.items;
+	return COMPARE(roots[rows[*(const uint32_t *)left].root].slot_start_ns,
+		       roots[rows[*(const uint32_t *)right].root].slot_start_ns)
+		       ?: heaviest_first(left, right, arg);
 }
 
-static const char *row_noun(const struct report_page *page)
+bool page_list_rows(const struct report_page *page, size_t most, row_list *rows)
 {
-	static const char *const nouns[] = {
-		[SORT_MODULE] = "Module", [SORT_COMMAND] = "Command", [SORT_THREAD] = "Thread"
-	};
-	return page_lists_functions(page) ? "Function" : nouns[page->options->sort];
+	for (uint32_t row = 1; row <= page->map.count; row++)
+		if (is_listed(page, row) && !vec_push(rows, row))
+			return false;
+	if (!rows->count)
+		return true;
+	qsort_r(rows->items, rows->count, sizeof(*rows->items), heaviest_first, (void *)page);
+	rows->count = MIN(rows->count, most);
+	if (page->options->sort == SORT_NAME)
+		vec_sort(rows, by_name);
+	else if (report_has_key(&page->options->keys, KEY_TIME))
+		qsort_r(rows->items, rows->count, sizeof(*rows->items), by_time, (void *)page);
+	return true;
+}
+
+static bool has_totals(const struct report_page *page)
+{
+	return page->map.frames.count && page->totals.has_callers;
+}
+
+/** A call is counted at its function's first instruction, which says nothing about a line. */
+static bool has_counts(const struct report_page *page)
+{
+	enum counting counting = page->event->counting;
+	return counting == COUNTS_SAMPLES ||
+	       (counting == COUNTS_CALLS && !report_has_key(&page->options->keys, KEY_LINE));
 }
 
 static void add_headings(const struct report_page *page, struct text_table *table)
@@ -81,12 +101,12 @@ static void add_headings(const struct report_page *page, struct text_table *tabl
 		page_cell_text(table, compares ? "Total change" : "Total", true);
 		page_cell_text(table, weight, true);
 	}
-	if (page->event->counting != COUNTS_NOTHING)
+	if (has_counts(page))
 		page_cell_text(table, page->event->counting == COUNTS_CALLS ? "Calls" : "Samples",
 			       true);
-	if (page_lists_functions(page))
-		page_cell_text(table, "Module", false);
-	page_cell_text(table, row_noun(page), false);
+	struct report_keys columns = page_columns(page);
+	for (unsigned i = 0; i < columns.count; i++)
+		page_cell_text(table, report_key_heading(columns.items[i]), false);
 	text_table_end_row(table);
 }
 
@@ -105,58 +125,31 @@ static void add_weight(const struct report_page *page, struct text_table *table,
 		return;
 	}
 	buffer_printf(&table->cells, now == then ? "%.2f%%" : "%+.2f%%",
-		      100 * ((double)now - (double)then) / (double)MAX(page->base.weight, 1));
+		      100 * ((double)now - (double)then) / (double)MAX(page->whole, 1));
 	text_table_end_number(table);
 	add_sign(table, now, then);
 	page_cell_weight(page, table, distance(now, then));
 }
 
-static void add_name(const struct report_page *page, struct text_table *table, uint32_t row)
-{
-	const struct profile *profile = page->profile;
-	uint32_t member = page->rows.members[row];
-	if (page_lists_functions(page)) {
-		const struct row_totals *totals = &page->totals.rows[row];
-		CLEANUP(buffer_free) struct buffer module = { 0 };
-		escape_text(&module,
-			    profile_module_name(profile, page_function(page, row)->module));
-		text_add_fitted(&table->cells, buffer_string(&module),
-				page->fits_screen ? MODULE_WIDTH : SIZE_MAX,
-				page->glyphs->ellipsis);
-		table->cells.failed |= module.failed;
-		text_table_end_text(table);
-		page_add_function(page, &table->cells, member, SIZE_MAX);
-		if (totals->seen_inlined && !totals->seen_real)
-			buffer_add_string(&table->cells, " (inlined)");
-	} else if (page->options->sort == SORT_MODULE) {
-		uint32_t module = page_function(page, row)->module;
-		escape_text(&table->cells,
-			    module ? profile->modules.items[module].path : UNKNOWN_NAME);
-	} else {
-		const struct profile_root *root = &profile->roots.items[member];
-		page_add_command(&table->cells, root->command);
-		if (page->options->sort == SORT_THREAD && root->tid >= 0)
-			buffer_printf(&table->cells, " %d/%d", root->pid, root->tid);
-	}
-	text_table_end_text(table);
-}
-
 static void add_row(const struct report_page *page, struct text_table *table, uint32_t row)
 {
-	const struct row_totals none = { 0 }, *now = &page->totals.rows[row];
-	const struct row_totals *then = page->base.rows ? &page->base.rows[row] : &none;
+	const struct row_totals *now = &page->totals.rows[row], *then = page_base_row(page, row);
 	add_weight(page, table, now->self, then->self);
 	if (page->base.rows)
 		page_cell_weight(page, table, then->self);
 	if (has_totals(page))
 		add_weight(page, table, now->total, then->total);
-	if (page->event->counting != COUNTS_NOTHING) {
+	if (has_counts(page)) {
 		if (page->base.rows)
 			add_sign(table, now->count, then->count);
 		text_add_grouped(&table->cells, distance(now->count, then->count));
 		text_table_end_number(table);
 	}
-	add_name(page, table, row);
+	struct report_keys columns = page_columns(page);
+	for (unsigned i = 0; i < columns.count; i++) {
+		page_add_key(page, &table->cells, row, columns.items[i], i + 1 == columns.count);
+		text_table_end_text(table);
+	}
 	text_table_end_row(table);
 }
 
@@ -166,7 +159,7 @@ static void add_remainder(const struct report_page *page, const uint32_t *shown,
 	if (!hidden)
 		return;
 	uint64_t self = 0;
-	for (uint32_t row = 1; row <= page->rows.count; row++)
+	for (uint32_t row = 1; row <= page->map.count; row++)
 		self += page->totals.rows[row].self;
 	for (size_t i = 0; i < count; i++)
 		self -= page->totals.rows[shown[i]].self;
@@ -186,16 +179,9 @@ static void add_remainder(const struct report_page *page, const uint32_t *shown,
 
 void page_add_table(struct report_page *page, size_t lines)
 {
-	AUTO_VEC(uint32_t) rows = { 0 };
-	for (uint32_t row = 1; row <= page->rows.count; row++)
-		if (is_listed(page, row) && !vec_push(&rows, row))
-			page->out->failed = true;
-	if (rows.count)
-		qsort_r(rows.items, rows.count, sizeof(*rows.items), heaviest_first, page);
-	if (page->fits_screen && rows.count + 1 > lines)
-		rows.count = lines - 2;
-	if (page->options->sort == SORT_NAME)
-		vec_sort(&rows, by_name);
+	AUTO_FREE row_list rows = { 0 };
+	bool overflows = page->fits_screen && page_count_rows(page) + 1 > lines;
+	page->out->failed |= !page_list_rows(page, overflows ? lines - 2 : SIZE_MAX, &rows);
 
 	CLEANUP(text_table_free) struct text_table table = { 0 };
 	add_headings(page, &table);
@@ -204,9 +190,12 @@ void page_add_table(struct report_page *page, size_t lines)
 	size_t room = page_room(page, text_table_indent(&table)), at = 0;
 	page_set_style(page, STYLE_HEADING);
 	bool is_heading = true;
+	struct report_keys columns = page_columns(page);
+	bool ends_in_function = columns.items[columns.count - 1] == KEY_FUNCTION;
 	for (const char *name; (name = text_table_print_row(&table, &at, page->out));
 	     is_heading = false) {
-		text_add_fitted(page->out, name, room, page->glyphs->ellipsis);
+		(ends_in_function ? text_add_fitted_function
+				  : text_add_fitted)(page->out, name, room, page->glyphs->ellipsis);
 		if (is_heading)
 			page_set_style(page, STYLE_PLAIN);
 		buffer_add_char(page->out, '\n');

@@ -5,7 +5,7 @@
 
 /** What a walk needs to know about a frame. */
 struct frame_facts {
-	uint32_t row;
+	uint32_t rank;
 	uint8_t quality; // enum quality
 	bool is_inlined, is_focus;
 };
@@ -40,14 +40,17 @@ static ALWAYS_INLINE void add_node(struct adder *adder, const struct call_node *
 	adder->count += node->count;
 }
 
-static void add_below(struct adder *shared, const struct frame_facts *facts,
+static void add_below(struct adder *shared, const struct addition *addition,
 		      const struct call_tree *tree, uint32_t root, uint64_t *subtrees)
 {
 	struct adder adder = *shared;
+	const struct frame_facts *facts = addition->facts;
+	uint32_t root_rank = addition->map->roots.ranks[tree->nodes.items[root].label];
 	for (struct tree_walk walk = tree_walk_below(tree, root); tree_walk_next(&walk);) {
 		const struct call_node *node = &walk.nodes[walk.at];
 		struct frame_facts frame = facts[node->label];
-		struct open_row *row = &adder.rows[frame.row];
+		struct open_row *row =
+			&adder.rows[row_map_find(addition->map, root_rank, frame.rank)];
 		if (walk.entering) {
 			subtrees[walk.at] = adder.weight;
 			adder.on_stack[frame.quality]++;
@@ -90,9 +93,10 @@ static struct unspool_error *add_tree(void *arg, size_t item, unsigned worker)
 			continue;
 		uint64_t weight_before = adder->weight, count_before = adder->count;
 		add_node(adder, &nodes[root]);
-		add_below(adder, addition->facts, tree, root, subtrees);
+		add_below(adder, addition, tree, root, subtrees);
 		subtrees[root] = adder->weight - weight_before;
-		struct row_totals *row = &adder->rows[map->of_root[nodes[root].label]].totals;
+		uint32_t own_row = map->frames.count ? 0 : map->roots.ranks[nodes[root].label];
+		struct row_totals *row = &adder->rows[own_row].totals;
 		row->self += subtrees[root];
 		row->total += subtrees[root];
 		row->count += adder->count - count_before;
@@ -131,9 +135,10 @@ bool report_totals_make(struct report_totals *totals, const call_forest *forest,
 	if (!totals->rows || !totals->subtrees || !facts || !adders)
 		return false;
 	for (size_t i = 1; i < profile->frames.count; i++) {
-		uint32_t flags = profile->frames.items[i].flags, row = map->of_frame[i];
-		facts[i] = (struct frame_facts){ row, quality_of(flags), flags & FRAME_INLINED,
-						 focus && focus[row] };
+		const struct profile_frame *frame = &profile->frames.items[i];
+		facts[i] = (struct frame_facts){ map->frames.ranks[i], quality_of(frame->flags),
+						 frame->flags & FRAME_INLINED,
+						 focus && focus[frame->function] };
 	}
 	struct addition addition = { totals, map, facts, adders, focus };
 	struct unspool_error *err =
@@ -142,9 +147,29 @@ bool report_totals_make(struct report_totals *totals, const call_forest *forest,
 		gather(totals, &adders[i], map->count);
 		free(adders[i].rows);
 	}
+	totals->focused_weight = focus ? 0 : totals->weight;
+	for (uint32_t row = 1; focus && row <= map->count; row++)
+		totals->focused_weight += totals->rows[row].self;
 	bool ok = !err;
 	error_free(err);
 	return ok;
+}
+
+static void scale(uint64_t *value, uint64_t by, uint64_t of)
+{
+	*value = (uint64_t)MIN((long double)*value * by / of + 0.5L, (long double)INT64_MAX);
+}
+
+void report_totals_scale(struct report_totals *totals, uint32_t row_count, uint64_t weight)
+{
+	if (!totals->weight)
+		return;
+	scale(&totals->focused_weight, weight, totals->weight);
+	for (uint32_t i = 1; i <= row_count; i++) {
+		scale(&totals->rows[i].self, weight, totals->weight);
+		scale(&totals->rows[i].total, weight, totals->weight);
+		scale(&totals->rows[i].count, weight, totals->weight);
+	}
 }
 
 void report_totals_free(struct report_totals *totals)

@@ -1,15 +1,7 @@
 // The sums behind a report: one walk over each tree of a profile, in parallel.
 #pragma once
 
-#include "profile/profile.h"
-
-/** Which row of the report each frame, or each root, counts toward. Rows count from 1. */
-struct row_map {
-	const struct profile *profile;
-	uint32_t event;
-	uint32_t *of_frame, *of_root; // by label; 0 for none
-	uint32_t count;
-};
+#include "output/report/rows.h"
 
 struct row_totals {
 	uint64_t self;
@@ -28,6 +20,7 @@ typedef VEC(struct place_in_tree) place_list;
 struct report_totals {
 	const call_forest *forest;
 	uint64_t weight, count;
+	uint64_t focused_weight;	   // at or below the focus; without one, all
 	uint64_t qualities[QUALITY_COUNT]; // the weight, by the quality of its stacks
 	bool has_callers;		   // some stack is more than one frame deep
 	struct row_totals *rows;
@@ -35,9 +28,13 @@ struct report_totals {
 };
 
 /**
- * With a `focus`, by row, only what runs at or below those rows counts toward `rows`. The other
+ * With a `focus`, by function, only what runs at or below those counts toward `rows`. The other
  * sums are always of the whole. False when out of memory.
  */
 bool report_totals_make(struct report_totals *totals, const call_forest *forest,
 			const struct row_map *map, const bool *focus, unsigned jobs);
+
+/** Scales the rows and the focus as if the whole had this weight. */
+void report_totals_scale(struct report_totals *totals, uint32_t row_count, uint64_t weight);
+
 void report_totals_free(struct report_totals *totals);

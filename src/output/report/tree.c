@@ -26,7 +26,7 @@ static struct tree_entry *weigh_place(struct brood *brood, struct place_in_tree 
 {
 	struct report_tree *tree = brood->tree;
 	const struct call_node *node = &nodes_of(tree, place.tree)[place.node];
-	uint32_t row = node->parent ? tree->map->of_frame[node->label] : 0;
+	uint32_t row = node->parent ? tree->map->frames.ranks[node->label] : 0;
 	uint32_t command = node->parent ? 0 : node->label;
 	uint32_t index = table_get(&brood->by_name, row, tree->command_ranks[command]);
 	if (!index) {
@@ -109,7 +109,8 @@ static bool add_starts(struct brood *brood, uint32_t index, uint32_t root)
 	struct tree_walk walk = tree_walk_below(&tree->totals->forest->items[index], root);
 	for (uint32_t depth = 0; tree_walk_next(&walk);) {
 		const struct call_node *node = &walk.nodes[walk.at];
-		if (tree->focus && !tree->focus[tree->map->of_frame[node->label]])
+		if (tree->focus &&
+		    !tree->focus[tree->map->profile->frames.items[node->label].function])
 			continue;
 		depth += walk.entering ? 1 : -1;
 		if (!walk.entering || (tree->direction == TREE_TO_CALLEES && depth > 1))

@@ -26,7 +26,7 @@ struct report_tree {
 	const struct report_totals *totals;
 	const struct row_map *map;
 	const uint32_t *command_ranks; // by root
-	const bool *focus;	       // by row; NULL for the whole profile
+	const bool *focus;	       // by function; NULL for the whole profile
 	enum tree_direction direction;
 	uint64_t least_weight;
 	size_t most_lines; // 0: no limit, and a line for each function
