@@ -49,6 +49,7 @@ const struct abi abi_x86_64 = {
 	.decode_call = decode_x86_call,
 	.call_size = 5,
 	.call_alignment = 1,
+	.frame_effect = x86_64_frame_effect,
 };
 
 const struct abi abi_i386 = {
@@ -63,6 +64,7 @@ const struct abi abi_i386 = {
 	.decode_call = decode_x86_call,
 	.call_size = 5,
 	.call_alignment = 1,
+	.frame_effect = i386_frame_effect,
 };
 
 const struct abi abi_arm64 = {
@@ -79,6 +81,7 @@ const struct abi abi_arm64 = {
 	.decode_call = decode_arm64_bl,
 	.call_size = 4,
 	.call_alignment = 4,
+	.frame_effect = arm64_frame_effect,
 };
 
 const struct abi abi_ppc64 = {

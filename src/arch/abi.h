@@ -1,7 +1,7 @@
 // How an architecture's registers are numbered and its stack frames are laid out.
 #pragma once
 
-#include "base/util.h"
+#include "arch/frame_effect.h"
 
 /** A register's slot is its DWARF number, but for these two. */
 enum {
@@ -33,6 +33,9 @@ struct abi {
 	/** Whether `call_size` bytes are a direct call, and how far from their start it goes. */
 	bool (*decode_call)(const uint8_t *code, bool big_endian, int64_t *distance);
 	uint8_t call_size, call_alignment;
+
+	/** NULL if the instructions of this architecture are not followed. */
+	struct frame_effect (*frame_effect)(const uint8_t *code, size_t size);
 };
 
 extern const struct abi abi_x86_64, abi_i386, abi_arm64, abi_ppc64, abi_s390x;

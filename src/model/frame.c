@@ -19,9 +19,21 @@ static const struct {
 				  "install the debug file, or build with "
 				  "-fasynchronous-unwind-tables" },
 	[DOUBT_LINK_REGISTER] = { "the caller comes from a link register that may be stale",
-				  "supply the binary with its unwind tables" },
+				  "supply the binary with its unwind tables, or a jitdump of JIT "
+				  "code" },
 	[DOUBT_LBR_STITCH] = { "the outer callers come from the LBR of an earlier sample",
 			       "record with --call-graph dwarf" },
+	[DOUBT_LBR_TARGET] = { "a sample in the kernel has only the LBR to name the user's "
+			       "function",
+			       "record with --call-graph dwarf" },
+	[DOUBT_SKIPPED_CALLER] = { "the call chain skips the caller of a function without a frame",
+				   "record with --call-graph dwarf" },
+	[DOUBT_MISSING_BINARY] = { "a frame pointer was followed through a binary that is missing",
+				   "supply it with --symfs or --buildid-dir" },
+	[DOUBT_JIT_CHAIN] = { "a call chain cannot be checked in JIT code that no jitdump holds",
+			      "record with --call-graph dwarf" },
+	[DOUBT_STACK_SEARCH] = { "the caller of JIT code was told from the words on the stack",
+				 "record a jitdump, if the runtime can write one" },
 };
 
 const char *doubt_text(enum doubt cause)

@@ -33,6 +33,17 @@ static const struct {
 	[UNWIND_INJECTED] = { "the stack was already cut short when inject wrote it",
 			      "read the original recording for the cause" },
 	[UNWIND_MAX_STACK] = { "the stack is deeper than --max-stack", "raise it" },
+	[UNWIND_BEYOND_ANY_COPY] = { "the callers lie beyond what the kernel can copy of the stack",
+				     "build with -fno-omit-frame-pointer, and record with "
+				     "--call-graph fp" },
+	[UNWIND_OTHER_STACK] = { "the callers are on another stack, as under sigaltstack or Go's "
+				 "system stack",
+				 "record with --call-graph fp; C needs -fno-omit-frame-pointer" },
+	[UNWIND_JIT_NO_FRAME_POINTER] = { "JIT code keeps no frame pointer",
+					  "run Java with -XX:+PreserveFramePointer; for other "
+					  "runtimes, record a jitdump with --call-graph dwarf" },
+	[UNWIND_JIT_PROLOGUE] = { "JIT code was sampled with its frame half made",
+				  "record with --call-graph dwarf" },
 };
 
 const char *unwind_stop_text(enum unwind_stop stop)

@@ -19,7 +19,7 @@ struct recorded {
 	struct session *session;
 	bool wants_stacks;
 	bool *keeps_event; // by index
-	struct unwind_history *history;
+	struct unwind_study *study;
 	struct recorded_worker *workers;
 	_Atomic uint64_t finished_bytes; // an estimate
 	_Atomic size_t released_until;
@@ -91,9 +91,8 @@ static struct unspool_error *study_samples(struct recorded *recorded)
 			return error_cancelled();
 		for (size_t i = first; i < first + count; i++) {
 			perf_sample_parse(recording, &recording->samples.items[i], &worker->parsed);
-			if (!unwinder_study(worker->unwinder,
-					    find_context(session->machine, worker),
-					    &worker->parsed))
+			if (!study_sample(worker->unwinder, find_context(session->machine, worker),
+					  &worker->parsed))
 				return error_no_memory();
 		}
 		recorded_finish_batch(recorded, first, count);
@@ -106,25 +105,26 @@ static struct unspool_error *prepare(struct recorded *recorded)
 	const struct session *session = recorded->session;
 	recorded->keeps_event = calloc(session->recording->events.count + 1, sizeof(bool));
 	recorded->workers = calloc(session->options.jobs, sizeof(*recorded->workers));
-	recorded->history = unwind_history_create(session->recording, session->machine,
-						  session->options.stitch_lbr);
-	if (!recorded->keeps_event || !recorded->workers || !recorded->history)
+	recorded->study = unwind_study_create(session->recording, session->machine, session->images,
+					      session->options.stitch_lbr);
+	if (!recorded->keeps_event || !recorded->workers || !recorded->study)
 		return error_no_memory();
 	for (unsigned i = 0; i < session->options.jobs; i++) {
 		struct recorded_worker *worker = &recorded->workers[i];
-		worker->unwinder = unwinder_create(session->machine, recorded->history);
+		worker->unwinder = unwinder_create(session->machine, recorded->study,
+						   &recorded->session->notices);
 		worker->branches = malloc(BRANCH_LIMIT * sizeof(*worker->branches));
 		if (!worker->unwinder || !worker->branches)
 			return error_no_memory();
 	}
-	if (session->options.stitch_lbr && !unwind_history_stitches(recorded->history))
+	if (session->options.stitch_lbr && !unwind_study_stitches(recorded->study))
 		notices_add(
 			&recorded->session->notices,
 			"%s: --stitch-lbr does nothing, since there are no LBR call stacks with a "
 			"hardware index; record with --call-graph lbr on Linux 5.7 or later",
 			session->recording->path);
 	struct unspool_error *err = choose_events(recorded);
-	if (!err && recorded->wants_stacks && unwind_history_is_needed(recorded->history))
+	if (!err && recorded->wants_stacks && unwind_study_is_needed(recorded->study))
 		err = study_samples(recorded);
 	return err;
 }
@@ -154,7 +154,7 @@ void recorded_destroy(struct recorded *recorded)
 		unwinder_destroy(worker->unwinder);
 		free(worker->branches);
 	}
-	unwind_history_destroy(recorded->history);
+	unwind_study_destroy(recorded->study);
 	free(recorded->workers);
 	free(recorded->keeps_event);
 	free(recorded);

@@ -1,10 +1,12 @@
-// Unwinds the recorded registers and copy of the stack by the CFI.
 #include "unwind/dwarf.h"
 
 #include "unwind/frame_edges.h"
-#include "unwind/sources.h"
+#include "unwind/signal_frames.h"
+#include "unwind/stack_search.h"
 
 #define PREFETCHED_BYTES 8192
+#define LARGEST_COPY 65000	// what is left of a record's 64 KB beside the sample's other fields
+#define LARGEST_STACK (8 << 20) // the usual limit
 
 static NOINLINE enum unwind_stop apply_rare_rule(const struct dwarf_walk *walk,
 						 const struct cfi_rule *rule, uint64_t cfa,
@@ -23,6 +25,8 @@ static NOINLINE enum unwind_stop apply_rare_rule(const struct dwarf_walk *walk,
 		    !stack_load(&walk->stack, *value, value))
 			return UNWIND_DUMP_ENDED;
 		return stop;
+	case CFI_ON_OTHER_STACK:
+		return UNWIND_OTHER_STACK;
 	case CFI_UNKNOWN_REGISTER:
 		return UNWIND_NO_REGISTERS;
 	default:
@@ -91,8 +95,12 @@ static ALWAYS_INLINE enum unwind_stop step_by_row(struct dwarf_walk *walk)
 	struct registers *registers = &walk->registers;
 	uint64_t cfa, return_address;
 	enum unwind_stop stop = find_cfa(walk, &cfa);
-	if (unlikely(stop || (stop = find_return_address(walk, cfa, &return_address))))
+	if (unlikely(stop))
 		return stop;
+	if (unlikely(stop = find_return_address(walk, cfa, &return_address))) {
+		walk->wanted_vaddr = cfa;
+		return stop;
+	}
 
 	// Rules read the callee's registers, so none is changed before all have been applied.
 	uint64_t values[SLOT_COUNT], restored = 0, lost = 0;
@@ -144,6 +152,50 @@ static bool load_registers(struct dwarf_walk *walk)
 	       register_is_known(&walk->registers, abi->sp);
 }
 
+/** Whether the step that has just been made ends where a caller would go on. */
+static bool has_found_caller(struct dwarf_walk *walk)
+{
+	uint64_t address = walk->registers.values[SLOT_PC];
+	struct place call = unwinder_locate_call(walk->unwinder, walk->abi, &address);
+	return call.mapping &&
+	       (call.precedes_entry || place_has_no_caller(&call) ||
+		(call.row && call.row->is_signal_frame) || place_may_end_call(walk->abi, &call));
+}
+
+/** Steps by a row that may be wrong. False, with nothing changed, if it proves to be. */
+static bool try_row(struct dwarf_walk *walk, const struct cfi_row *row, enum unwind_stop *stop)
+{
+	if (!row || row->abi != walk->abi)
+		return false;
+	struct registers before = walk->registers;
+	walk->place.row = row;
+	*stop = step_by_row(walk);
+	if (*stop ? *stop == UNWIND_DUMP_ENDED || *stop == UNWIND_OTHER_STACK
+		  : has_found_caller(walk))
+		return true;
+	walk->registers = before;
+	walk->place.row = NULL;
+	return false;
+}
+
+/** For code that has no CFI, or only that of a JIT compiler. */
+static NOINLINE enum unwind_stop step_with_checks(struct dwarf_walk *walk)
+{
+	struct unwinder *unwinder = walk->unwinder;
+	const struct place *place = &walk->place;
+	enum unwind_stop stop;
+	if (try_row(walk, place->row, &stop) ||
+	    try_row(walk, unwinder_code_row(unwinder, walk->abi, place, !walk->is_interrupted),
+		    &stop))
+		return stop;
+	// Most binaries keep no frame pointer, and following one through them would skip callers.
+	if (place_lacks_binary(place) && !image_is_vdso(place->mapping->image))
+		return UNWIND_NO_BINARY;
+	if (walk->is_interrupted && unwinder_has_no_frame(unwinder, place))
+		return step_from_call(walk);
+	return step_by_search(walk);
+}
+
 /** Leaves the caller's registers in the walk, and says whether a signal stopped the caller. */
 static ALWAYS_INLINE enum unwind_stop step(struct dwarf_walk *walk, bool *was_signal)
 {
@@ -154,9 +206,15 @@ static ALWAYS_INLINE enum unwind_stop step(struct dwarf_walk *walk, bool *was_si
 		*was_signal = true;
 		return stop;
 	}
-	if (unlikely(!row))
-		return step_without_cfi(walk);
+	if (unlikely(!row || row->needs_check))
+		return step_with_checks(walk);
 	return likely(row->abi == walk->abi) ? step_by_row(walk) : UNWIND_BAD_CFI;
+}
+
+/** The cause when a step leads to no caller. */
+static enum unwind_stop cause_of_bad_step(const struct dwarf_walk *walk)
+{
+	return walk->place.row && !walk->place.row->needs_check ? UNWIND_BAD_CFI : UNWIND_NO_CFI;
 }
 
 static enum unwind_stop walk_frames(struct dwarf_walk *walk)
@@ -167,36 +225,65 @@ static enum unwind_stop walk_frames(struct dwarf_walk *walk)
 	while (!unwinder_is_full(unwinder)) {
 		if (walk->is_interrupted)
 			walk->place.row = row_at_stop(unwinder, &walk->place);
-		const struct cfi_row *row = walk->place.row;
 		if (place_has_no_caller(&walk->place))
 			return UNWIND_COMPLETE;
 		uint64_t callee_sp = values[abi->sp];
 		bool was_signal;
 		walk->caller_flags = 0;
+		walk->skips_callers = false;
 		enum unwind_stop stop = step(walk, &was_signal);
 		if (was_signal) // a handler returns to the first instruction of its trampoline
 			unwinder->frames[unwinder->count - 1].flags &= ~FRAME_RETURN_ADDRESS;
 		if (stop)
 			return stop;
 		if (!values[SLOT_PC])
-			return row ? UNWIND_COMPLETE : UNWIND_NO_CFI;
+			return walk->place.row ? UNWIND_COMPLETE : UNWIND_NO_CFI;
 		// Every call but the innermost takes stack, which also rules out a loop.
 		if (unlikely(values[abi->sp] <= callee_sp) && !was_signal && !walk->is_interrupted)
-			return row ? UNWIND_BAD_CFI : UNWIND_NO_CFI;
+			return cause_of_bad_step(walk);
 
 		struct place caller =
 			was_signal ? unwinder_locate(unwinder, values[SLOT_PC])
 				   : unwinder_locate_call(unwinder, abi, &values[SLOT_PC]);
 		if (!caller.mapping)
-			return row ? UNWIND_BAD_CFI : UNWIND_NO_CFI;
+			return cause_of_bad_step(walk);
+		// No call led here: the address was put on the stack, as makecontext() does.
+		bool is_planted = !was_signal && caller.precedes_entry;
+		if (unlikely(walk->skips_callers))
+			unwinder_push(unwinder, 0, FRAME_LOST);
+		walk->is_interrupted = was_signal || is_planted;
 		unwinder_push(unwinder, values[SLOT_PC],
-			      walk->caller_flags | (was_signal ? 0 : FRAME_RETURN_ADDRESS));
+			      walk->caller_flags |
+				      (walk->is_interrupted ? 0 : FRAME_RETURN_ADDRESS));
 		if (!abi->has_link_register)
 			values[abi->ra] = values[SLOT_PC];
-		walk->place = caller;
-		walk->is_interrupted = was_signal;
+		walk->place =
+			unlikely(is_planted) ? unwinder_locate(unwinder, values[SLOT_PC]) : caller;
 	}
 	return UNWIND_MAX_STACK;
+}
+
+/** Tells apart the causes that have different remedies. */
+static enum unwind_stop refine_cause(struct dwarf_walk *walk, enum unwind_stop stop)
+{
+	const struct stack_copy *stack = &walk->stack;
+	if (unwinder_is_outermost(walk->unwinder, &walk->place))
+		return UNWIND_COMPLETE;
+	if (stop == UNWIND_NO_CFI && place_is_jit(&walk->place))
+		return UNWIND_JIT_NO_FRAME_POINTER;
+	if (stop != UNWIND_DUMP_ENDED && stop != UNWIND_BAD_CFI)
+		return stop;
+	uint64_t depth = walk->registers.values[walk->abi->sp] - stack->vaddr;
+	if (stop == UNWIND_DUMP_ENDED && walk->wanted_vaddr)
+		depth = MAX(depth, walk->wanted_vaddr - stack->vaddr);
+	if (depth > LARGEST_STACK)
+		return stop == UNWIND_DUMP_ENDED || walk->is_interrupted ? UNWIND_OTHER_STACK
+									 : stop;
+	// The kernel also stops copying at a page that is not in memory.
+	uint32_t asked = walk->unwinder->sample->event->attr.sample_stack_user;
+	bool is_all_there_is =
+		asked >= LARGEST_COPY || depth >= LARGEST_COPY || stack->size < asked;
+	return stop == UNWIND_DUMP_ENDED && is_all_there_is ? UNWIND_BEYOND_ANY_COPY : stop;
 }
 
 enum unwind_stop unwind_dwarf(struct unwinder *unwinder)
@@ -216,5 +303,5 @@ enum unwind_stop unwind_dwarf(struct unwinder *unwinder)
 		return UNWIND_NO_USER_PART;
 	unwinder_push(unwinder, pc, 0);
 	enum unwind_stop stop = walk_frames(&walk);
-	return stop && unwinder_is_outermost(unwinder, &walk.place) ? UNWIND_COMPLETE : stop;
+	return stop ? refine_cause(&walk, stop) : stop;
 }

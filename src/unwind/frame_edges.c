@@ -6,102 +6,24 @@ static struct cfi_row *make_row(struct unwinder *unwinder, const struct abi *abi
 				int32_t offset)
 {
 	struct cfi_row *row = &unwinder->corrected.row;
-	*row = (struct cfi_row){
-		.abi = abi, .cfa = { .kind = CFI_IS_REGISTER, .base = base, .offset = offset }
-	};
+	*row = (struct cfi_row){ .abi = abi, .cfa = cfi_in_register(base, offset) };
 	return row;
 }
 
-static struct cfi_rule saved_at(unsigned slot, int32_t offset)
+/** Where the window ends, the code seems to stop. */
+static struct frame_effect arm64_effect(const struct code_window *code, int index)
 {
-	return (struct cfi_rule){ .kind = CFI_AT_CFA, .slot = slot, .offset = offset };
+	bool is_inside = index >= code->first && index < code->end;
+	return is_inside ? arm64_frame_effect(code->at + 4 * index, 4)
+			 : (struct frame_effect){ .flow = FLOW_STOP };
 }
 
-/** What one arm64 instruction does to the frame. */
-struct effect {
-	enum {
-		EFFECT_NONE,
-		EFFECT_RETURN,
-		EFFECT_JUMP,
-		EFFECT_OTHER_BRANCH, // also where the code ends
-		EFFECT_LINK,	     // x29 = sp + offset
-		EFFECT_UNKNOWN_SP,
-		EFFECT_STORE_RECORD, // x29 and x30, at sp + offset
-		EFFECT_LOAD_RECORD,
-		EFFECT_LOAD_LINK, // x30 alone
-	} kind;
-	int32_t offset; // from the stack pointer as it was before
-	int32_t sp_change;
-};
-
-static int32_t signed_field(uint32_t word, unsigned low, unsigned bits)
+/** Whether it stores or loads the frame record: x29 and x30 together. */
+static bool moves_record(const struct frame_effect *effect, bool loads)
 {
-	return (int32_t)(word << (32 - low - bits)) >> (32 - bits);
-}
-
-static struct effect arm64_pair_effect(uint32_t word)
-{
-	bool is_vector = word >> 26 & 1, loads = word >> 22 & 1;
-	int32_t offset = signed_field(word, 15, 7) * (4 << (is_vector ? word >> 30 : word >> 31));
-	unsigned mode = word >> 23 & 3, first = word & 31, second = word >> 10 & 31;
-	const unsigned post_index = 1;
-	struct effect effect = { .offset = mode == post_index ? 0 : offset,
-				 .sp_change = mode & 1 ? offset : 0 };
-	if (is_vector || (first != 30 && second != 30))
-		return effect;
-	if (first == 29) {
-		effect.kind = loads ? EFFECT_LOAD_RECORD : EFFECT_STORE_RECORD;
-	} else if (loads) {
-		effect.kind = EFFECT_LOAD_LINK;
-		effect.offset += first == 30 ? 0 : 8;
-	}
-	return effect;
-}
-
-static struct effect arm64_branch_effect(uint32_t word)
-{
-	const uint32_t ret = 0xd65f03c0, retaa_or_retab = 0xd65f0bff, br = 0xd61f0000;
-	if (word == ret || (word & ~0x400U) == retaa_or_retab)
-		return (struct effect){ .kind = EFFECT_RETURN };
-	bool jumps = word >> 26 == 5 || (word & 0xfffffc1f) == br;
-	return (struct effect){ .kind = jumps ? EFFECT_JUMP : EFFECT_OTHER_BRANCH };
-}
-
-static struct effect arm64_effect(const struct code_window *code, int index)
-{
-	uint32_t word;
-	if (!window_word(code, index, false, &word))
-		return (struct effect){ .kind = EFFECT_OTHER_BRANCH };
-	if ((word & 0x1c000000) == 0x14000000 && word >> 24 != 0xd5) // 0xd5: hints and barriers
-		return arm64_branch_effect(word);
-	bool from_sp = (word >> 5 & 31) == 31;
-	unsigned target = word & 31;
-	if ((word & 0xbf800000) == 0x91000000 && from_sp) { // add or sub, immediate
-		int32_t amount = (word >> 10 & 0xfff) << (word >> 22 & 1) * 12;
-		amount = word >> 30 & 1 ? -amount : amount;
-		return (struct effect){ target == 29 ? EFFECT_LINK : EFFECT_NONE, amount,
-					target == 31 ? amount : 0 };
-	}
-	if (target == 31 && ((word & 0xbf800000) == 0x91000000 || // the same, from elsewhere
-			     (word & 0xbfe00000) == 0x8b200000 || // add or sub, extended register
-			     (word & 0xff800000) == 0x92000000))  // and, immediate
-		return (struct effect){ .kind = EFFECT_UNKNOWN_SP };
-	if ((word & 0x3a000000) == 0x28000000 && from_sp)
-		return arm64_pair_effect(word);
-	bool loads_link = (word & 0xfec0001f) == 0xf840001e && from_sp;
-	struct effect effect = { .kind = loads_link ? EFFECT_LOAD_LINK : EFFECT_NONE };
-	if ((word & 0x3b200400) == 0x38000400 && from_sp) // one register, with write-back
-		effect.sp_change = signed_field(word, 12, 9);
-	else if (loads_link)
-		effect.offset = word >> 24 & 1 ? (int32_t)(word >> 10 & 0xfff) * 8
-					       : signed_field(word, 12, 9);
-	return effect;
-}
-
-static bool is_branch(const struct effect *effect)
-{
-	return effect->kind == EFFECT_RETURN || effect->kind == EFFECT_JUMP ||
-	       effect->kind == EFFECT_OTHER_BRANCH;
+	return effect->transfer_count == 2 && effect->loads == loads &&
+	       effect->transfer_slots[0] == abi_arm64.fp &&
+	       effect->transfer_slots[1] == abi_arm64.ra;
 }
 
 /** For a row that knows of no frame: undoes what the code since the last branch has built. */
@@ -113,17 +35,20 @@ static const struct cfi_row *arm64_prologue(struct unwinder *unwinder,
 	int32_t size = 0, record = 0; // both count from the base register
 	bool is_linked = false, is_unknown = false;
 	for (int i = -1;; i--) {
-		struct effect effect = arm64_effect(code, i);
-		if (is_branch(&effect))
+		struct frame_effect effect = arm64_effect(code, i);
+		if (effect.flow != FLOW_NEXT)
 			break;
-		if (effect.sp_change > 0 || effect.kind == EFFECT_LOAD_RECORD)
+		if (effect.sp_source) {
+			is_unknown = true;
+			continue;
+		}
+		if (effect.sp_change > 0 || moves_record(&effect, true))
 			return given;
 		size -= effect.sp_change;
-		is_unknown |= effect.kind == EFFECT_UNKNOWN_SP;
-		if (effect.kind == EFFECT_STORE_RECORD)
-			record = size + effect.offset;
-		if (effect.kind == EFFECT_LINK) {
-			size = -effect.offset;
+		if (moves_record(&effect, false))
+			record = size + effect.transfer_offset;
+		if (effect.fp_source == POINTER_OTHER) {
+			size = -effect.fp_change;
 			is_linked = true;
 			is_unknown = false;
 		}
@@ -132,7 +57,7 @@ static const struct cfi_row *arm64_prologue(struct unwinder *unwinder,
 		return given;
 	struct cfi_row *row = make_row(unwinder, abi, is_linked ? abi->fp : abi->sp, size);
 	row->keeps_frame_pointer = is_linked;
-	row->rules[0] = saved_at(abi->fp, record - size);
+	row->rules[0] = cfi_saved_at(abi->fp, record - size);
 	row->rule_count = is_linked;
 	return row;
 }
@@ -140,9 +65,9 @@ static const struct cfi_row *arm64_prologue(struct unwinder *unwinder,
 static bool arm64_has_loaded_record(const struct code_window *code)
 {
 	for (int i = -1;; i--) {
-		struct effect effect = arm64_effect(code, i);
-		if (is_branch(&effect) || effect.kind == EFFECT_LOAD_RECORD)
-			return effect.kind == EFFECT_LOAD_RECORD;
+		struct frame_effect effect = arm64_effect(code, i);
+		if (effect.flow != FLOW_NEXT || moves_record(&effect, true))
+			return moves_record(&effect, true);
 	}
 }
 
@@ -152,27 +77,32 @@ static const struct cfi_row *arm64_look_ahead(struct unwinder *unwinder,
 					      const struct cfi_row *given)
 {
 	const struct abi *abi = given->abi;
-	struct effect effect, load = { .kind = EFFECT_NONE };
-	int32_t size = 0;
-	for (int i = 0; effect = arm64_effect(code, i), !is_branch(&effect); i++) {
-		if (effect.kind == EFFECT_LINK && given->cfa.kind == CFI_IS_REGISTER)
+	struct frame_effect effect;
+	int32_t size = 0, link_offset = 0; // both count from the stack pointer as it is
+	bool loads_link = false, loads_record = false;
+	for (int i = 0; effect = arm64_effect(code, i), effect.flow == FLOW_NEXT; i++) {
+		if (effect.fp_source == POINTER_OTHER && given->cfa.kind == CFI_IS_REGISTER)
 			return make_row(unwinder, abi, given->cfa.base, given->cfa.offset);
-		if (effect.kind == EFFECT_UNKNOWN_SP || effect.sp_change < 0)
+		if (effect.sp_source || effect.sp_change < 0)
 			return given;
-		if (effect.kind == EFFECT_LOAD_RECORD || effect.kind == EFFECT_LOAD_LINK)
-			load = (struct effect){ effect.kind, size + effect.offset, 0 };
+		for (int word = 0; effect.loads && word < effect.transfer_count; word++) {
+			if (effect.transfer_slots[word] != abi->ra)
+				continue;
+			link_offset = size + effect.transfer_offset + 8 * word;
+			loads_link = true;
+			loads_record = moves_record(&effect, true);
+		}
 		size += effect.sp_change;
 	}
-	bool is_tail_call = effect.kind == EFFECT_JUMP &&
-			    (load.kind == EFFECT_LOAD_RECORD || arm64_has_loaded_record(code));
-	if (effect.kind != EFFECT_RETURN && !is_tail_call)
+	bool is_tail_call = (effect.flow == FLOW_JUMP || effect.flow == FLOW_INDIRECT_JUMP) &&
+			    (loads_record || arm64_has_loaded_record(code));
+	if (effect.flow != FLOW_RETURN && !is_tail_call)
 		return given;
 	struct cfi_row *row = make_row(unwinder, abi, abi->sp, size);
-	if (load.kind == EFFECT_LOAD_LINK)
-		row->return_address = saved_at(abi->ra, load.offset - size);
-	if (load.kind == EFFECT_LOAD_RECORD) {
-		row->return_address = saved_at(abi->ra, load.offset + 8 - size);
-		row->rules[row->rule_count++] = saved_at(abi->fp, load.offset - size);
+	if (loads_link)
+		row->return_address = cfi_saved_at(abi->ra, link_offset - size);
+	if (loads_record) {
+		row->rules[row->rule_count++] = cfi_saved_at(abi->fp, link_offset - 8 - size);
 		row->keeps_frame_pointer = given->keeps_frame_pointer;
 	}
 	return row;
@@ -236,7 +166,7 @@ const struct cfi_row *row_at_stop(struct unwinder *unwinder, const struct place 
 {
 	const struct cfi_row *row = place->row;
 	if (!row || place_has_no_caller(place) || !row->abi->has_link_register ||
-	    row->is_signal_frame)
+	    row->is_signal_frame || row->needs_check)
 		return row;
 	const struct abi *abi = row->abi;
 	if (abi == &abi_s390x) {

@@ -1,17 +1,18 @@
-// Checks the user part of the kernel's call chain against the CFI, and repairs or marks it.
+#include "unwind/frame_pointers.h"
+
 #include "unwind/frame_edges.h"
 #include "unwind/gap.h"
-#include "unwind/history.h"
 #include "unwind/leaf.h"
-#include "unwind/sources.h"
+#include "unwind/learned_callers.h"
+#include "unwind/study.h"
 
 struct chain_walk {
 	struct unwinder *unwinder;
 	const struct abi *abi;	     // NULL if the chain is not to be repaired
 	struct place last, previous; // of the outermost frame so far, and of its callee
 	bool last_is_leaf;
-	bool has_gap;  // the caller of `last` is not the next entry
-	bool has_junk; // entries since `last` were no return addresses
+	enum link link; // of `last`
+	bool has_junk;	// entries since `last` were no return addresses
 };
 
 /** perf numbers the events that it makes from a trace from this far above the trace's own. */
@@ -25,7 +26,7 @@ static bool is_made_from_trace(const struct perf_event *event)
 static const struct abi *find_abi(const struct unwinder *unwinder, const struct place *leaf)
 {
 	// These chains need not come from frame pointers: simpleperf unwinds as it records.
-	if (unwinder->history->recording->is_simpleperf ||
+	if (unwinder->study->recording->is_simpleperf ||
 	    is_made_from_trace(unwinder->sample->event))
 		return NULL;
 	if (leaf->row)
@@ -34,32 +35,91 @@ static const struct abi *find_abi(const struct unwinder *unwinder, const struct 
 	return (arch ?: machine_arch(unwinder->machine))->abi;
 }
 
+/** Whether the function that makes this call has linked its frame into the chain. */
+static enum link link_at_call(struct chain_walk *walk, struct place *call, bool is_call)
+{
+	const struct abi *abi = walk->abi;
+	// PowerPC's ABI makes every caller link its frame.
+	if (!abi || (abi->chain != CHAIN_FRAME_POINTER && abi->chain != CHAIN_FRAME_RECORD))
+		return LINK_MADE;
+	// The kernel's chain does not hold the function that a signal interrupted.
+	if (unlikely(!is_call))
+		return LINK_MISSING;
+	if (unlikely(!call->row))
+		call->row = unwinder_code_row(walk->unwinder, abi, call, true);
+	return link_by_row(call->row);
+}
+
+/** The marks for `call`, which comes next after code of which it is not known what frame it has. */
+static uint32_t check_unknown_link(struct chain_walk *walk, const struct place *call)
+{
+	struct unwinder *unwinder = walk->unwinder;
+	const struct place *callee = &walk->last;
+	const struct function *target =
+		place_is_jit(call)
+			? NULL
+			: place_call_target(walk->abi, unwinder->sample->big_endian, call);
+	if (target && target == place_function(callee))
+		return 0;
+	bool is_jit = place_is_jit(callee), is_leaf = walk->last_is_leaf;
+	// Compiled code calls a function of its own here, so the record belongs to that one.
+	bool is_refuted = target && call->row && !call->row->needs_check &&
+			  !(unwinder_traits(unwinder, target) & TRAIT_STUB);
+	if (is_refuted || (is_jit && learned_to_lack_frame_pointers(unwinder, callee) &&
+			   !(unwinder_traits_at(unwinder, callee) & TRAIT_HOTSPOT_INTERPRETER))) {
+		unwinder_push(unwinder, 0, FRAME_LOST);
+		return 0;
+	}
+	if (is_jit && is_leaf && learned_of_skip(unwinder, callee, call))
+		fill_gap(unwinder, walk->abi, callee, call, true);
+	if (is_jit || !callee->mapping)
+		return frame_inferred(DOUBT_JIT_CHAIN);
+	return frame_inferred(place_lacks_binary(callee) ? DOUBT_MISSING_BINARY
+							 : DOUBT_FRAME_POINTER);
+}
+
+static bool is_junk(struct chain_walk *walk, const struct place *call)
+{
+	const struct abi *abi = walk->abi;
+	// Junk leads to pointers to code as well, so after it only a proven call counts.
+	if (!call->mapping || (walk->has_junk && !place_code(call, 0, 1) && !place_is_jit(call)))
+		return true;
+	if (walk->link == LINK_UNKNOWN && walk->last_is_leaf && !walk->has_junk &&
+	    unwinder_hotspot_prologue(walk->unwinder, abi, &walk->last) == HOTSPOT_RAISES_FP)
+		return !learned_of_call(walk->unwinder, &walk->last, call);
+	if (!abi || abi->chain != CHAIN_FRAME_POINTER || place_has_no_caller(call) ||
+	    (call->row && call->row->is_signal_frame))
+		return false;
+	return (walk->link == LINK_MISSING || walk->has_junk) && !place_may_end_call(abi, call);
+}
+
 static void follow(struct chain_walk *walk, uint64_t return_address, uint32_t flags)
 {
 	struct unwinder *unwinder = walk->unwinder;
-	const struct abi *abi = walk->abi;
-	struct place call = unwinder_locate_call(unwinder, abi, &return_address);
-	if (unlikely(!call.mapping || walk->has_gap || walk->has_junk)) {
-		// Junk leads to pointers to code as well, so after it only a proven call counts.
-		if (!call.mapping || (abi && !may_follow_call(abi, &call)) ||
-		    (walk->has_junk && !place_code(&call, 0, 1))) {
+	struct place call = unwinder_locate_call(unwinder, walk->abi, &return_address);
+	if (unlikely(!call.mapping || walk->link != LINK_MADE || walk->has_junk)) {
+		if (is_junk(walk, &call)) {
 			walk->has_junk = true;
 			return;
 		}
 		if (walk->has_junk)
 			unwinder_push(unwinder, 0, FRAME_LOST);
+		else if (walk->link == LINK_MISSING)
+			fill_gap(unwinder, walk->abi, &walk->last, &call, walk->last_is_leaf);
 		else
-			fill_gap(unwinder, abi, &walk->last, &call, walk->last_is_leaf);
+			flags = check_unknown_link(walk, &call);
 	}
-	// A signal handler returns to the first instruction of its trampoline.
-	bool is_signal = call.row && call.row->is_signal_frame;
-	unwinder_push(unwinder, return_address, is_signal ? flags : flags | FRAME_RETURN_ADDRESS);
+	// A signal handler returns to the start of its trampoline, and a fiber to that of a
+	// routine.
+	if (unlikely(call.precedes_entry))
+		call = unwinder_locate(unwinder, return_address);
+	else if (likely(!call.row || !call.row->is_signal_frame))
+		flags |= FRAME_RETURN_ADDRESS;
+	unwinder_push(unwinder, return_address, flags);
+	walk->link = link_at_call(walk, &call, flags & FRAME_RETURN_ADDRESS);
 	walk->previous = walk->last;
 	walk->last = call;
 	walk->last_is_leaf = walk->has_junk = false;
-	// PowerPC's ABI makes every caller link its frame.
-	walk->has_gap = call.row && !call.row->keeps_frame_pointer && abi &&
-			(abi->chain == CHAIN_FRAME_POINTER || abi->chain == CHAIN_FRAME_RECORD);
 }
 
 /** The C library's start-up code may keep no frame pointers, and nothing is lost with it. */
@@ -73,7 +133,28 @@ static bool is_whole(const struct chain_walk *walk)
 	    (TRAIT_STARTS_THREAD | TRAIT_STARTS_PROGRAM | TRAIT_MAIN))
 		return true;
 	return last && !last->symbol &&
-	       (unwinder_traits(unwinder, place_function(&walk->previous)) & TRAIT_MAIN);
+	       (unwinder_traits_at(unwinder, &walk->previous) & TRAIT_MAIN);
+}
+
+static enum unwind_stop cause_of_end(const struct chain_walk *walk, enum chain_end end)
+{
+	struct unwinder *unwinder = walk->unwinder;
+	const struct place *last = &walk->last;
+	if (is_whole(walk))
+		return UNWIND_COMPLETE;
+	if (end == CHAIN_AT_LIMIT && !walk->has_junk)
+		return UNWIND_KERNEL_LIMIT;
+	if (place_lacks_binary(last))
+		return UNWIND_NO_BINARY;
+	if (!last->mapping && (unwinder->frames[0].flags & FRAME_KERNEL))
+		return UNWIND_NO_USER_PART; // in an exec, the registers are the old program's
+	if (place_is_jit(last) && !last->row)
+		return walk->last_is_leaf && !learned_to_lack_frame_pointers(unwinder, last)
+			       ? UNWIND_JIT_PROLOGUE
+			       : UNWIND_JIT_NO_FRAME_POINTER;
+	if (!last->mapping || (walk->has_junk && walk->link != LINK_MISSING))
+		return UNWIND_UNMAPPED;
+	return UNWIND_NO_FRAME_POINTER;
 }
 
 /** Without maps there is nothing to check a chain against. */
@@ -85,7 +166,7 @@ static enum unwind_stop push_unchecked(struct unwinder *unwinder, const struct c
 }
 
 enum unwind_stop unwind_frame_pointers(struct unwinder *unwinder, const struct chain *chain,
-				       bool at_limit)
+				       enum chain_end end)
 {
 	uint64_t ip = chain_entry(chain, 0);
 	unwinder_push(unwinder, ip, 0);
@@ -96,11 +177,13 @@ enum unwind_stop unwind_frame_pointers(struct unwinder *unwinder, const struct c
 	if (place_has_no_caller(&leaf))
 		return UNWIND_COMPLETE;
 	const struct abi *abi = find_abi(unwinder, &leaf);
+	// Go's tables do not say where in a prologue or an epilogue the frame pointer changes.
+	if (abi && (!leaf.row || leaf.row->is_go))
+		leaf.row = unwinder_code_row(unwinder, abi, &leaf, false) ?: leaf.row;
 	struct leaf_caller caller = find_leaf_caller(unwinder, abi, chain, &leaf);
-	struct chain_walk walk = { unwinder, abi, leaf, .last_is_leaf = true,
-				   .has_gap = caller.is_missing };
-	if (caller.link)
-		follow(&walk, caller.link, caller.link_flags);
+	struct chain_walk walk = { unwinder, abi, leaf, .last_is_leaf = true, .link = caller.link };
+	if (caller.return_address)
+		follow(&walk, caller.return_address, caller.flags);
 	for (size_t i = caller.next_entry; i < chain->count && !place_has_no_caller(&walk.last);
 	     i++) {
 		if (unwinder_is_full(unwinder))
@@ -108,16 +191,10 @@ enum unwind_stop unwind_frame_pointers(struct unwinder *unwinder, const struct c
 		if (chain_entry(chain, i))
 			follow(&walk, chain_entry(chain, i), 0);
 	}
-
-	if (is_whole(&walk))
-		return UNWIND_COMPLETE;
-	if (at_limit && !walk.has_junk)
-		return UNWIND_KERNEL_LIMIT;
-	if (place_lacks_binary(&walk.last))
-		return UNWIND_NO_BINARY;
-	if (!walk.last.mapping && (unwinder->frames[0].flags & FRAME_KERNEL))
-		return UNWIND_NO_USER_PART; // in an exec, the registers are the old program's
-	if (!walk.last.mapping || (walk.has_junk && !walk.has_gap))
-		return UNWIND_UNMAPPED;
-	return UNWIND_NO_FRAME_POINTER;
+	if (end != CHAIN_AT_SIGNAL)
+		return cause_of_end(&walk, end);
+	// The kernel leaves out the trampoline, so a handler without a frame is all of its part.
+	if (walk.has_junk || (walk.link == LINK_MISSING && chain->count > 1))
+		unwinder_push(unwinder, 0, FRAME_LOST);
+	return UNWIND_COMPLETE;
 }

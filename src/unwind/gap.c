@@ -1,6 +1,6 @@
 #include "unwind/gap.h"
 
-#include "unwind/history.h"
+#include "unwind/learned_callers.h"
 
 // What a search of a caller found, as a value in `call_sites`: this plus the call's position.
 enum {
@@ -8,23 +8,6 @@ enum {
 	SITE_SEVERAL,
 	SITE_AT
 };
-
-/** The function that a direct call at `offset` enters; NULL if there is no such call. */
-static const struct function *call_target(const struct unwinder *unwinder, const struct abi *abi,
-					  const struct mapping *mapping, uint64_t offset,
-					  const uint8_t *code)
-{
-	int64_t distance;
-	if (!abi->decode_call(code, unwinder->sample->big_endian, &distance))
-		return NULL;
-	uint64_t target = offset + distance;
-	if (target - mapping->offset >= mapping->end - mapping->start)
-		return NULL;
-	const struct function *function = image_function(mapping->image, target);
-	return function && function->is_bounded && target - function->start <= abi->local_entry
-		       ? function
-		       : NULL;
-}
 
 static const char *skip_prefix(const char *text, const char *prefix)
 {
@@ -55,8 +38,8 @@ static uint32_t search_caller(const struct unwinder *unwinder, const struct abi 
 	size = code ? MIN(MIN(size, caller->end - caller->start), INT32_MAX) : 0;
 	uint32_t found = SITE_NONE;
 	for (size_t at = 0; at + abi->call_size <= size; at += abi->call_alignment) {
-		const struct function *target =
-			call_target(unwinder, abi, mapping, caller->start + at, code + at);
+		const struct function *target = call_target(abi, unwinder->sample->big_endian,
+							    mapping, caller->start + at, code + at);
 		if (!target || (target != callee && !stub_leads_to(target, callee)))
 			continue;
 		if (found != SITE_NONE)
@@ -92,10 +75,7 @@ void fill_gap(struct unwinder *unwinder, const struct abi *abi, const struct pla
 {
 	const struct mapping *mapping = outer->mapping;
 	const struct function *function = place_function(callee);
-	int64_t to_call = 1 - abi->call_size;
-	const uint8_t *code = place_code(outer, to_call, abi->call_size);
-	const struct function *caller =
-		code ? call_target(unwinder, abi, mapping, outer->offset + to_call, code) : NULL;
+	const struct function *caller = place_call_target(abi, unwinder->sample->big_endian, outer);
 	// The frame was linked after all, by code whose CFI does not show it.
 	if (caller && caller == function && !is_leaf)
 		return;
@@ -105,31 +85,13 @@ void fill_gap(struct unwinder *unwinder, const struct abi *abi, const struct pla
 		found = find_call(unwinder, abi, mapping, caller, function);
 	if (caller && caller == function && found == SITE_NONE)
 		return;
-	uint64_t return_address = found < SITE_AT ? history_caller(unwinder, callee, outer) : 0;
+	uint64_t return_address = found < SITE_AT ? learned_caller(unwinder, callee, outer) : 0;
 	if (!return_address && found != SITE_NONE) {
 		// Of several calls none is named: the function's first byte stands for them.
 		uint64_t position = found == SITE_SEVERAL ? 1 : found - SITE_AT + abi->call_size;
 		return_address = mapping->start + (caller->start - mapping->offset) + position;
 	}
 	unwinder_push(unwinder, return_address,
-		      return_address ? FRAME_RETURN_ADDRESS | FRAME_INFERRED : FRAME_LOST);
-}
-
-/** Whether the bytes before `end` may be `call *operand`, which has 2 to 7 of them. */
-static bool ends_with_x86_indirect_call(const uint8_t *end)
-{
-	for (unsigned length = 2; length <= 7; length++)
-		if (*(end - length) == 0xff && (*(end - length + 1) & 0x38) == 0x10)
-			return true;
-	return false;
-}
-
-bool may_follow_call(const struct abi *abi, const struct place *call)
-{
-	const int longest_call = 7;
-	if (abi->chain != CHAIN_FRAME_POINTER || (call->row && call->row->is_signal_frame))
-		return true;
-	const uint8_t *code = place_code(call, 1 - longest_call, longest_call);
-	return !code || code[longest_call - 5] == 0xe8 ||
-	       ends_with_x86_indirect_call(code + longest_call);
+		      return_address ? FRAME_RETURN_ADDRESS | frame_inferred(DOUBT_SKIPPED_CALLER)
+				     : FRAME_LOST);
 }

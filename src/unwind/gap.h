@@ -9,6 +9,3 @@
  */
 void fill_gap(struct unwinder *unwinder, const struct abi *abi, const struct place *callee,
 	      const struct place *outer, bool is_leaf);
-
-/** False if the code before a return address is known, and is no call. */
-bool may_follow_call(const struct abi *abi, const struct place *call);

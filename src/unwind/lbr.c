@@ -1,6 +1,7 @@
-// The user stack from an LBR in call-stack mode: one entry for each call that has not returned.
-#include "unwind/history.h"
-#include "unwind/sources.h"
+#include "unwind/lbr.h"
+
+#include "unwind/stitch.h"
+#include "unwind/study.h"
 
 static bool reaches_outermost(struct unwinder *unwinder)
 {
@@ -16,7 +17,8 @@ enum unwind_stop unwind_lbr(struct unwinder *unwinder, const struct chain *chain
 	else if (chain_entry(chain, 0))
 		unwinder_push(unwinder, chain_entry(chain, 0), 0);
 	else // wrong if that function has made a tail call
-		unwinder_push(unwinder, perf_sample_branch(sample, 0).to, FRAME_INFERRED);
+		unwinder_push(unwinder, perf_sample_branch(sample, 0).to,
+			      frame_inferred(DOUBT_LBR_TARGET));
 
 	for (size_t i = 0; i < sample->branch_count && !unwinder_is_full(unwinder); i++) {
 		uint64_t call = perf_sample_branch(sample, i).from;
@@ -28,13 +30,13 @@ enum unwind_stop unwind_lbr(struct unwinder *unwinder, const struct chain *chain
 	// A ring that is not full proves nothing: calls that it has dropped do not come back.
 	if (reaches_outermost(unwinder))
 		return UNWIND_COMPLETE;
-	history_push_stitched(unwinder);
+	push_stitched_calls(unwinder);
 	if (reaches_outermost(unwinder))
 		return UNWIND_COMPLETE;
 	struct place last = unwinder_locate(unwinder, unwinder->frames[unwinder->count - 1].vaddr);
 	if (place_lacks_binary(&last))
 		return UNWIND_NO_BINARY;
 	bool could_stitch = sample->event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX &&
-			    !unwind_history_stitches(unwinder->history);
+			    !unwind_study_stitches(unwinder->study);
 	return could_stitch ? UNWIND_RING_OVERFLOWED : UNWIND_BEYOND_STITCHING;
 }

@@ -11,32 +11,25 @@ static bool is_in_same_function(struct unwinder *unwinder, const struct abi *abi
 static struct leaf_caller arm64_caller(struct unwinder *unwinder, const struct abi *abi,
 				       const struct chain *chain, const struct place *leaf)
 {
-	struct leaf_caller caller = { .next_entry = 1 };
 	const struct cfi_row *row = leaf->row;
-	if (row && row->keeps_frame_pointer)
+	struct leaf_caller caller = { .next_entry = 1, .link = link_by_row(row) };
+	if (!row && unwinder_has_no_frame(unwinder, leaf))
+		caller.link = LINK_MISSING;
+	uint64_t link = 0, next = chain_entry(chain, 1);
+	if (caller.link == LINK_MADE || !sample_register(unwinder->sample, abi, abi->ra, &link) ||
+	    !unwinder_locate_call(unwinder, abi, &link).mapping)
 		return caller;
-	bool is_certain = row || unwinder_has_no_frame(unwinder, abi, leaf);
-	uint64_t link = 0;
-	if (!sample_register(unwinder->sample, abi, abi->ra, &link) ||
-	    !unwinder_locate_call(unwinder, abi, &link).mapping) {
-		caller.is_missing = is_certain;
+	// Code that keeps no frame pointer saves x30 and then makes calls of its own.
+	bool is_unchanged =
+		row ? row->return_address.kind == CFI_UNCHANGED : caller.link == LINK_MISSING;
+	if (!is_unchanged && is_in_same_function(unwinder, abi, leaf, link))
 		return caller;
-	}
-	if (row) {
-		// Code that keeps no frame pointer saves x30 and then makes calls of its own.
-		caller.is_missing = !row->keeps_frame_pointer &&
-				    row->return_address.kind != CFI_UNCHANGED &&
-				    is_in_same_function(unwinder, abi, leaf, link);
-		caller.link = caller.is_missing ? 0 : link;
-		return caller;
-	}
-	uint64_t next = chain_entry(chain, 1);
+	if (caller.link == LINK_MISSING)
+		return (struct leaf_caller){ 1, link, 0, LINK_MADE };
 	unwinder_locate_call(unwinder, abi, &next);
-	if (is_certain || (link != next && !is_in_same_function(unwinder, abi, leaf, link))) {
-		caller.link = link;
-		caller.link_flags = is_certain ? 0 : FRAME_INFERRED;
-	}
-	return caller;
+	if (link == next)
+		return caller;
+	return (struct leaf_caller){ 1, link, frame_inferred(DOUBT_LINK_REGISTER), LINK_MADE };
 }
 
 /**
@@ -73,12 +66,13 @@ static struct leaf_caller ppc64_caller(struct unwinder *unwinder, const struct a
 	const struct cfi_row *row = leaf->row;
 	uint64_t link = chain_entry(chain, 1);
 	if (!row) {
-		if (unwinder_has_no_frame(unwinder, abi, leaf))
-			return (struct leaf_caller){ 2, .link = link };
+		if (unwinder_has_no_frame(unwinder, leaf))
+			return (struct leaf_caller){ 2, .return_address = link };
 		if (link == chain_entry(chain, 2) ||
 		    (place_has_binary(leaf) && is_in_same_function(unwinder, abi, leaf, link)))
 			return (struct leaf_caller){ .next_entry = 2 };
-		return (struct leaf_caller){ 2, .link = link, .link_flags = FRAME_INFERRED };
+		return (struct leaf_caller){ 2, link, frame_inferred(DOUBT_LINK_REGISTER),
+					     LINK_MADE };
 	}
 	enum cfi_kind saved = row->return_address.kind;
 	if (row->keeps_frame_pointer && saved == CFI_AT_CFA)
@@ -86,11 +80,12 @@ static struct leaf_caller ppc64_caller(struct unwinder *unwinder, const struct a
 
 	// With a frame, the slot is the sampled function's own, which it has not filled.
 	struct leaf_caller caller = { .next_entry = row->keeps_frame_pointer ? 3 : 2 };
-	caller.is_missing =
+	bool is_missing =
 		!unwinder_locate_call(unwinder, abi, &link).mapping ||
 		(saved != CFI_UNCHANGED && is_in_same_function(unwinder, abi, leaf, link) &&
 		 !ppc64_is_recursing(unwinder, abi, leaf, link));
-	caller.link = caller.is_missing ? 0 : link;
+	caller.link = is_missing ? LINK_MISSING : LINK_MADE;
+	caller.return_address = is_missing ? 0 : link;
 	return caller;
 }
 
@@ -105,7 +100,8 @@ struct leaf_caller find_leaf_caller(struct unwinder *unwinder, const struct abi 
 	if (abi->chain == CHAIN_FRAME_RECORD)
 		return arm64_caller(unwinder, abi, chain, leaf);
 	if (abi->chain == CHAIN_FRAME_POINTER)
-		caller.is_missing = leaf->row ? !leaf->row->keeps_frame_pointer
-					      : unwinder_has_no_frame(unwinder, abi, leaf);
+		caller.link = !leaf->row && unwinder_has_no_frame(unwinder, leaf)
+				      ? LINK_MISSING
+				      : link_by_row(leaf->row);
 	return caller;
 }

@@ -4,11 +4,25 @@
 
 #include "unwind/unwinder.h"
 
+/** Whether a function's frame is linked into the list that the kernel follows. */
+enum link {
+	LINK_MADE,    // so the next entry is its caller
+	LINK_MISSING, // so the chain skips its caller
+	LINK_UNKNOWN,
+};
+
+static inline enum link link_by_row(const struct cfi_row *row)
+{
+	if (!row)
+		return LINK_UNKNOWN;
+	return row->keeps_frame_pointer ? LINK_MADE : LINK_MISSING;
+}
+
 struct leaf_caller {
-	size_t next_entry; // where the chain goes on
-	uint64_t link;	   // a return address that comes before that entry; 0 if there is none
-	uint32_t link_flags;
-	bool is_missing; // the caller is in neither
+	size_t next_entry;	 // where the chain goes on
+	uint64_t return_address; // from the link register, to come before that entry; or 0
+	uint32_t flags;		 // for that frame
+	enum link link;		 // LINK_MADE if the caller is in either
 };
 
 /** `leaf` is the place of the chain's first entry. */

@@ -1,13 +1,15 @@
 #include "unwind/unwinder.h"
 
-#include <fnmatch.h>
+#include "unwind/code_rows.h"
 
-struct unwinder *unwinder_create(const struct machine *machine, struct unwind_history *history)
+struct unwinder *unwinder_create(const struct machine *machine, struct unwind_study *study,
+				 struct notices *notices)
 {
 	struct unwinder *unwinder = calloc(1, sizeof(*unwinder));
 	if (unwinder) {
 		unwinder->machine = machine;
-		unwinder->history = history;
+		unwinder->study = study;
+		unwinder->notices = notices;
 	}
 	return unwinder;
 }
@@ -19,30 +21,107 @@ void unwinder_destroy(struct unwinder *unwinder)
 	table_free(&unwinder->row_at);
 	table_free(&unwinder->row_numbers);
 	vec_free(&unwinder->rows);
+	table_free(&unwinder->code_row_at);
+	intern_free(&unwinder->code_rows);
 	table_free(&unwinder->traits);
+	table_free(&unwinder->kernel_entries);
 	table_free(&unwinder->call_sites);
 	table_free(&unwinder->function_numbers);
 	free(unwinder);
 }
 
-// Here and below, what cannot be cached for lack of memory is looked up again next time.
-const struct cfi_row *unwinder_load_row(struct unwinder *unwinder, const struct mapping *mapping,
-					uint64_t offset)
+/** Its number in `code_rows`, or 0 if there is no row. */
+static uint32_t make_code_row(struct unwinder *unwinder, const struct abi *abi,
+			      const struct place *place, bool is_call)
+{
+	union cfi_row_room room;
+	struct row_question question = { abi, place, unwinder_traits_at(unwinder, place), is_call };
+	enum row_answer answer = row_from_code(&question, &room);
+	uint32_t number = answer == ROW_FOUND ? intern_bytes(&unwinder->code_rows, &room,
+							     cfi_row_size(&room.row))
+					      : 0;
+	notices_allocated(unwinder->notices, number || answer == ROW_UNKNOWN);
+	return number;
+}
+
+const struct cfi_row *unwinder_code_row(struct unwinder *unwinder, const struct abi *abi,
+					const struct place *place, bool is_call)
+{
+	if (!place->mapping)
+		return NULL;
+	// All that the answer depends on is in the key.
+	uint32_t subkey =
+		image_index(place->mapping->image) << 2 | (abi == &abi_i386) << 1 | is_call;
+	uint32_t cached = table_get(&unwinder->code_row_at, place->offset, subkey);
+	if (!cached) {
+		const struct arch *arch = image_arch(place->mapping->image);
+		bool fits = !arch || arch->abi == abi;
+		cached = (fits ? make_code_row(unwinder, abi, place, is_call) : 0) + 1;
+		// What cannot be cached for lack of memory is worked out again next time.
+		table_set(&unwinder->code_row_at, place->offset, subkey, cached);
+	}
+	return cached > 1
+		       ? (const struct cfi_row *)intern_get(&unwinder->code_rows, cached - 1)->bytes
+		       : NULL;
+}
+
+/** glibc's __start_context, where x86-64 fibers start. Its CFI claims a caller. */
+static bool starts_fiber(const struct place *place, const struct function *function)
+{
+	static const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa },
+			     rbx_to_rsp[] = { 0x48, 0x89, 0xdc };
+	if (!function || function->start != place->offset || place->row->abi != &abi_x86_64)
+		return false;
+	const uint8_t *code = place_code(place, 0, sizeof(endbr64) + sizeof(rbx_to_rsp));
+	if (code && !memcmp(code, endbr64, sizeof(endbr64)))
+		code += sizeof(endbr64);
+	return code && !memcmp(code, rbx_to_rsp, sizeof(rbx_to_rsp));
+}
+
+/** The row of the CFI, or a better one where the function is known to have misleading CFI. */
+static const struct cfi_row *choose_row(struct unwinder *unwinder, const struct place *place,
+					const struct function *function)
 {
 	static const struct cfi_row outermost = { .return_address.kind = CFI_UNDEFINED };
+	const struct cfi_row *row = place->row;
+	if (row ? starts_fiber(place, function) : unwinder_is_outermost(unwinder, place))
+		return &outermost;
+	if (!row || !row->is_go)
+		return row;
+	unsigned traits = unwinder_traits(unwinder, function);
+	if (traits & TRAIT_STARTS_THREAD)
+		return &outermost;
+	const struct cfi_row *from_code =
+		traits & TRAIT_SWITCHES_STACK ? unwinder_code_row(unwinder, row->abi, place, false)
+					      : NULL;
+	return from_code && from_code->cfa.kind == CFI_ON_OTHER_STACK ? from_code : row;
+}
+
+struct place unwinder_load_place(struct unwinder *unwinder, const struct mapping *mapping,
+				 uint64_t offset)
+{
 	struct image *image = mapping->image;
-	const struct cfi_row *row = image_cfi_row(image, offset);
-	if (!row && image_arch(image) &&
-	    unwinder_is_outermost(unwinder, &(struct place){ mapping, offset, NULL }))
-		row = &outermost;
-	uint32_t number = table_get(&unwinder->row_numbers, (uintptr_t)row, 0);
-	if (!number && vec_push(&unwinder->rows, row)) {
+	const struct arch *arch = image_arch(image);
+	struct place place = { mapping, offset, image_cfi_row(image, offset), false };
+	if (arch) {
+		const struct function *function = image_function(image, offset);
+		place.row = choose_row(unwinder, &place, function);
+		const struct function *next = function && function->end == offset + 1
+						      ? image_function(image, offset + 1)
+						      : NULL;
+		place.precedes_entry = next && next->is_bounded && arch->abi &&
+				       !place_may_end_call(arch->abi, &place);
+	}
+
+	uint32_t number = table_get(&unwinder->row_numbers, (uintptr_t)place.row, 0);
+	if (!number && vec_push(&unwinder->rows, place.row)) {
 		number = unwinder->rows.count;
-		table_set(&unwinder->row_numbers, (uintptr_t)row, 0, number);
+		table_set(&unwinder->row_numbers, (uintptr_t)place.row, 0, number);
 	}
 	if (number)
-		table_set(&unwinder->row_at, offset, image_index(image), number);
-	return row;
+		table_set(&unwinder->row_at, offset, image_index(image),
+			  number | (place.precedes_entry ? PRECEDES_ENTRY : 0));
+	return place;
 }
 
 struct place unwinder_locate_signed(struct unwinder *unwinder, uint64_t *return_address)
@@ -72,87 +151,17 @@ bool sample_register(const struct perf_sample *sample, const struct abi *abi, un
 	return true;
 }
 
-const struct function *place_function(const struct place *place)
-{
-	const struct function *function =
-		place->mapping ? image_function(place->mapping->image, place->offset) : NULL;
-	return function ? function->parent : NULL;
-}
-
-bool place_has_binary(const struct place *place)
-{
-	return place->mapping && image_status(place->mapping->image).state == IMAGE_FOUND;
-}
-
-bool place_lacks_binary(const struct place *place)
-{
-	return place->mapping && !image_is_jit(place->mapping->image) && !place_has_binary(place);
-}
-
-const uint8_t *place_code(const struct place *place, int64_t distance, size_t size)
-{
-	size_t available = 0;
-	const uint8_t *code = place->mapping ? image_code(place->mapping->image,
-							  place->offset + distance, &available)
-					     : NULL;
-	return available >= size ? code : NULL;
-}
-
-struct code_window place_window(const struct place *place)
-{
-	const uint64_t reach = 64; // longer than any prologue or epilogue
-	struct image *image = place->mapping->image;
-	const struct function *function = image_function(image, place->offset);
-	if (!function)
-		return (struct code_window){ 0 };
-	uint64_t before = MIN((place->offset - function->start) / 4, reach);
-	size_t size = 0;
-	const uint8_t *code = image_code(image, place->offset - 4 * before, &size);
-	if (!code || size / 4 <= before)
-		return (struct code_window){ 0 };
-	uint64_t after = MIN(size / 4 - before, MIN((function->end - place->offset) / 4, reach));
-	return (struct code_window){ code + 4 * before, -(int)before, after };
-}
-
-static const struct {
-	const char *pattern;
-	enum function_trait trait;
-} named_traits[] = {
-	{ "_start", TRAIT_STARTS_THREAD },
-	{ "_dl_start_user", TRAIT_STARTS_THREAD },
-	{ "thread_start", TRAIT_STARTS_THREAD },
-	{ "__start_thread", TRAIT_STARTS_THREAD },
-	{ "clone", TRAIT_STARTS_THREAD },
-	{ "clone3", TRAIT_STARTS_THREAD },
-	{ "__clone", TRAIT_STARTS_THREAD },
-	{ "__clone3", TRAIT_STARTS_THREAD },
-	{ "runtime.goexit*", TRAIT_STARTS_THREAD },
-	{ "runtime.mstart*", TRAIT_STARTS_THREAD },
-	{ "runtime.rt0_go*", TRAIT_STARTS_THREAD },
-	{ "__libc_start_*main*", TRAIT_STARTS_PROGRAM },
-	{ "start_thread", TRAIT_STARTS_PROGRAM },
-	{ "main", TRAIT_MAIN },
-	{ "*@plt", TRAIT_STUB },
-	{ ".plt", TRAIT_STUB },
-	{ "asm_*", TRAIT_ENTERS_KERNEL },
-	{ "el1h_64_*[qc]", TRAIT_ENTERS_KERNEL },
-};
-
 unsigned unwinder_traits(struct unwinder *unwinder, const struct function *function)
 {
 	const unsigned cached = 1U << 31;
 	if (!function)
 		return 0;
 	unsigned traits = table_get(&unwinder->traits, (uintptr_t)function, 0);
-	if (traits)
-		return traits & ~cached;
-	if (!function->is_kernel && image_is_entry_point(function->image, function->start))
-		traits = TRAIT_STARTS_THREAD;
-	for (size_t i = 0; function->symbol && i < ARRAY_SIZE(named_traits); i++)
-		if (!fnmatch(named_traits[i].pattern, function->symbol, 0))
-			traits |= named_traits[i].trait;
-	table_set(&unwinder->traits, (uintptr_t)function, 0, traits | cached);
-	return traits;
+	if (!traits) {
+		traits = function_traits(function) | cached;
+		table_set(&unwinder->traits, (uintptr_t)function, 0, traits);
+	}
+	return traits & ~cached;
 }
 
 /** A stripped ld.so has neither a symbol nor an FDE for its first few instructions. */
@@ -176,17 +185,26 @@ bool unwinder_is_outermost(struct unwinder *unwinder, const struct place *place)
 	       follows_entry_point(place);
 }
 
-bool unwinder_has_no_frame(struct unwinder *unwinder, const struct abi *abi,
-			   const struct place *place)
+bool unwinder_has_no_frame(struct unwinder *unwinder, const struct place *place)
 {
-	if (!place_code(place, 0, 1))
-		return false;
 	const struct function *function = place_function(place);
-	if (!function)
+	if (!function || place_lacks_binary(place))
 		return false;
-	if ((unwinder_traits(unwinder, function) & TRAIT_STUB) ||
-	    (function->is_bounded && function->start == place->offset))
-		return true;
-	const uint8_t x86_ret = 0xc3;
-	return abi->chain == CHAIN_FRAME_POINTER && *place_code(place, 0, 1) == x86_ret;
+	return (unwinder_traits(unwinder, function) & TRAIT_STUB) ||
+	       (function->is_bounded && function->start == place->offset);
+}
+
+enum hotspot_prologue unwinder_hotspot_prologue(struct unwinder *unwinder, const struct abi *abi,
+						const struct place *place)
+{
+	// The entry is the method's start, or the next aligned address after a check of the class.
+	const unsigned entry_alignment = 32;
+	const struct function *function = place_function(place);
+	if (abi != &abi_x86_64 || !(unwinder_traits(unwinder, function) & TRAIT_HOTSPOT_METHOD) ||
+	    place->offset - function->start >= 2 * entry_alignment)
+		return HOTSPOT_ELSEWHERE;
+	unsigned distance = (place->offset - function->start) % entry_alignment;
+	bool is_within = distance == HOTSPOT_SAVES_FP || distance == HOTSPOT_COPIES_SP ||
+			 distance == HOTSPOT_RAISES_FP;
+	return is_within ? distance : HOTSPOT_ELSEWHERE;
 }

@@ -1,28 +1,14 @@
-// The state of one worker's unwinding, and the steps that every kind of stack shares.
+// One worker's state: the stack that it is building, and its caches of what it has learned about
+// addresses. Its answers never depend on what it has seen before.
 #pragma once
 
-#include "base/cursor.h"
-#include "base/table.h"
-#include "image/dwarf/cfi.h"
-#include "unwind/unwind.h"
+#include <assert.h>
 
-/** An address, located. All is 0 if nothing is mapped there. */
-struct place {
-	const struct mapping *mapping;
-	uint64_t offset;
-	const struct cfi_row *row; // NULL if no CFI covers it
-};
-
-static inline uint64_t place_vaddr(const struct place *place)
-{
-	return place->mapping->start + (place->offset - place->mapping->offset);
-}
-
-/** True of a thread's first function, if its CFI says so or if it has none. */
-static inline bool place_has_no_caller(const struct place *place)
-{
-	return place->row && place->row->return_address.kind == CFI_UNDEFINED;
-}
+#include "base/intern.h"
+#include "machine/machine.h"
+#include "perfdata/sample_record.h"
+#include "unwind/place.h"
+#include "unwind/traits.h"
 
 /** The entries of a call chain between two context markers. */
 struct chain {
@@ -31,49 +17,60 @@ struct chain {
 	bool big_endian;
 };
 
+/** 0 past the end. */
 static inline uint64_t chain_entry(const struct chain *chain, size_t index)
 {
 	return index < chain->count ? load_u64(chain->entries + 8 * index, chain->big_endian) : 0;
 }
 
+/** In a value of `row_at`, beside the row's number. */
+#define PRECEDES_ENTRY (1U << 31)
+
 struct unwinder {
 	const struct machine *machine;
-	struct unwind_history *history;
+	struct unwind_study *study;
+	struct notices *notices; // told when memory runs out
 
-	struct table row_at;	  // (offset, image) to a row's number
+	struct table row_at;	  // (offset, image) to a number in `rows`
 	struct table row_numbers; // by pointer
 	VEC(const struct cfi_row *) rows;
-	struct table traits;	 // of functions, by pointer
+	struct table code_row_at; // (offset, image) to a number in `code_rows` plus 1; 1 for none
+	struct intern_set code_rows;
+	struct table traits;	     // of functions, by pointer
+	struct table kernel_entries; // by address and placement: whether it is interrupt entry code
 	struct table call_sites; // (callee, caller's number) to what a search of the caller found
 	struct table function_numbers;
 
 	// The sample in hand.
 	const struct context *context;
 	const struct perf_sample *sample;
-	const struct mapping *last_mapping;
+	const struct mapping *last_mapping, *last_kernel_mapping;
 	uint32_t last_image; // the index of its image
 	uint32_t count;
 	struct frame frames[STACK_DEPTH_LIMIT];
-	// Last, because a row ends in a flexible array.
-	union {
-		struct cfi_row row;
-		char with_a_rule[sizeof(struct cfi_row) + sizeof(struct cfi_rule)];
-	} corrected;
+	union cfi_row_room corrected; // last, because a row ends in a flexible array
 };
 
-/** Whether there is no room for three more frames and the truncation marker. */
+/** NULL when out of memory. The destructor accepts that. */
+struct unwinder *unwinder_create(const struct machine *machine, struct unwind_study *study,
+				 struct notices *notices);
+void unwinder_destroy(struct unwinder *unwinder);
+
+/** Whether there is no room for the frames of one more step and the truncation marker. */
 static inline bool unwinder_is_full(const struct unwinder *unwinder)
 {
-	return unwinder->count + 4 > STACK_DEPTH_LIMIT;
+	return unwinder->count + 6 > STACK_DEPTH_LIMIT;
 }
 
 static inline void unwinder_push(struct unwinder *unwinder, uint64_t vaddr, uint32_t flags)
 {
+	assert(unwinder->count + 1 < STACK_DEPTH_LIMIT);
 	unwinder->frames[unwinder->count++] = (struct frame){ vaddr, flags };
 }
 
-const struct cfi_row *unwinder_load_row(struct unwinder *unwinder, const struct mapping *mapping,
-					uint64_t offset);
+/** The slow part of unwinder_locate(), for an offset that is not in the cache. */
+struct place unwinder_load_place(struct unwinder *unwinder, const struct mapping *mapping,
+				 uint64_t offset);
 
 /** Finds an address of user space. */
 static inline struct place unwinder_locate(struct unwinder *unwinder, uint64_t vaddr)
@@ -87,15 +84,18 @@ static inline struct place unwinder_locate(struct unwinder *unwinder, uint64_t v
 		unwinder->last_image = image_index(mapping->image);
 	}
 	uint64_t offset = mapping_offset(mapping, vaddr);
-	uint32_t number = table_get(&unwinder->row_at, offset, unwinder->last_image);
+	uint32_t cached = table_get(&unwinder->row_at, offset, unwinder->last_image);
+	if (unlikely(!cached))
+		return unwinder_load_place(unwinder, mapping, offset);
 	return (struct place){ mapping, offset,
-			       likely(number) ? unwinder->rows.items[number - 1]
-					      : unwinder_load_row(unwinder, mapping, offset) };
+			       unwinder->rows.items[(cached & ~PRECEDES_ENTRY) - 1],
+			       cached & PRECEDES_ENTRY };
 }
 
-/** Finds the call before a return address, from which it strips any signature. */
+/** The slow part of unwinder_locate_call(). */
 struct place unwinder_locate_signed(struct unwinder *unwinder, uint64_t *return_address);
 
+/** Finds the last byte of the call before a return address, from which it strips any signature. */
 static inline struct place unwinder_locate_call(struct unwinder *unwinder, const struct abi *abi,
 						uint64_t *return_address)
 {
@@ -105,52 +105,43 @@ static inline struct place unwinder_locate_call(struct unwinder *unwinder, const
 	return place;
 }
 
+/**
+ * The row that the instructions around a place imply; NULL if they are not at hand or cannot be
+ * followed. `is_call` says that the place is the end of a call, and not where the program stopped.
+ */
+const struct cfi_row *unwinder_code_row(struct unwinder *unwinder, const struct abi *abi,
+					const struct place *place, bool is_call);
+
 /** False if the sample does not hold that register. */
 bool sample_register(const struct perf_sample *sample, const struct abi *abi, unsigned slot,
 		     uint64_t *value);
 
-/** The function at a place, taking a .cold part for its parent. NULL if nothing is mapped. */
-const struct function *place_function(const struct place *place);
-
-bool place_has_binary(const struct place *place);
-
-/** Whether it is in a binary that is missing or wrong. JIT code has none to lack. */
-bool place_lacks_binary(const struct place *place);
-
-/** The `size` bytes of code at a distance from the place, or NULL. */
-const uint8_t *place_code(const struct place *place, int64_t distance, size_t size);
-
-/** The 4-byte instructions near a place, within its function. Number 0 is at the place. */
-struct code_window {
-	const uint8_t *at;
-	int first, end;
-};
-
-struct code_window place_window(const struct place *place);
-
-static inline bool window_word(const struct code_window *code, int index, bool big_endian,
-			       uint32_t *word)
-{
-	if (index < code->first || index >= code->end)
-		return false;
-	*word = load_u32(code->at + 4 * index, big_endian);
-	return true;
-}
-
-enum function_trait {
-	TRAIT_STARTS_THREAD = 1 << 0,
-	TRAIT_STARTS_PROGRAM = 1 << 1, // its callers are always the C library's start-up code
-	TRAIT_MAIN = 1 << 2,
-	TRAIT_STUB = 1 << 3,	      // in a PLT
-	TRAIT_ENTERS_KERNEL = 1 << 4, // from an interrupt or an exception
-};
-
 /** The enum function_trait of a function, which may be NULL. */
 unsigned unwinder_traits(struct unwinder *unwinder, const struct function *function);
+
+static inline unsigned unwinder_traits_at(struct unwinder *unwinder, const struct place *place)
+{
+	return unwinder_traits(unwinder, place_function(place));
+}
 
 /** Whether code at this place has no caller. */
 bool unwinder_is_outermost(struct unwinder *unwinder, const struct place *place);
 
 /** For code without CFI: whether its return address is still where the call put it. */
-bool unwinder_has_no_frame(struct unwinder *unwinder, const struct abi *abi,
-			   const struct place *place);
+bool unwinder_has_no_frame(struct unwinder *unwinder, const struct place *place);
+
+/**
+ * Without a stack check to make first, HotSpot starts a method with `sub $N,%rsp`,
+ * `mov %rbp,N-8(%rsp)`, `mov %rsp,%rbp` and `add $N-8,%rbp`. These are the distances from the
+ * method's entry to the last three.
+ */
+enum hotspot_prologue {
+	HOTSPOT_ELSEWHERE,
+	HOTSPOT_SAVES_FP = 7,
+	HOTSPOT_COPIES_SP = 12,
+	HOTSPOT_RAISES_FP = 15,
+};
+
+/** Where in that prologue a place would be, if its method has it. */
+enum hotspot_prologue unwinder_hotspot_prologue(struct unwinder *unwinder, const struct abi *abi,
+						const struct place *place);

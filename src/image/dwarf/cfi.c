@@ -1,16 +1,22 @@
 #include "image/dwarf/cfi.h"
 
 #include <dwarf.h>
+#include <errno.h>
+#include <setjmp.h>
 
 #include "base/intern.h"
 #include "base/lock.h"
+#include "image/dwarf/jit_frames.h"
 #include "image/state.h"
 
 struct image_cfi {
 	Dwarf_CFI *eh_frame;
 	Dwarf *debug; // that has a .debug_frame
+	Dwarf_CFI *debug_frame;
 	bool debug_sought;
 	bool is_go;
+	VEC(struct jit_frames) jit_frames;
+	struct table jit_frames_at; // by the offset of a jitdump's function: a number in those
 	struct intern_set rows;
 	struct table row_at; // by offset: its number in `rows` plus 1, so 1 if there is none
 };
@@ -20,6 +26,10 @@ static void destroy_cfi(void *state)
 	struct image_cfi *cfi = state;
 	dwarf_cfi_end(cfi->eh_frame);
 	dwarf_end(cfi->debug);
+	vec_for_each(frames, &cfi->jit_frames)
+		jit_frames_close(frames);
+	vec_free(&cfi->jit_frames);
+	table_free(&cfi->jit_frames_at);
 	intern_free(&cfi->rows);
 	table_free(&cfi->row_at);
 	free(cfi);
@@ -32,31 +42,69 @@ static Dwarf *open_debug_frame(const struct elf_file *file)
 	return has_one ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
 }
 
+static bool allocated(const struct image *image, bool succeeded)
+{
+	return notices_allocated(image->set->notices, succeeded);
+}
+
+/** libdw has no public code for a lack of memory, but malloc() leaves one in errno. */
+#define CALL_LIBDW(image, call)                                                                    \
+	({                                                                                         \
+		errno = 0;                                                                         \
+		__auto_type result_ = (call);                                                      \
+		allocated(image, errno != ENOMEM);                                                 \
+		result_;                                                                           \
+	})
+
 static struct image_cfi *open_cfi(struct image *image)
 {
 	struct binary_slot *slot = binary_cfi_slot(image);
 	if (slot->state)
 		return slot->state;
-	Elf *elf = binary_elf(image);
-	struct image_cfi *cfi = elf ? calloc(1, sizeof(*cfi)) : NULL;
-	if (!cfi)
+	struct image_cfi *cfi = calloc(1, sizeof(*cfi));
+	if (!allocated(image, cfi))
 		return NULL;
-	cfi->eh_frame = dwarf_getcfi_elf(elf);
-	cfi->is_go = elf_has_section(&image->file, ".go.buildinfo");
+	if (binary_elf(image)) {
+		cfi->eh_frame = CALL_LIBDW(image, dwarf_getcfi_elf(image->file.elf));
+		cfi->is_go = elf_has_section(&image->file, ".go.buildinfo");
+	}
 	slot->destroy = destroy_cfi;
 	slot->state = cfi;
 	return cfi;
 }
 
+// libdw's own handler for a lack of memory ends the program. Ours must not return either, and it
+// gets no argument that could say where to go instead.
+static _Thread_local jmp_buf *out_of_libdw;
+
+__attribute__((noreturn)) static void leave_libdw(void)
+{
+	longjmp(*out_of_libdw, 1);
+}
+
+static Dwarf_CFI *get_debug_frame(Dwarf *dwarf)
+{
+	jmp_buf here;
+	out_of_libdw = &here;
+	dwarf_new_oom_handler(dwarf, leave_libdw);
+	Dwarf_CFI *volatile found = NULL;
+	if (!setjmp(here))
+		found = dwarf_getcfi(dwarf);
+	out_of_libdw = NULL;
+	return found;
+}
+
 static Dwarf_CFI *debug_frame(struct image *image, struct image_cfi *cfi)
 {
-	if (!cfi->debug_sought) {
-		cfi->debug_sought = true;
-		cfi->debug = open_debug_frame(&image->file);
-		if (!cfi->debug && binary_debug_elf(image))
-			cfi->debug = open_debug_frame(&image->debug);
-	}
-	return cfi->debug ? dwarf_getcfi(cfi->debug) : NULL;
+	if (cfi->debug_sought)
+		return cfi->debug_frame;
+	cfi->debug_sought = true;
+	cfi->debug = CALL_LIBDW(image, open_debug_frame(&image->file));
+	if (!cfi->debug && binary_debug_elf(image))
+		cfi->debug = CALL_LIBDW(image, open_debug_frame(&image->debug));
+	if (cfi->debug)
+		cfi->debug_frame = CALL_LIBDW(image, get_debug_frame(cfi->debug));
+	return cfi->debug_frame;
 }
 
 static struct cfi_rule register_rule(const struct abi *abi, uint64_t dwarf_number, int64_t offset)
@@ -64,7 +112,7 @@ static struct cfi_rule register_rule(const struct abi *abi, uint64_t dwarf_numbe
 	int base = abi_slot(abi, dwarf_number);
 	if (base < 0)
 		return (struct cfi_rule){ .kind = CFI_UNKNOWN_REGISTER };
-	return (struct cfi_rule){ .kind = CFI_IS_REGISTER, .base = base, .offset = offset };
+	return cfi_in_register(base, offset);
 }
 
 static struct cfi_rule read_cfa(const struct abi *abi, Dwarf_Frame *frame)
@@ -110,7 +158,7 @@ static bool is_worth_keeping(const struct cfi_row *row, const struct cfi_rule *r
 	return rule->kind != CFI_IS_CFA && !row->abi->cfa_bias;
 }
 
-static bool keeps_frame_pointer(const struct cfi_row *row, bool is_go)
+static bool keeps_frame_pointer(const struct cfi_row *row)
 {
 	const struct abi *abi = row->abi;
 	const struct cfi_rule *cfa = &row->cfa, *ra = &row->return_address;
@@ -118,7 +166,7 @@ static bool keeps_frame_pointer(const struct cfi_row *row, bool is_go)
 	if (abi->chain == CHAIN_BACK_CHAIN)
 		return !from_sp || cfa->offset;
 	// Go links every frame that it makes, and its tables do not say so.
-	if (is_go)
+	if (row->is_go)
 		return cfa->offset > (abi->has_link_register ? 0 : abi->word_size);
 
 	const struct cfi_rule *fp = NULL;
@@ -137,20 +185,22 @@ static bool keeps_frame_pointer(const struct cfi_row *row, bool is_go)
 }
 
 /** Its number in `rows`, or 0. */
-static uint32_t make_row(struct image_cfi *cfi, const struct abi *abi, Dwarf_Frame *frame,
-			 bool is_go)
+static uint32_t read_row(struct image *image, struct image_cfi *cfi, Dwarf_CFI *table,
+			 uint64_t link_vaddr)
 {
-	// Zeroed whole, since rows are compared as bytes.
-	union {
-		struct cfi_row row;
-		char room[sizeof(struct cfi_row) + SLOT_COUNT * sizeof(struct cfi_rule)];
-	} made;
+	const struct abi *abi = image->arch->abi;
+	AUTO_FREE Dwarf_Frame *frame = NULL;
+	if (!table || dwarf_cfi_addrframe(table, link_vaddr, &frame))
+		return 0;
+	union cfi_row_room made;
 	memset(&made, 0, sizeof(made));
 	struct cfi_row *row = &made.row;
 	int return_column = dwarf_frame_info(frame, NULL, NULL, &row->is_signal_frame);
 	if (return_column < 0)
 		return 0;
 	row->abi = abi;
+	row->is_go = cfi->is_go && table == cfi->debug_frame;
+	row->needs_check = image_is_jit(image);
 	row->cfa = read_cfa(abi, frame);
 	row->return_address = read_rule(abi, frame, return_column);
 	if (row->return_address.kind == CFI_UNCHANGED && return_column != abi->ra_column)
@@ -162,18 +212,44 @@ static uint32_t make_row(struct image_cfi *cfi, const struct abi *abi, Dwarf_Fra
 		if (column != return_column && is_worth_keeping(row, &rule))
 			row->rules[row->rule_count++] = rule;
 	}
-	row->keeps_frame_pointer = keeps_frame_pointer(row, is_go);
-	return intern_bytes(&cfi->rows, row, sizeof(*row) + row->rule_count * sizeof(*row->rules));
+	row->keeps_frame_pointer = keeps_frame_pointer(row);
+	return intern_bytes(&cfi->rows, row, cfi_row_size(row));
 }
 
-static uint32_t read_row(struct image *image, struct image_cfi *cfi, uint64_t link_vaddr)
+/** NULL if the function has no unwinding record. */
+static Dwarf_CFI *jit_table(struct image *image, struct image_cfi *cfi,
+			    const struct jit_function *function)
 {
-	AUTO_FREE Dwarf_Frame *frame = NULL;
-	if (!dwarf_cfi_addrframe(cfi->eh_frame, link_vaddr, &frame))
-		return make_row(cfi, image->arch->abi, frame, false);
-	if (!dwarf_cfi_addrframe(debug_frame(image, cfi), link_vaddr, &frame))
-		return make_row(cfi, image->arch->abi, frame, cfi->is_go);
-	return 0;
+	uint32_t number = table_get(&cfi->jit_frames_at, function->offset, 0);
+	if (number)
+		return cfi->jit_frames.items[number - 1].cfi;
+	if (!function->unwinding.eh_frame || !allocated(image, vec_reserve(&cfi->jit_frames, 1)))
+		return NULL;
+	struct jit_frames *frames = &cfi->jit_frames.items[cfi->jit_frames.count++];
+	allocated(image, CALL_LIBDW(image, jit_frames_open(frames, &image->jitdump, function)) &&
+				 table_set(&cfi->jit_frames_at, function->offset, 0,
+					   cfi->jit_frames.count));
+	return frames->cfi;
+}
+
+static uint32_t find_jit_row(struct image *image, struct image_cfi *cfi, uint64_t offset)
+{
+	const struct jit_function *functions = image->jitdump.functions.items;
+	size_t count = count_up_to(functions, image->jitdump.functions.count, offset, offset);
+	if (!count)
+		return 0;
+	const struct jit_function *function = &functions[count - 1];
+	Dwarf_CFI *table = jit_table(image, cfi, function);
+	return CALL_LIBDW(image, read_row(image, cfi, table, offset - function->offset));
+}
+
+static uint32_t find_elf_row(struct image *image, struct image_cfi *cfi, uint64_t link_vaddr)
+{
+	uint32_t number = CALL_LIBDW(image, read_row(image, cfi, cfi->eh_frame, link_vaddr));
+	if (number || !image->file.elf)
+		return number;
+	Dwarf_CFI *table = debug_frame(image, cfi);
+	return CALL_LIBDW(image, read_row(image, cfi, table, link_vaddr));
 }
 
 const struct cfi_row *image_cfi_row(struct image *image, uint64_t offset)
@@ -184,12 +260,14 @@ const struct cfi_row *image_cfi_row(struct image *image, uint64_t offset)
 		return NULL;
 	LOCK_SCOPE(binary_lock(image));
 	struct image_cfi *cfi = open_cfi(image);
-	if (!cfi)
+	// After a failed allocation, libdw may be in no state to go on.
+	if (!cfi || image->set->notices->is_out_of_memory)
 		return NULL;
 	// By address, since libdw gives the wrong start for a row after DW_CFA_restore_state.
 	uint32_t found = table_get(&cfi->row_at, offset, 0);
 	if (!found) {
-		found = read_row(image, cfi, link_vaddr) + 1;
+		found = 1 + (image_is_jit(image) ? find_jit_row(image, cfi, offset)
+						 : find_elf_row(image, cfi, link_vaddr));
 		table_set(&cfi->row_at, offset, 0, found);
 	}
 	return found > 1 ? (const struct cfi_row *)intern_get(&cfi->rows, found - 1)->bytes : NULL;

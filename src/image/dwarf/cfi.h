@@ -14,6 +14,7 @@ enum cfi_kind {
 	CFI_AT_EXPRESSION,    // saved where the expression says
 	CFI_IS_EXPRESSION,    // equal to the expression
 	CFI_UNKNOWN_REGISTER, // in a register that is not followed
+	CFI_ON_OTHER_STACK,   // for the CFA: the code has left the stack that its frame is on
 };
 
 struct cfi_rule {
@@ -30,12 +31,36 @@ struct cfi_row {
 	struct cfi_rule cfa, return_address;
 	bool is_signal_frame;	  // its return address is an interrupted instruction, not a call
 	bool keeps_frame_pointer; // the frame is in the chain that the kernel follows
+	bool is_go;	  // Go's tables leave out the frame pointer, and its switches of stack
+	bool needs_check; // it comes from a JIT compiler or from the code, and may be wrong
 	uint16_t rule_count;
 	struct cfi_rule rules[]; // for the other registers that have changed
 };
 
+/** Room for any row. Zero it whole, since rows are compared as bytes. */
+union cfi_row_room {
+	struct cfi_row row;
+	char bytes[sizeof(struct cfi_row) + SLOT_COUNT * sizeof(struct cfi_rule)];
+};
+
+static inline size_t cfi_row_size(const struct cfi_row *row)
+{
+	return sizeof(*row) + row->rule_count * sizeof(*row->rules);
+}
+
+static inline struct cfi_rule cfi_saved_at(unsigned slot, int32_t cfa_offset)
+{
+	return (struct cfi_rule){ .kind = CFI_AT_CFA, .slot = slot, .offset = cfa_offset };
+}
+
+static inline struct cfi_rule cfi_in_register(unsigned base, int32_t offset)
+{
+	return (struct cfi_rule){ .kind = CFI_IS_REGISTER, .base = base, .offset = offset };
+}
+
 /**
- * From .eh_frame, else from .debug_frame in the binary or its debug file; NULL if none covers the
- * offset. Thread-safe, but it takes a lock, so callers keep what they get.
+ * From .eh_frame, else from .debug_frame in the binary or its debug file, or from a jitdump's
+ * unwinding record. NULL if none covers the offset.
+ * Thread-safe, but it takes a lock, so callers keep what they get.
  */
 const struct cfi_row *image_cfi_row(struct image *image, uint64_t offset);

@@ -143,6 +143,7 @@ struct unspool_error *jitdump_parse(const void *bytes, size_t size, struct jitdu
 		return error_format("it is not a jitdump");
 	cursor_u32(&in); // the version: later ones only add to the header and the records
 	uint32_t header_size = cursor_u32(&in);
+	dump->big_endian = in.big_endian;
 	dump->elf_machine = cursor_u32(&in);
 	bool is_v8 = cursor_u32(&in) == V8_PADDING;
 	cursor_u32(&in); // the process

@@ -26,7 +26,8 @@ struct jit_line {
 /** The strings point into the dump. */
 struct jitdump {
 	uint16_t elf_machine;
-	uint64_t opened;		    // the time in the header
+	uint64_t opened; // the time in the header
+	bool big_endian;
 	bool counts_cycles;		    // its times are the CPU's counter, not nanoseconds
 	VEC(struct jit_function) functions; // by offset
 	VEC(struct jit_line) lines;	    // by offset

@@ -1,0 +1,21 @@
+// Works out the CFI row of code that has none, by following its instructions: from the start of
+// the function to the place, or from the place to a return.
+#pragma once
+
+#include "unwind/place.h"
+
+/** What is asked, about one place. */
+struct row_question {
+	const struct abi *abi;
+	const struct place *place;
+	unsigned traits; // enum function_trait, of the place's function
+	bool is_call; // the place is the last byte of a call, and not the start of an instruction
+};
+
+enum row_answer {
+	ROW_FOUND,
+	ROW_UNKNOWN, // the code is not at hand, or does what cannot be followed
+	ROW_NO_MEMORY,
+};
+
+enum row_answer row_from_code(const struct row_question *question, union cfi_row_room *row);
