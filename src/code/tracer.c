@@ -23,7 +23,7 @@ static struct context context_at(struct tracer *tracer, int32_t tid, uint64_t ti
 {
 	tracer->time_ns = time_ns;
 	if (tracer->timeless)
-		time_ns = UINT64_MAX;
+		time_ns = tracer->program.last_ns ?: UINT64_MAX;
 	if (tid == -1 && tracer->cpu != -1)
 		tid = machine_running(tracer->machine, tracer->cpu, time_ns);
 	return machine_context(tracer->machine, tid == -1 ? tracer->tid : tid, time_ns);
@@ -59,6 +59,20 @@ void tracer_locate(struct tracer *tracer, int32_t tid, uint64_t time_ns)
 	start_slice(tracer, false);
 }
 
+void tracer_follow_exec(struct tracer *tracer, uint64_t vaddr)
+{
+	struct traced_program *program = &tracer->program;
+	if (likely(!program->last_ns))
+		return;
+	uint64_t exec_ns = landmark_exec_passed(&program->watch, tracer->machine, tracer->tid,
+						program->last_ns, vaddr);
+	if (!exec_ns)
+		return;
+	uint64_t next_ns = machine_next_exec(tracer->machine, tracer->tid, exec_ns);
+	*program = (struct traced_program){ next_ns == UINT64_MAX ? 0 : next_ns - 1,
+					    { .state = WATCH_IN_USER_CODE } };
+}
+
 void tracer_locate_in_scheduler(struct tracer *tracer)
 {
 	tracer_locate(tracer, machine_arriving(tracer->machine, tracer->cpu, tracer->time_ns),
@@ -91,6 +105,7 @@ struct block *tracer_link(struct tracer *tracer, struct block *block, bool taken
 
 void tracer_emit_to(struct tracer *tracer, struct branch branch)
 {
+	landmark_watch_event(&tracer->program.watch, tracer->machine, &branch);
 	const struct block *block = branch.to ? tracer_block(tracer, branch.to) : NULL;
 	if (block) {
 		branch.function = block->function;
@@ -127,6 +142,7 @@ void tracer_note(struct tracer *tracer, struct trace_note note)
 void tracer_fault(struct tracer *tracer, enum trace_fault fault, uint64_t ip, uint32_t instructions,
 		  uint64_t file_offset)
 {
+	tracer->program.watch = (struct landmark_watch){ 0 };
 	tracer_note(tracer, (struct trace_note){ .kind = NOTE_FAULT,
 						 .code = fault,
 						 .time_ns = tracer->time_ns,

@@ -4,6 +4,7 @@
 #include "code/block.h"
 #include "code/code_cache.h"
 #include "code/flow.h"
+#include "code/landmarks.h"
 
 /** What the command needs. Work that it did not ask for is left out. */
 struct trace_detail {
@@ -16,11 +17,17 @@ struct trace_detail {
 	bool notes; // other notes than faults
 };
 
-/** What comes after the last byte of an unbroken stretch of trace. */
+/** What comes after the last byte of a stream. */
 enum trace_ending {
 	TRACE_ENDS_QUIETLY,
 	TRACE_ENDS_IN_LOSS,  // the kernel dropped it
 	TRACE_ENDS_SNAPSHOT, // it was never meant to be kept
+};
+
+/** In a trace without times: the program that the thread is running, if an exec will replace it. */
+struct traced_program {
+	uint64_t last_ns; // on the records' clock, just before that exec; 0 for the last program
+	struct landmark_watch watch;
 };
 
 struct tracer {
@@ -30,6 +37,7 @@ struct tracer {
 	struct flow *flow;
 	int32_t cpu, tid; // of the queue; -1 where it is not bound to one
 	bool timeless;
+	struct traced_program program;
 	enum isa isa;
 	struct context context;
 	uint64_t time_ns; // as last given to any function here
@@ -46,7 +54,13 @@ void tracer_start(struct tracer *tracer, struct flow *flow, enum isa isa, uint64
  */
 void tracer_locate(struct tracer *tracer, int32_t tid, uint64_t time_ns);
 
-/** As tracer_locate(), for where the kernel starts to trace a thread or switches to one. */
+/** Call it before tracer_locate() where user code resumes at `vaddr`: that may show an exec. */
+void tracer_follow_exec(struct tracer *tracer, uint64_t vaddr);
+
+/**
+ * As tracer_locate(), for where the kernel may just have switched threads. It starts the trace
+ * before it records the switch in, so after a switch out the trace is the next thread's.
+ */
 void tracer_locate_in_scheduler(struct tracer *tracer);
 
 /**

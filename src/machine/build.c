@@ -49,6 +49,7 @@ static void add_sideband(struct builder *builder, const struct record *source)
 		break;
 	case PERF_RECORD_EXIT:
 		builder_end_thread(builder, &record);
+		builder_leave_at_exit(builder, &record);
 		break;
 	case PERF_RECORD_NAMESPACES:
 		builder_add_namespaces(builder, &record);

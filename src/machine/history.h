@@ -13,6 +13,14 @@ enum {
 	MAPPING_LIMIT = 1 << 22,
 };
 
+struct moment {
+	uint64_t time_ns;
+};
+
+struct moments {
+	VEC(struct moment) all;
+};
+
 struct space_state {
 	uint64_t time_ns;
 	const struct space *space;
@@ -22,6 +30,7 @@ struct space_state {
 /** Of a process or of the kernel. Before its first state it is empty. */
 struct space_history {
 	VEC(struct space_state) states;
+	struct moments execs;
 
 	// The rest is a process's, as of the record at hand.
 	struct image_process facts;
@@ -45,11 +54,12 @@ struct thread_state {
 /** Of all the threads that had one ID. The first state holds from time 0. */
 struct tid_history {
 	VEC(struct thread_state) states;
+	struct moments forks; // when they made another
 };
 
 struct cpu_state {
 	uint64_t time_ns;
-	uint64_t left_ns; // by a switch out that names no other thread; else UINT64_MAX
+	uint64_t left_ns; // by an exit, or a switch out that names no other thread; else UINT64_MAX
 	int32_t tid;
 };
 
@@ -112,6 +122,13 @@ struct builder {
 	bool out_of_memory;
 };
 
+/** NULL if the CPU is not known to have run a thread. */
+static inline struct cpu_history *cpu_history_of(const struct machine *machine, int32_t cpu)
+{
+	uint32_t number = table_get(&machine->cpu_numbers, (uint32_t)cpu, 0);
+	return number ? &machine->cpus.items[number - 1] : NULL;
+}
+
 static inline struct space_state space_history_last(const struct space_history *history)
 {
 	return history->states.count ? *vec_last(&history->states) : (struct space_state){ 0 };
@@ -131,6 +148,7 @@ void builder_add_comm(struct builder *builder, const struct sideband *record);
 void builder_add_fork(struct builder *builder, const struct sideband *record);
 void builder_set_running(struct builder *builder, int32_t cpu, int32_t tid);
 void builder_set_left(struct builder *builder, int32_t cpu);
+void builder_leave_at_exit(struct builder *builder, const struct sideband *record);
 
 /** The process of a thread; NULL when out of memory. */
 struct space_history *builder_process(struct builder *builder, int32_t pid, int32_t tid);

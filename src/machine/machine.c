@@ -10,10 +10,14 @@ void machine_destroy(struct machine *machine)
 {
 	if (!machine)
 		return;
-	vec_for_each(process, &machine->processes)
+	vec_for_each(process, &machine->processes) {
 		vec_free(&(*process)->states);
-	vec_for_each(tid, &machine->tids)
+		vec_free(&(*process)->execs.all);
+	}
+	vec_for_each(tid, &machine->tids) {
 		vec_free(&tid->states);
+		vec_free(&tid->forks.all);
+	}
 	vec_for_each(cpu, &machine->cpus)
 		vec_free(&cpu->states);
 	vec_free(&machine->threads);
@@ -63,10 +67,33 @@ static struct space_state space_at(const struct space_history *history, uint64_t
 	return states[count - 1];
 }
 
-struct context machine_context(const struct machine *machine, int32_t tid, uint64_t time_ns)
+static const struct tid_history *tid_history_of(const struct machine *machine, int32_t tid)
 {
 	uint32_t number = table_get(&machine->tid_numbers, (uint32_t)tid, 0);
-	const struct tid_history *history = &machine->tids.items[number ? number - 1 : 0];
+	return &machine->tids.items[number ? number - 1 : 0];
+}
+
+static uint64_t first_after(const struct moments *moments, uint64_t after_ns)
+{
+	size_t count = count_up_to(moments->all.items, moments->all.count, time_ns, after_ns);
+	return count < moments->all.count ? moments->all.items[count].time_ns : UINT64_MAX;
+}
+
+uint64_t machine_next_fork(const struct machine *machine, int32_t tid, uint64_t after_ns)
+{
+	return first_after(&tid_history_of(machine, tid)->forks, after_ns);
+}
+
+uint64_t machine_next_exec(const struct machine *machine, int32_t tid, uint64_t after_ns)
+{
+	const struct tid_history *history = tid_history_of(machine, tid);
+	size_t count = count_up_to(history->states.items, history->states.count, time_ns, after_ns);
+	return first_after(&history->states.items[count - 1].process->execs, after_ns);
+}
+
+struct context machine_context(const struct machine *machine, int32_t tid, uint64_t time_ns)
+{
+	const struct tid_history *history = tid_history_of(machine, tid);
 	size_t count = count_up_to(history->states.items, history->states.count, time_ns, time_ns);
 	const struct thread_state *state = &history->states.items[count - 1];
 	struct context context = {
@@ -92,38 +119,64 @@ int32_t machine_cpu(const struct machine *machine, size_t index)
 	return machine->cpus.items[index].cpu;
 }
 
+/** A CPU's states, split at a time. */
+struct cpu_states {
+	const struct cpu_state *last; // that had begun by then, or NULL
+	const struct cpu_state *next, *end;
+};
+
+static struct cpu_states cpu_states_at(const struct machine *machine, int32_t cpu, uint64_t time_ns)
+{
+	const struct cpu_history *history = cpu_history_of(machine, cpu);
+	if (!history || !history->states.count)
+		return (struct cpu_states){ 0 };
+	const struct cpu_state *states = history->states.items;
+	size_t count = count_up_to(states, history->states.count, time_ns, time_ns);
+	return (struct cpu_states){ count ? states + count - 1 : NULL, states + count,
+				    states + history->states.count };
+}
+
 int32_t machine_running(const struct machine *machine, int32_t cpu, uint64_t time_ns)
 {
-	uint32_t number = table_get(&machine->cpu_numbers, (uint32_t)cpu, 0);
-	if (!number)
-		return -1;
-	const struct cpu_history *history = &machine->cpus.items[number - 1];
-	size_t count = count_up_to(history->states.items, history->states.count, time_ns, time_ns);
-	return count ? history->states.items[count - 1].tid : -1;
+	struct cpu_states states = cpu_states_at(machine, cpu, time_ns);
+	return states.last ? states.last->tid : -1;
 }
 
 int32_t machine_arriving(const struct machine *machine, int32_t cpu, uint64_t time_ns)
 {
-	uint32_t number = table_get(&machine->cpu_numbers, (uint32_t)cpu, 0);
-	if (!number)
-		return -1;
-	const struct cpu_history *history = &machine->cpus.items[number - 1];
-	size_t count = count_up_to(history->states.items, history->states.count, time_ns, time_ns);
-	bool has_left = count && history->states.items[count - 1].left_ns <= time_ns;
-	return has_left && count < history->states.count ? history->states.items[count].tid : -1;
+	struct cpu_states states = cpu_states_at(machine, cpu, time_ns);
+	bool has_left = states.last && states.last->left_ns <= time_ns;
+	return has_left && states.next != states.end ? states.next->tid : -1;
+}
+
+bool machine_turn(const struct machine *machine, int32_t cpu, uint64_t time_ns, struct turn *turn)
+{
+	struct cpu_states states = cpu_states_at(machine, cpu, time_ns);
+	if (!states.last)
+		return false;
+	uint64_t next_ns = states.next != states.end ? states.next->time_ns : UINT64_MAX;
+	*turn = (struct turn){ states.last->tid, states.last->time_ns,
+			       MIN(states.last->left_ns, next_ns) };
+	return true;
+}
+
+uint64_t machine_next_leave(const struct machine *machine, int32_t cpu, uint64_t after_ns)
+{
+	struct turn turn;
+	if (machine_turn(machine, cpu, after_ns, &turn) && turn.until_ns > after_ns)
+		return turn.until_ns;
+	struct cpu_states states = cpu_states_at(machine, cpu, after_ns);
+	return states.next != states.end && machine_turn(machine, cpu, states.next->time_ns, &turn)
+		       ? turn.until_ns
+		       : UINT64_MAX;
 }
 
 bool machine_switched_to(const struct machine *machine, int32_t cpu, int32_t tid, uint64_t after_ns,
 			 uint64_t before_ns)
 {
-	uint32_t number = table_get(&machine->cpu_numbers, (uint32_t)cpu, 0);
-	if (!number)
-		return false;
-	const struct cpu_history *history = &machine->cpus.items[number - 1];
-	size_t count = history->states.count;
-	for (size_t i = count_up_to(history->states.items, count, time_ns, after_ns);
-	     i < count && history->states.items[i].time_ns < before_ns; i++)
-		if (history->states.items[i].tid == tid)
+	struct cpu_states states = cpu_states_at(machine, cpu, after_ns);
+	for (; states.next != states.end && states.next->time_ns < before_ns; states.next++)
+		if (states.next->tid == tid)
 			return true;
 	return false;
 }

@@ -60,6 +60,24 @@ int32_t machine_running(const struct machine *machine, int32_t cpu, uint64_t tim
  */
 int32_t machine_arriving(const struct machine *machine, int32_t cpu, uint64_t time_ns);
 
+/** A thread's time on a CPU, from one switch to the next. */
+struct turn {
+	int32_t tid;
+	uint64_t from_ns, until_ns; // `until_ns` is UINT64_MAX if its end was not recorded
+};
+
+/** The last turn that started by this time. False if there is none. */
+bool machine_turn(const struct machine *machine, int32_t cpu, uint64_t time_ns, struct turn *turn);
+
+/** When a thread next leaves the CPU, after this time; UINT64_MAX if that was not recorded. */
+uint64_t machine_next_leave(const struct machine *machine, int32_t cpu, uint64_t after_ns);
+
+/** When the thread next made a thread or a process, after this time; UINT64_MAX if never. */
+uint64_t machine_next_fork(const struct machine *machine, int32_t tid, uint64_t after_ns);
+
+/** The same for an exec by its process, if that replaced any code that the recording maps. */
+uint64_t machine_next_exec(const struct machine *machine, int32_t tid, uint64_t after_ns);
+
 /** Whether the CPU switched to the thread between the two times. */
 bool machine_switched_to(const struct machine *machine, int32_t cpu, int32_t tid, uint64_t after_ns,
 			 uint64_t before_ns);

@@ -108,6 +108,9 @@ void builder_add_comm(struct builder *builder, const struct sideband *record)
 	state.comm = record->comm.name;
 	state.comm = arena_string(&builder->machine->arena, state.comm, strlen(state.comm));
 	state.has_comm = true;
+	if (record->comm.is_exec && space_history_last(state.process).space)
+		builder->out_of_memory |=
+			!vec_push(&state.process->execs.all, (struct moment){ builder->time_ns });
 	if (record->comm.is_exec)
 		builder_set_space(builder, state.process, NULL);
 	add_state(builder, state);
@@ -127,6 +130,9 @@ void builder_add_fork(struct builder *builder, const struct sideband *record)
 	if (!forker)
 		return;
 	struct thread_state parent = *forker;
+	struct tid_history *history = history_of(builder->machine, parent.thread->tid);
+	builder->out_of_memory |=
+		!history || !vec_push(&history->forks.all, (struct moment){ builder->time_ns });
 	add_state(builder, parent);
 
 	if (pid == tid) {
@@ -157,16 +163,13 @@ void builder_set_running(struct builder *builder, int32_t cpu, int32_t tid)
 	// A thread that has exited switches out, and at times in, as -1.
 	if (cpu < 0 || tid < 0)
 		return;
-	uint32_t number = table_get(&machine->cpu_numbers, cpu, 0);
-	if (!number) {
-		number = machine->cpus.count + 1;
-		if (!vec_push(&machine->cpus, (struct cpu_history){ .cpu = cpu }) ||
-		    !table_set(&machine->cpu_numbers, cpu, 0, number)) {
-			builder->out_of_memory = true;
-			return;
-		}
+	if (!cpu_history_of(machine, cpu) &&
+	    (!vec_push(&machine->cpus, (struct cpu_history){ .cpu = cpu }) ||
+	     !table_set(&machine->cpu_numbers, cpu, 0, machine->cpus.count))) {
+		builder->out_of_memory = true;
+		return;
 	}
-	struct cpu_history *history = &machine->cpus.items[number - 1];
+	struct cpu_history *history = cpu_history_of(machine, cpu);
 	const struct cpu_state *last = history->states.count ? vec_last(&history->states) : NULL;
 	if (!last || last->tid != tid || last->left_ns != UINT64_MAX)
 		builder->out_of_memory |= !vec_push(
@@ -175,8 +178,14 @@ void builder_set_running(struct builder *builder, int32_t cpu, int32_t tid)
 
 void builder_set_left(struct builder *builder, int32_t cpu)
 {
-	uint32_t number = table_get(&builder->machine->cpu_numbers, cpu, 0);
-	struct cpu_history *history = number ? &builder->machine->cpus.items[number - 1] : NULL;
+	struct cpu_history *history = cpu_history_of(builder->machine, cpu);
 	if (history && history->states.count)
 		vec_last(&history->states)->left_ns = builder->time_ns;
+}
+
+/** A thread's own events end when it exits, so its last switch out may not be recorded. */
+void builder_leave_at_exit(struct builder *builder, const struct sideband *record)
+{
+	if (machine_running(builder->machine, record->cpu, UINT64_MAX) == record->task.tid)
+		builder_set_left(builder, record->cpu);
 }

@@ -7,11 +7,11 @@ struct loss {
 };
 
 struct builder {
-	struct aux_stream *stream;
-	aux_overlap *overlap;
+	struct aux_trace *trace;
+	struct aux_format format;
 	VEC(struct loss) losses; // by offset
 	uint32_t queue;
-	bool is_open; // the last stretch may go on
+	bool is_open; // the last stream may go on
 };
 
 static int compare_losses(const void *a, const void *b)
@@ -26,27 +26,27 @@ static int compare_buffers(const void *left, const void *right)
 	return a->index != b->index ? COMPARE(a->index, b->index) : COMPARE(a, b);
 }
 
-static void end_stretch(struct builder *builder, enum trace_ending ending)
+static void end_stream(struct builder *builder, enum trace_ending ending)
 {
 	if (builder->is_open)
-		vec_last(&builder->stream->stretches)->ending = ending;
+		vec_last(&builder->trace->streams)->ending = ending;
 	builder->is_open = false;
 }
 
-static bool add_part(struct builder *builder, const struct aux_buffer *buffer, uint64_t first,
-		     uint64_t end)
+static bool add_extent(struct builder *builder, const struct aux_buffer *buffer, uint64_t first,
+		       uint64_t end)
 {
 	if (first >= end)
 		return true;
 	if (!builder->is_open &&
-	    !vec_push(&builder->stream->stretches, (struct aux_stretch){ .queue = builder->queue }))
+	    !vec_push(&builder->trace->streams, (struct aux_stream){ .queue = builder->queue }))
 		return false;
 	builder->is_open = true;
-	struct aux_stretch *stretch = vec_last(&builder->stream->stretches);
-	struct aux_part part = { buffer->bytes + first, end - first, stretch->size,
-				 buffer->file_offset + first, buffer->aux_offset + first };
-	stretch->size += part.size;
-	return vec_push(&stretch->parts, part);
+	struct aux_stream *stream = vec_last(&builder->trace->streams);
+	struct aux_extent extent = { buffer->bytes + first, end - first, stream->size,
+				     buffer->file_offset + first, buffer->aux_offset + first };
+	stream->size += extent.size;
+	return vec_push(&stream->extents, extent);
 }
 
 /** Settles how the buffer joins the one before, and returns how much of it to skip. */
@@ -54,21 +54,23 @@ static uint64_t join(struct builder *builder, const struct aux_buffer *buffer)
 {
 	if (!builder->is_open)
 		return 0;
-	struct aux_stretch *stretch = vec_last(&builder->stream->stretches);
-	struct aux_part *last = vec_last(&stretch->parts);
+	struct aux_stream *stream = vec_last(&builder->trace->streams);
+	struct aux_extent *last = vec_last(&stream->extents);
 	size_t size = last->size, skipped = 0;
-	if (builder->overlap) {
-		skipped = builder->overlap(last->bytes, &size, buffer->bytes, buffer->size);
+	if (builder->format.overlap) {
+		skipped = builder->format.overlap(last->bytes, &size, buffer->bytes, buffer->size);
 		if (skipped == SIZE_MAX) {
-			end_stretch(builder, TRACE_ENDS_SNAPSHOT);
+			end_stream(builder, TRACE_ENDS_SNAPSHOT);
 			return 0;
 		}
 	} else if (last->aux_offset + size - buffer->aux_offset < MIN(size, sizeof(uint64_t))) {
 		size = buffer->aux_offset - last->aux_offset; // perf pads each buffer to 8 bytes
-	} else {
-		end_stretch(builder, TRACE_ENDS_IN_LOSS);
+	} else if (buffer->aux_offset - last->aux_offset - size >= builder->format.record_size) {
+		// A smaller hole is the end of the ring, where no record fits, which perf leaves
+		// out.
+		end_stream(builder, TRACE_ENDS_IN_LOSS);
 	}
-	stretch->size -= last->size - size;
+	stream->size -= last->size - size;
 	last->size = size;
 	return skipped;
 }
@@ -76,21 +78,24 @@ static uint64_t join(struct builder *builder, const struct aux_buffer *buffer)
 static bool add_buffer(struct builder *builder, const struct aux_buffer *buffer)
 {
 	uint64_t first = join(builder, buffer);
-	size_t count = builder->losses.count;
+	size_t count = builder->losses.count, record_size = builder->format.record_size;
 	for (size_t i = count_up_to(builder->losses.items, count, aux_offset, buffer->aux_offset);
-	     i < count && builder->losses.items[i].aux_offset - buffer->aux_offset <= buffer->size;
+	     i < count &&
+	     builder->losses.items[i].aux_offset - buffer->aux_offset < buffer->size + record_size;
 	     i++) {
 		const struct loss *loss = &builder->losses.items[i];
 		if (buffer->cpu != -1 ? loss->cpu != buffer->cpu
 				      : loss->tid != -1 && loss->tid != buffer->tid)
 			continue;
 		uint64_t end = loss->aux_offset - buffer->aux_offset;
-		if (!add_part(builder, buffer, first, end))
+		end -= end % record_size; // likewise, if the ring wrapped within the buffer
+		end = MIN(end, buffer->size);
+		if (!add_extent(builder, buffer, first, end))
 			return false;
-		end_stretch(builder, TRACE_ENDS_IN_LOSS);
+		end_stream(builder, TRACE_ENDS_IN_LOSS);
 		first = buffer->size - end < sizeof(uint64_t) ? buffer->size : end;
 	}
-	return add_part(builder, buffer, first, buffer->size);
+	return add_extent(builder, buffer, first, buffer->size);
 }
 
 static void free_builder(struct builder *builder)
@@ -98,12 +103,13 @@ static void free_builder(struct builder *builder)
 	vec_free(&builder->losses);
 }
 
-bool aux_stream_build(struct aux_stream *stream, const struct recording *recording,
-		      aux_overlap *overlap, struct trace_source *source)
+bool aux_trace_build(struct aux_trace *trace, const struct recording *recording,
+		     struct aux_format format, struct trace_source *source)
 {
-	CLEANUP(free_builder) struct builder builder = { .stream = stream, .overlap = overlap };
+	CLEANUP(free_builder) struct builder builder = { .trace = trace, .format = format };
+	trace->recording = recording;
 	vec_for_each(span, &recording->aux.spans)
-		if (!overlap && span->flags & PERF_AUX_FLAG_TRUNCATED &&
+		if (!format.overlap && span->flags & PERF_AUX_FLAG_TRUNCATED &&
 		    !vec_push(&builder.losses,
 			      (struct loss){ span->aux_offset + span->size, span->tid, span->cpu }))
 			return false;
@@ -129,26 +135,38 @@ bool aux_stream_build(struct aux_stream *stream, const struct recording *recordi
 	return true;
 }
 
-void aux_stream_free(struct aux_stream *stream)
+void aux_trace_free(struct aux_trace *trace)
 {
-	vec_for_each(stretch, &stream->stretches)
-		vec_free(&stretch->parts);
-	vec_free(&stream->stretches);
+	vec_for_each(stream, &trace->streams)
+		vec_free(&stream->extents);
+	vec_free(&trace->streams);
+	vec_free(&trace->ranges);
 }
 
-const struct aux_part *aux_stretch_part(const struct aux_stretch *stretch, uint64_t position)
+bool aux_trace_add_chunk(struct aux_trace *trace, struct aux_range range, uint64_t time_ns,
+			 struct trace_source *source)
 {
-	return &stretch->parts.items[count_up_to(stretch->parts.items, stretch->parts.count, start,
-						 position) -
-				     1];
+	struct trace_chunk chunk = { .queue = range.stream->queue,
+				     .time_ns = time_ns,
+				     .size = range.end - range.first,
+				     .index = trace->ranges.count };
+	recording_count_read(trace->recording, chunk.size);
+	return vec_push(&source->chunks, chunk) && vec_push(&trace->ranges, range);
 }
 
-void aux_stretch_read(const struct aux_stretch *stretch, uint64_t position, uint8_t *to,
-		      size_t size)
+const struct aux_extent *aux_stream_extent(const struct aux_stream *stream, uint64_t position)
 {
-	for (const struct aux_part *part = aux_stretch_part(stretch, position); size; part++) {
-		const uint8_t *from = part->bytes + (position - part->start);
-		size_t taken = MIN(size, part->start + part->size - position);
+	return &stream->extents.items[count_up_to(stream->extents.items, stream->extents.count,
+						  start, position) -
+				      1];
+}
+
+void aux_stream_read(const struct aux_stream *stream, uint64_t position, uint8_t *to, size_t size)
+{
+	for (const struct aux_extent *extent = aux_stream_extent(stream, position); size;
+	     extent++) {
+		const uint8_t *from = extent->bytes + (position - extent->start);
+		size_t taken = MIN(size, extent->start + extent->size - position);
 		memcpy(to, from, taken);
 
 		to += taken;
@@ -157,13 +175,25 @@ void aux_stretch_read(const struct aux_stretch *stretch, uint64_t position, uint
 	}
 }
 
-void aux_stretch_place_faults(const struct aux_stretch *stretch, uint64_t base, struct flow *flow)
+bool aux_trace_load(const struct aux_trace *trace, struct aux_range range, size_t padding,
+		    struct aux_bytes *bytes)
+{
+	size_t size = range.end - range.first;
+	if (!vec_reserve(&bytes->data, size + padding))
+		return false;
+	aux_stream_read(range.stream, range.first, bytes->data.items, size);
+	memset(bytes->data.items + size, 0, padding);
+	recording_count_read(trace->recording, size);
+	return true;
+}
+
+void aux_stream_place_faults(const struct aux_stream *stream, uint64_t base, struct flow *flow)
 {
 	vec_for_each(note, &flow->notes) {
 		if (note->kind != NOTE_FAULT)
 			continue;
-		const struct aux_part *part = aux_stretch_part(stretch, base + note->payload);
-		note->payload += base - part->start + part->file_offset;
+		const struct aux_extent *extent = aux_stream_extent(stream, base + note->payload);
+		note->payload += base - extent->start + extent->file_offset;
 	}
 }
 

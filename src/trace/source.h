@@ -13,9 +13,10 @@ struct trace_queue {
 /** How a trace is cut changes nothing that is decoded from it. */
 struct trace_chunk {
 	uint32_t queue;
-	uint64_t time_ns; // at its start; 0 in a timeless trace
-	uint64_t size;	  // in bytes, for progress
-	size_t index;	  // the format's own
+	uint64_t time_ns;	       // at its start; 0 in a timeless trace
+	uint64_t size;		       // in bytes, for progress
+	size_t index;		       // the format's own
+	struct traced_program program; // at its start
 };
 
 /** A format embeds this in its own state. */
@@ -30,7 +31,7 @@ struct trace_source {
 	VEC(struct trace_chunk) chunks; // those of one queue in their order
 
 	/**
-	 * Calls tracer_start() with `flow` and the chunk's time, then decodes the chunk. Any thread
+	 * Calls trace_chunk_start(), then decodes the chunk. Any thread
 	 * may call it; `worker` is below the session's `jobs`.
 	 */
 	void (*decode)(struct trace_source *source, const struct trace_chunk *chunk,
@@ -38,6 +39,13 @@ struct trace_source {
 	/** Frees the format's own state, and this with it. Only trace_source_close() calls it. */
 	void (*destroy)(struct trace_source *source);
 };
+
+static inline void trace_chunk_start(const struct trace_chunk *chunk, enum isa isa,
+				     struct tracer *tracer, struct flow *flow)
+{
+	tracer->program = chunk->program;
+	tracer_start(tracer, flow, isa, chunk->time_ns);
+}
 
 static inline void trace_source_close(struct trace_source *source)
 {
@@ -49,5 +57,9 @@ static inline void trace_source_close(struct trace_source *source)
 /** A chunk ends at the first sync point that is `chunk_bytes` or more from its start. */
 typedef struct unspool_error *trace_source_open(struct session *session, size_t chunk_bytes,
 						struct trace_source **source);
+
+/** The end of every trace_source_open: hands `opened` over, or closes it if `err` is set. */
+struct unspool_error *trace_source_finish(struct trace_source *opened, struct session *session,
+					  struct unspool_error *err, struct trace_source **source);
 
 trace_source_open pt_source_open, bts_source_open, etm_source_open;

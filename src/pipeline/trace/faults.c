@@ -1,5 +1,6 @@
 #include "pipeline/trace/faults.h"
 
+#include <elf.h>
 #include <inttypes.h>
 
 static const struct {
@@ -23,6 +24,15 @@ static const struct {
 				 "check that the binaries are those that ran" },
 };
 
+/** Any four bytes are an instruction on arm64. */
+static bool has_x86_code(const struct mapping *mapping, uint64_t vaddr)
+{
+	const struct arch *arch = image_arch(mapping->image);
+	size_t size;
+	return arch && (arch->elf_machine == EM_X86_64 || arch->elf_machine == EM_386) &&
+	       image_code(mapping->image, mapping_offset(mapping, vaddr), &size);
+}
+
 void fault_log_add(struct fault_log *log, const struct trace_note *note,
 		   const struct context *context)
 {
@@ -32,6 +42,11 @@ void fault_log_add(struct fault_log *log, const struct trace_note *note,
 	if (note->code != FAULT_NO_CODE)
 		return;
 	const struct mapping *mapping = context_find(context, note->ip);
+	if (mapping && has_x86_code(mapping, note->ip)) {
+		if (!log->undecodable++ || note->payload < log->first_undecodable.payload)
+			log->first_undecodable = *note;
+		return;
+	}
 	if (mapping)
 		image_count_miss(mapping->image);
 	// A binary that is missing gets a notice of its own.
@@ -58,6 +73,13 @@ void fault_log_report(const struct fault_log *log, struct session *session)
 				    path, count, plural(count), explanations[fault].cause,
 				    log->first[fault].payload, explanations[fault].remedy);
 	}
+	if (log->undecodable)
+		notices_add(&session->notices,
+			    "%s: %" PRIu64 " gap%s at bytes that are no instruction that "
+			    "unspool knows, the first at %#" PRIx64 "; either the binary is not "
+			    "the one that ran, or its instruction set is newer than this version",
+			    path, log->undecodable, plural(log->undecodable),
+			    log->first_undecodable.ip);
 	if (log->unmapped)
 		notices_add(
 			&session->notices,

@@ -8,6 +8,8 @@ struct fault_log {
 	struct trace_note first[FAULT_LIMIT];
 	uint64_t unmapped; // gaps for want of code, at addresses that no binary covers
 	struct trace_note first_unmapped;
+	uint64_t undecodable; // those where the code is there
+	struct trace_note first_undecodable;
 };
 
 void fault_log_add(struct fault_log *log, const struct trace_note *note,

@@ -140,6 +140,8 @@ static void decode_record(struct bts_walker *walker, uint64_t from, uint64_t to,
 	    !machine_is_kernel(tracer->machine, walker->ip)) {
 		if (walker->ip)
 			imply_entry(walker, to);
+		tracer_follow_exec(tracer, to);
+		tracer_locate(tracer, -1, 0);
 		emit(walker, describe(walker, from, to));
 		return;
 	}
@@ -162,7 +164,7 @@ static void decode_record(struct bts_walker *walker, uint64_t from, uint64_t to,
 		tracer_emit(tracer, event);
 }
 
-static void end_stretch(struct bts_walker *walker, enum trace_ending ending)
+static void end_stream(struct bts_walker *walker, enum trace_ending ending)
 {
 	// What a thread runs after its last branch is the way to its exit.
 	struct block *block = ending == TRACE_ENDS_QUIETLY ? look_ahead(walker, 0) : NULL;
@@ -194,5 +196,5 @@ void bts_decode(const struct bts_chunk *chunk, struct tracer *tracer)
 		walker.ip = to;
 	}
 	if (chunk->is_last)
-		end_stretch(&walker, chunk->ending);
+		end_stream(&walker, chunk->ending);
 }

@@ -12,7 +12,7 @@ enum {
 struct bts_chunk {
 	const uint8_t *records;
 	size_t first, count; // its own are those from `first` up to `count`
-	bool is_last;	     // of its stretch
+	bool is_last;	     // of its stream
 	enum trace_ending ending;
 };
 

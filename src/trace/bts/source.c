@@ -9,47 +9,38 @@ enum {
 	CHUNK_SCALE = 16,
 };
 
-struct bts_range {
-	const struct aux_stretch *stretch;
-	uint64_t first, end; // in records
-};
-
 struct bts_source {
 	struct trace_source source;
-	const struct recording *recording;
-	struct aux_stream stream;
-	VEC(struct bts_range) ranges; // one for each chunk
+	struct aux_trace trace;
 };
 
 static void decode(struct trace_source *source, const struct trace_chunk *chunk,
 		   UNUSED unsigned worker, struct tracer *tracer, struct flow *flow)
 {
 	struct bts_source *self = container_of(source, struct bts_source, source);
-	const struct bts_range *range = &self->ranges.items[chunk->index];
-	uint64_t start = range->first - MIN(range->first, BTS_LOOKBEHIND);
-	size_t size = (range->end - start) * BTS_RECORD_SIZE;
-	AUTO_FREE uint8_t *records = malloc(size);
-	tracer_start(tracer, flow, ISA_X86_64, 0);
-	if (!records) {
+	struct aux_range range = self->trace.ranges.items[chunk->index];
+	uint64_t behind = MIN(range.first, BTS_LOOKBEHIND * BTS_RECORD_SIZE);
+	range.first -= behind;
+	struct aux_bytes records = { 0 };
+	trace_chunk_start(chunk, ISA_X86_64, tracer, flow);
+	if (!aux_trace_load(&self->trace, range, 0, &records)) {
 		flow->failed = true;
 		return;
 	}
-	aux_stretch_read(range->stretch, start * BTS_RECORD_SIZE, records, size);
-	recording_count_read(self->recording, size);
-	struct bts_chunk input = { .records = records,
-				   .first = range->first - start,
-				   .count = range->end - start,
-				   .is_last = range->end == range->stretch->size / BTS_RECORD_SIZE,
-				   .ending = range->stretch->ending };
+	struct bts_chunk input = { .records = records.data.items,
+				   .first = behind / BTS_RECORD_SIZE,
+				   .count = (range.end - range.first) / BTS_RECORD_SIZE,
+				   .is_last = range.stream->size - range.end < BTS_RECORD_SIZE,
+				   .ending = range.stream->ending };
 	bts_decode(&input, tracer);
-	aux_stretch_place_faults(range->stretch, start * BTS_RECORD_SIZE, flow);
+	aux_stream_place_faults(range.stream, range.first, flow);
+	vec_free(&records.data);
 }
 
 static void destroy(struct trace_source *source)
 {
 	struct bts_source *self = container_of(source, struct bts_source, source);
-	vec_free(&self->ranges);
-	aux_stream_free(&self->stream);
+	aux_trace_free(&self->trace);
 	free(self);
 }
 
@@ -66,29 +57,25 @@ static size_t find_overlap(const uint8_t *previous, size_t *previous_size, const
 	return SIZE_MAX;
 }
 
-static bool is_padding(const struct aux_stretch *stretch, uint64_t index)
+static bool is_padding(const struct aux_stream *stream, uint64_t index)
 {
 	uint8_t bytes[BTS_LOOKBEHIND * BTS_RECORD_SIZE];
-	aux_stretch_read(stretch, (index - BTS_LOOKBEHIND) * BTS_RECORD_SIZE, bytes, sizeof(bytes));
+	aux_stream_read(stream, (index - BTS_LOOKBEHIND) * BTS_RECORD_SIZE, bytes, sizeof(bytes));
 	return !load_u64(bytes, false) || !load_u64(bytes + BTS_RECORD_SIZE, false);
 }
 
-static bool cut_stretch(struct bts_source *self, const struct aux_stretch *stretch,
-			size_t chunk_bytes)
+static bool cut_stream(struct bts_source *self, const struct aux_stream *stream, size_t chunk_bytes)
 {
-	uint64_t count = stretch->size / BTS_RECORD_SIZE;
+	uint64_t count = stream->size / BTS_RECORD_SIZE;
 	uint64_t step =
-		MIN(chunk_bytes, stretch->size) * CHUNK_SCALE / BTS_RECORD_SIZE + BTS_LOOKBEHIND;
+		MIN(chunk_bytes, stream->size) * CHUNK_SCALE / BTS_RECORD_SIZE + BTS_LOOKBEHIND;
 	for (uint64_t first = 0, end; first < count; first = end) {
 		end = MIN(first + step, count);
-		while (end < count && is_padding(stretch, end))
+		while (end < count && is_padding(stream, end))
 			end++;
-		struct trace_chunk chunk = { stretch->queue, 0, (end - first) * BTS_RECORD_SIZE,
-					     self->ranges.count };
-		if (!vec_push(&self->source.chunks, chunk) ||
-		    !vec_push(&self->ranges, (struct bts_range){ stretch, first, end }))
+		struct aux_range range = { stream, first * BTS_RECORD_SIZE, end * BTS_RECORD_SIZE };
+		if (!aux_trace_add_chunk(&self->trace, range, 0, &self->source))
 			return false;
-		recording_count_read(self->recording, chunk.size);
 	}
 	return true;
 }
@@ -104,19 +91,14 @@ struct unspool_error *bts_source_open(struct session *session, size_t chunk_byte
 	struct bts_source *self = calloc(1, sizeof(*self));
 	if (!self)
 		return error_no_memory();
-	*self = (struct bts_source){ .source = { .event = event,
-						 .timeless = true,
-						 .decode = decode,
-						 .destroy = destroy },
-				     .recording = recording };
-	bool fits = aux_stream_build(&self->stream, recording,
-				     cursor_u64(&in) ? find_overlap : NULL, &self->source);
-	vec_for_each(stretch, &self->stream.stretches)
-		fits = fits && cut_stretch(self, stretch, chunk_bytes);
-	if (!fits) {
-		trace_source_close(&self->source);
-		return error_no_memory();
-	}
-	*source = &self->source;
-	return NULL;
+	*self = (struct bts_source){
+		.source = { .event = event, .timeless = true, .decode = decode, .destroy = destroy }
+	};
+	struct aux_format format = { cursor_u64(&in) ? find_overlap : NULL, BTS_RECORD_SIZE };
+	bool fits = aux_trace_build(&self->trace, recording, format, &self->source);
+	vec_for_each(stream, &self->trace.streams)
+		fits = fits && cut_stream(self, stream, chunk_bytes);
+	vec_for_each(queue, &self->source.queues)
+		queue->starts_late = format.overlap;
+	return trace_source_finish(&self->source, session, fits ? NULL : error_no_memory(), source);
 }

@@ -56,8 +56,8 @@ static void decode_interval(struct etm_decoder *decoder, struct etm_path *path, 
 			    const struct etm_sync *sync, const struct etm_sync *next)
 {
 	uint64_t ticks;
-	if (etm_sync_ticks(sync, &ticks))
-		path->time_ns = etm_clock_ns(path->stretch->clock, ticks);
+	if (etm_sync_ticks(sync, &ticks) && ticks)
+		path->time_ns = etm_clock_ns(path->range->clock, ticks);
 	path->pending = (struct branch){ 0 };
 	etm_path_take_over(path, etm_walk_thread(path, &sync->packets), sync->packets.addresses[0]);
 
@@ -73,18 +73,18 @@ static void decode_interval(struct etm_decoder *decoder, struct etm_path *path, 
 static void decode_natively(struct etm_decoder *decoder, struct etm_path *path, const uint8_t *base,
 			    const uint8_t *stop, const uint8_t *end)
 {
-	const struct etm_stretch *stretch = path->stretch;
+	const struct etm_range *range = path->range;
 	struct flow *flow = path->tracer->flow;
 	struct etm_sync sync, next;
-	bool has_sync = etm_sync_find(stretch->unit, base, end, &sync);
-	if (stretch->starts_stream && !stretch->may_start_anywhere)
-		path->owes_lost_data |=
-			etm_holds_lost_trace(stretch->unit, base, has_sync ? sync.start : end);
-	if (!stretch->starts_stream && !flow->branches.count)
-		flow->starts_running = has_sync && !sync.restarts;
+	bool has_sync = etm_sync_find(range->unit, base, end, &sync);
+	if (range->starts_stream && !range->extent->may_start_anywhere && !path->owed_fault)
+		path->owed_fault =
+			etm_fault_before_sync(range->unit, base, has_sync ? sync.start : end);
+	if (!range->starts_stream && !flow->branches.count)
+		flow->starts_running = has_sync;
 
 	for (; has_sync && sync.start < stop && !flow->failed; sync = next) {
-		has_sync = etm_sync_find(stretch->unit, sync.packets.in.at, end, &next);
+		has_sync = etm_sync_find(range->unit, sync.packets.in.at, end, &next);
 		decode_interval(decoder, path, base, &sync, has_sync ? &next : NULL);
 	}
 }
@@ -94,51 +94,55 @@ static void decode_by_opencsd(struct etm_path *path, const uint8_t *bytes, size_
 	// The A-sync packets of every protocol end like this.
 	static const uint8_t sync_end[] = { 0, 0, 0, 0, 0, 0x80 };
 	const uint8_t *sync = memmem(bytes, size, sync_end, sizeof(sync_end));
-	if (!path->stretch->may_start_anywhere)
-		path->owes_lost_data |=
-			etm_holds_lost_trace(path->stretch->unit, bytes, sync ?: bytes + size);
+	if (!path->range->extent->may_start_anywhere && !path->owed_fault)
+		path->owed_fault =
+			etm_fault_before_sync(path->range->unit, bytes, sync ?: bytes + size);
 	etm_opencsd_decode(path, bytes, size, 0, 0);
 	etm_path_stop(path, 0);
 }
 
-void etm_decode(struct etm_decoder *decoder, const struct etm_stretch *stretch,
-		struct tracer *tracer)
+void etm_decode(struct etm_decoder *decoder, const struct etm_range *range, struct tracer *tracer)
 {
 	if (decoder->code_generation != tracer->code->generation)
 		etm_memo_clear(decoder->memo);
 	decoder->code_generation = tracer->code->generation;
-	struct etm_frames frames = { .at = stretch->start.frame,
-				     .end = stretch->end,
-				     .id = stretch->id,
-				     .is_selected = stretch->start.is_selected };
+	const struct etm_extent *extent = range->extent;
+	struct etm_frames frames = { .at = range->start.frame,
+				     .end = etm_extent_end(extent),
+				     .id = range->id,
+				     .is_selected = range->start.is_selected };
 	struct etm_path path = { .tracer = tracer,
-				 .stretch = stretch,
+				 .range = range,
 				 .place = frames,
-				 .tid = stretch->tid,
-				 .time_ns = stretch->time_ns,
-				 .owes_lost_data = stretch->starts_stream && stretch->lost_before };
+				 .tid = extent->tid,
+				 .time_ns = range->time_ns,
+				 .owed_fault = range->starts_stream && extent->lost_before
+						       ? FAULT_LOST_DATA
+						       : 0 };
+	if (range->until_ns) // a turn starts in the kernel
+		tracer->program.watch = (struct landmark_watch){ .state = WATCH_IN_SYSCALL };
 	struct etm_bytes *bytes = &decoder->bytes;
 	bytes->data.count = 0;
-	frames.end = stretch->stop.frame ? stretch->stop.frame : stretch->end;
+	frames.end = range->stop.frame ? range->stop.frame : etm_extent_end(extent);
 	bool fits = etm_frames_append(&frames, SIZE_MAX, bytes);
-	size_t stop = bytes->data.count + stretch->stop.skip;
-	frames.end = stretch->end;
-	if (!fits || !etm_frames_append(&frames, stretch->stop.skip + stretch->reach, bytes)) {
+	size_t stop = bytes->data.count + range->stop.skip;
+	frames.end = etm_extent_end(extent);
+	if (!fits || !etm_frames_append(&frames, range->stop.skip + range->reach, bytes)) {
 		tracer->flow->failed = true;
 		return;
 	}
 
-	const uint8_t *base = bytes->data.items + stretch->start.skip;
-	size_t size = bytes->data.count - stretch->start.skip;
-	if (stretch->unit->is_native) {
+	const uint8_t *base = bytes->data.items + range->start.skip;
+	size_t size = bytes->data.count - range->start.skip;
+	if (range->unit->is_native) {
 		decode_natively(decoder, &path, base, bytes->data.items + stop, base + size);
 	} else {
 		decode_by_opencsd(&path, base, size);
 	}
-	if (path.owes_lost_data) {
-		etm_path_enter(&path, stretch->tid, 0);
-		etm_path_fault(&path, FAULT_LOST_DATA, 0, 0);
-	} else if (!stretch->stop.frame && stretch->lost_after && !path.is_in_gap) {
+	if (path.owed_fault) {
+		etm_path_enter(&path, extent->tid, 0);
+		etm_path_fault(&path, path.owed_fault, 0, 0);
+	} else if (!range->stop.frame && extent->lost_after && !path.is_in_gap) {
 		etm_path_fault(&path, FAULT_LOST_DATA, 0, size);
 	}
 	tracer->flow->ends_running = path.is_running;

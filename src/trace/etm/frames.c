@@ -116,18 +116,18 @@ void etm_frames_seek(struct etm_frames *frames, uint64_t count)
 	}
 }
 
-struct etm_survey etm_frames_survey(const uint8_t *bytes, size_t size)
+struct etm_ids etm_frames_ids(const uint8_t *bytes, size_t size)
 {
-	struct etm_survey survey = { .last_id = -1 };
+	struct etm_ids named = { .last_id = -1 };
 	for (size_t at = 0; at + ETM_FRAME_SIZE <= size; at += ETM_FRAME_SIZE) {
 		for (size_t half = at; half < at + ETM_FRAME_SIZE; half += 8) {
 			uint64_t marks = load_u64(bytes + half, false) & EVEN_BYTES;
 			for (; unlikely(marks); marks &= marks - 1) {
 				unsigned id = bytes[half + __builtin_ctzll(marks) / 8] >> 1;
-				survey.ids[id / 64] |= (uint64_t)1 << id % 64;
-				survey.last_id = id;
+				named.ids[id / 64] |= (uint64_t)1 << id % 64;
+				named.last_id = id;
 			}
 		}
 	}
-	return survey;
+	return named;
 }

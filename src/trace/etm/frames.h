@@ -25,14 +25,14 @@ bool etm_frames_append(struct etm_frames *frames, size_t wanted, struct etm_byte
 /** Moves on to the frame that holds the byte with this `count`. */
 void etm_frames_seek(struct etm_frames *frames, uint64_t count);
 
-struct etm_survey {
+struct etm_ids {
 	uint64_t ids[2]; // a bit for each ID that is named
 	int last_id;	 // -1 if none is
 };
 
-struct etm_survey etm_frames_survey(const uint8_t *bytes, size_t size);
+struct etm_ids etm_frames_ids(const uint8_t *bytes, size_t size);
 
-static inline bool etm_survey_has(const struct etm_survey *survey, unsigned id)
+static inline bool etm_ids_has(const struct etm_ids *named, unsigned id)
 {
-	return survey->ids[id / 64] >> id % 64 & 1;
+	return named->ids[id / 64] >> id % 64 & 1;
 }

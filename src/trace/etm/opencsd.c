@@ -214,7 +214,7 @@ static void follow_range(struct follower *follower, const ocsd_generic_trace_ele
 static void follow_exception(struct follower *follower, const ocsd_generic_trace_elem *exception)
 {
 	struct etm_path *path = follower->path;
-	bool is_etm4 = path->stretch->unit->protocol >= PROTOCOL_ETM4;
+	bool is_etm4 = path->range->unit->protocol >= PROTOCOL_ETM4;
 	bool is_after_range = path->has_pending && path->pending.kind == BRANCH_FALL_THROUGH;
 	if (is_after_range && follower->ends_in_svc &&
 	    exception->exception_number == (is_etm4 ? ETM4_EXCEPTION_CALL : ETM3_EXCEPTION_CALL)) {
@@ -333,7 +333,7 @@ static void follow_element(struct opencsd_client *client, size_t offset,
 void etm_opencsd_decode(struct etm_path *path, const uint8_t *bytes, size_t size, size_t offset,
 			size_t known)
 {
-	const struct etm_unit *unit = path->stretch->unit;
+	const struct etm_unit *unit = path->range->unit;
 	struct follower follower = { .client = { follow_element, read_code },
 				     .path = path,
 				     .ahead = list_stamps(unit, bytes, size),

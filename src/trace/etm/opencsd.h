@@ -4,7 +4,7 @@
 #include "trace/etm/path.h"
 
 /**
- * Decodes `size` bytes at `offset` in the stretch. The path has already been told what the first
+ * Decodes `size` bytes at `offset` in the range. The path has already been told what the first
  * `known` of them say. It is left running, with the last branch pending.
  */
 void etm_opencsd_decode(struct etm_path *path, const uint8_t *bytes, size_t size, size_t offset,

@@ -1,5 +1,6 @@
 #include "trace/etm/path.h"
 
+#define VECTOR_SIZE 0x80 // bytes of code for each kind of exception
 #define FLAGS_OF_TARGET                                                                            \
 	(BRANCH_TO_ENTRY | BRANCH_TO_SETJMP | BRANCH_TO_SIGRETURN | BRANCH_TO_START |              \
 	 BRANCH_TO_KERNEL | BRANCH_TO_SWITCH)
@@ -7,12 +8,9 @@
 int32_t etm_path_thread(const struct etm_path *path, unsigned exception_level, uint32_t context_id,
 			uint32_t vmid)
 {
-	const struct etm_stretch *stretch = path->stretch;
-	if (stretch->tid != -1 || stretch->unit->thread_source == THREAD_UNSAID)
-		return stretch->tid;
-	uint32_t tid = stretch->unit->thread_source == THREAD_IN_VMID ? vmid : context_id;
-	// A kernel without CONFIG_PID_IN_CONTEXTIDR leaves it at 0, which no user thread has.
-	return tid > INT32_MAX || (!tid && !exception_level) ? -1 : (int32_t)tid;
+	int32_t owner = path->range->extent->tid;
+	return owner != -1 ? owner
+			   : etm_unit_thread(path->range->unit, exception_level, context_id, vmid);
 }
 
 static void emit(struct etm_path *path, struct branch branch)
@@ -41,8 +39,24 @@ static void end_pending(struct etm_path *path, uint64_t vaddr)
 		mark(path, 0);
 }
 
-static void locate(struct etm_path *path)
+/** Without timestamps, the time is the last before the thread's next fork or exec. */
+static void pass_landmark(struct etm_path *path, uint64_t vaddr)
 {
+	struct tracer *tracer = path->tracer;
+	uint64_t until_ns = path->range->until_ns;
+	uint64_t passed_ns = landmark_pass(&tracer->program.watch, tracer->machine, path->tid,
+					   path->time_ns, until_ns + 1, vaddr, tracer->flow);
+	if (!passed_ns)
+		return;
+	path->time_ns = MIN(landmark_next(tracer->machine, path->tid, passed_ns) - 1, until_ns);
+	tracer->program.watch.state = WATCH_IN_USER_CODE;
+}
+
+static void locate(struct etm_path *path, uint64_t vaddr)
+{
+	tracer_follow_exec(path->tracer, vaddr);
+	if (path->range->until_ns)
+		pass_landmark(path, vaddr);
 	tracer_locate(path->tracer, path->tid, path->time_ns);
 }
 
@@ -58,7 +72,7 @@ void etm_path_enter(struct etm_path *path, int32_t tid, uint64_t vaddr)
 	bool returns_to_user = path->has_pending && path->pending.kind == BRANCH_INTERRUPT_RETURN &&
 			       !machine_is_kernel(path->tracer->machine, vaddr);
 	if (!path->is_running || returns_to_user)
-		locate(path);
+		locate(path, vaddr);
 }
 
 void etm_path_arrive(struct etm_path *path, uint64_t vaddr)
@@ -66,8 +80,8 @@ void etm_path_arrive(struct etm_path *path, uint64_t vaddr)
 	if (path->has_pending) {
 		end_pending(path, vaddr);
 	} else if (!path->is_running) {
-		if (path->owes_lost_data)
-			etm_path_fault(path, FAULT_LOST_DATA, 0, 0);
+		if (path->owed_fault)
+			etm_path_fault(path, path->owed_fault, 0, 0);
 		mark(path, 0);
 		emit(path, (struct branch){ .to = vaddr, .kind = BRANCH_TRACE_BEGIN });
 		path->is_running = true;
@@ -75,10 +89,36 @@ void etm_path_arrive(struct etm_path *path, uint64_t vaddr)
 	}
 }
 
+static bool follows_call(struct tracer *tracer, uint64_t vaddr)
+{
+	const struct block *before = code_cache_block(tracer->code, vaddr - 4);
+	return before && before->instructions == 1 && before->kind == BRANCH_CALL;
+}
+
+bool etm_path_may_lead_to(struct etm_path *path, uint64_t vaddr)
+{
+	const struct branch *branch = &path->pending;
+	bool is_vector =
+		machine_is_kernel(path->tracer->machine, vaddr) && vaddr % VECTOR_SIZE == 0;
+	if (branch->kind == BRANCH_SYSCALL || branch->kind == BRANCH_INTERRUPT)
+		return is_vector;
+	if (branch->kind == BRANCH_INTERRUPT_RETURN)
+		return !is_vector;
+	const struct block *target = tracer_block(path->tracer, vaddr);
+	if (!target || branch->flags & BRANCH_LOADS_SP)
+		return target;
+	if (branch->kind == BRANCH_RETURN)
+		return target->entry_flags & BRANCH_TO_SIGRETURN ||
+		       follows_call(path->tracer, vaddr);
+	const struct block *source = code_cache_block(path->tracer->code, branch->from);
+	return !follows_call(path->tracer, vaddr) || target->entry_flags & BRANCH_TO_ENTRY ||
+	       (branch->kind == BRANCH_JUMP && source && source->function == target->function);
+}
+
 void etm_path_take_over(struct etm_path *path, int32_t tid, uint64_t vaddr)
 {
 	path->tid = tid;
-	locate(path);
+	locate(path, vaddr);
 	if (path->is_running)
 		mark(path, 0);
 	else
@@ -131,17 +171,18 @@ void etm_path_stop(struct etm_path *path, uint64_t vaddr)
 
 static uint64_t file_offset_of(struct etm_path *path, size_t offset)
 {
-	const struct etm_stretch *stretch = path->stretch;
-	etm_frames_seek(&path->place, MAX(path->place.count, stretch->start.skip + offset));
-	return stretch->file_offset + (path->place.at - stretch->start.frame);
+	const struct etm_range *range = path->range;
+	etm_frames_seek(&path->place, MAX(path->place.count, range->start.skip + offset));
+	return range->extent->file_offset + (path->place.at - range->extent->bytes);
 }
 
 void etm_path_fault(struct etm_path *path, enum trace_fault fault, uint64_t vaddr, size_t offset)
 {
-	if (path->owes_lost_data) {
-		path->owes_lost_data = false;
-		if (fault != FAULT_LOST_DATA)
-			etm_path_fault(path, FAULT_LOST_DATA, 0, 0);
+	enum trace_fault owed = path->owed_fault;
+	if (owed) {
+		path->owed_fault = 0;
+		if (fault != owed)
+			etm_path_fault(path, owed, 0, 0);
 	} else if (path->is_in_gap && (fault == FAULT_NO_CODE || fault == FAULT_MISMATCH)) {
 		return;
 	}
@@ -156,9 +197,9 @@ void etm_path_fault(struct etm_path *path, enum trace_fault fault, uint64_t vadd
 
 void etm_path_timestamp(struct etm_path *path, uint64_t ticks)
 {
-	if (!path->stretch->unit->has_timestamps)
+	if (!path->range->unit->has_timestamps || !ticks)
 		return;
-	path->time_ns = etm_clock_ns(path->stretch->clock, ticks);
+	path->time_ns = etm_clock_ns(path->range->clock, ticks);
 	if (path->is_running && !(path->has_pending && path->is_time_held))
 		mark(path, 0);
 	path->is_time_held = true;

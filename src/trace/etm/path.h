@@ -4,19 +4,21 @@
 // may turn out to stop first. Until then the branch is pending.
 #pragma once
 
-#include "trace/etm/decoder.h"
+#include "code/tracer.h"
+#include "trace/etm/frames.h"
+#include "trace/etm/range.h"
 
 struct etm_path {
 	struct tracer *tracer;
-	const struct etm_stretch *stretch;
+	const struct etm_range *range;
 	struct etm_frames place; // of the last fault
 	int32_t tid;
 	uint64_t time_ns;
 	uint32_t instructions; // since the last event
 	bool is_running;
-	bool is_in_gap;	     // nothing has run since the last fault
-	bool owes_lost_data; // to be reported once the thread is known
-	bool is_time_held;   // later timestamps are not those of the pending branch
+	bool is_in_gap;	    // nothing has run since the last fault
+	uint8_t owed_fault; // enum trace_fault, to be reported once the thread is known; or 0
+	bool is_time_held;  // later timestamps are not those of the pending branch
 	bool has_pending;
 	/** If `function` is set, the event is left out should the branch land in that function. */
 	struct branch pending;
@@ -52,6 +54,12 @@ void etm_path_enter(struct etm_path *path, int32_t tid, uint64_t vaddr);
 /** Execution goes on at `vaddr`: ends the pending branch there, or begins the trace. */
 void etm_path_arrive(struct etm_path *path, uint64_t vaddr);
 
+/**
+ * Whether the pending branch can have led to `vaddr`, if the trace gives no target for it. False if
+ * it more likely left the code that is traced, and other code then came back there.
+ */
+bool etm_path_may_lead_to(struct etm_path *path, uint64_t vaddr);
+
 /** Starts at a sync point, running on from the one before if etm_path_hand_over() did. */
 void etm_path_take_over(struct etm_path *path, int32_t tid, uint64_t vaddr);
 
@@ -61,7 +69,7 @@ void etm_path_hand_over(struct etm_path *path, int32_t tid, uint64_t vaddr);
 /** The trace ends. `vaddr` is where execution had got to, unless a branch is pending. */
 void etm_path_stop(struct etm_path *path, uint64_t vaddr);
 
-/** `offset` counts the bytes of the stretch. Repeats with nothing between them count once. */
+/** `offset` counts the bytes of the range. Repeats with nothing between them count once. */
 void etm_path_fault(struct etm_path *path, enum trace_fault fault, uint64_t vaddr, size_t offset);
 
 void etm_path_timestamp(struct etm_path *path, uint64_t ticks);

@@ -30,6 +30,7 @@ static bool read_preamble(struct etm_sync *sync)
 				return true;
 			}
 			has_address = false;
+			sync->has_break = true;
 		} else if (kind == PACKET_ADDRESS) {
 			has_address = true;
 		} else if (kind == PACKET_TIMESTAMP) {
@@ -40,6 +41,7 @@ static bool read_preamble(struct etm_sync *sync)
 		} else if (kind >= PACKET_TRACE_ON && kind <= PACKET_OVERFLOW) {
 			has_info &= kind != PACKET_OVERFLOW;
 			has_address = sync->has_fresh_ticks = false;
+			sync->has_break |= sync->restarts || kind != PACKET_TRACE_ON;
 			sync->restarts = true;
 		} else if (kind == PACKET_SYNC || kind >= PACKET_CUT_SHORT) {
 			break;
@@ -86,9 +88,31 @@ bool etm_sync_ticks(const struct etm_sync *sync, uint64_t *ticks)
 	return sync->has_fresh_ticks || etm_next_ticks(sync->packets, ticks) || *ticks;
 }
 
-bool etm_holds_lost_trace(const struct etm_unit *unit, const uint8_t *from, const uint8_t *end)
+struct etm_tail etm_sync_tail(const struct etm_sync *sync, const uint8_t *end)
+{
+	struct etm_packets packets = sync->packets;
+	struct etm_tail tail = { packets.ticks, false };
+	packets.in.end = MAX(packets.in.at, end);
+	while (cursor_left(&packets.in)) {
+		enum etm_packet_kind kind = etm_packets_next(&packets);
+		if (kind >= PACKET_CUT_SHORT || kind == PACKET_SYNC ||
+		    packets.context.context_id != sync->packets.context.context_id ||
+		    packets.context.vmid != sync->packets.context.vmid)
+			break;
+		if (kind == PACKET_TIMESTAMP)
+			tail.last_ticks = packets.ticks;
+		else if (etm_packet_is_execution(kind))
+			tail.is_in_kernel =
+				kind == PACKET_EXCEPTION || packets.context.exception_level;
+	}
+	return tail;
+}
+
+enum trace_fault etm_fault_before_sync(const struct etm_unit *unit, const uint8_t *from,
+				       const uint8_t *end)
 {
 	struct etm_packets packets = { .in = { .at = from, .end = end }, .unit = unit };
+	enum trace_fault fault = 0;
 	while (cursor_left(&packets.in)) {
 		if (cursor_left(&packets.in) > 1 && !packets.in.at[0] && !packets.in.at[1]) {
 			// A buffer that was not filled holds zeros, however many.
@@ -98,8 +122,10 @@ bool etm_holds_lost_trace(const struct etm_unit *unit, const uint8_t *from, cons
 			continue;
 		}
 		enum etm_packet_kind kind = etm_packets_next(&packets);
-		if (etm_packet_is_execution(kind) || kind == PACKET_OVERFLOW || kind == PACKET_BAD)
-			return true;
+		if (etm_packet_is_execution(kind) || kind == PACKET_BAD)
+			return FAULT_LOST_DATA;
+		if (kind == PACKET_OVERFLOW)
+			fault = FAULT_OVERFLOW;
 	}
-	return false;
+	return fault;
 }

@@ -1,6 +1,7 @@
 // Sync points: the places where decoding can start with no knowledge of what came before.
 #pragma once
 
+#include "model/note.h"
 #include "trace/etm/packet.h"
 
 /**
@@ -10,8 +11,9 @@
 struct etm_sync {
 	const uint8_t *start;
 	struct etm_packets packets; // about to read that execution
-	bool restarts;		    // tracing was off, so execution does not run on into it
-	bool has_fresh_ticks;	    // a timestamp came after tracing was last turned on
+	bool restarts;	      // it says that tracing was off, which real units say at every one
+	bool has_break;	      // it holds more than that one Trace On: tracing did stop
+	bool has_fresh_ticks; // a timestamp came after tracing was last turned on
 };
 
 /** The first A-sync packet, or NULL. */
@@ -27,5 +29,14 @@ bool etm_sync_ticks(const struct etm_sync *sync, uint64_t *ticks);
 /** The next timestamp, if it is close by and no A-sync comes first. */
 bool etm_next_ticks(struct etm_packets packets, uint64_t *ticks);
 
-/** Whether bytes that come before any sync point hold more than padding and idle packets. */
-bool etm_holds_lost_trace(const struct etm_unit *unit, const uint8_t *from, const uint8_t *end);
+/** How one thread's trace ends, in the packets from a sync point up to `end`. */
+struct etm_tail {
+	uint64_t last_ticks; // 0 if there are none
+	bool is_in_kernel;   // or on the way there, so that the thread may have been switched out
+};
+
+struct etm_tail etm_sync_tail(const struct etm_sync *sync, const uint8_t *end);
+
+/** The fault that bytes before any sync point stand for; 0 if they are padding and idle packets. */
+enum trace_fault etm_fault_before_sync(const struct etm_unit *unit, const uint8_t *from,
+				       const uint8_t *end);

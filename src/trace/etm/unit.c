@@ -73,3 +73,12 @@ struct unspool_error *etm_unit_derive(struct etm_unit *unit)
 		derive_etm3(unit);
 	return NULL;
 }
+
+int32_t etm_unit_thread(const struct etm_unit *unit, unsigned exception_level, uint32_t context_id,
+			uint32_t vmid)
+{
+	uint32_t tid = unit->thread_source == THREAD_IN_VMID ? vmid : context_id;
+	// A kernel without CONFIG_PID_IN_CONTEXTIDR leaves it at 0, which no user thread has.
+	bool is_unsaid = unit->thread_source == THREAD_UNSAID || (!tid && !exception_level);
+	return is_unsaid || tid > INT32_MAX ? -1 : (int32_t)tid;
+}

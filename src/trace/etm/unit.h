@@ -10,12 +10,6 @@ enum etm_protocol {
 	PROTOCOL_ETE,
 };
 
-/** Turns a trace's timestamps into the time of the other records. */
-struct etm_clock {
-	uint64_t origin_ticks, origin_ns; // no timestamp is earlier
-	uint64_t ns_per_tick;		  // with 32 bits of fraction
-};
-
 struct etm_unit {
 	enum etm_protocol protocol;
 	int32_t cpu;
@@ -39,8 +33,6 @@ struct etm_unit {
 /** Works out the rest from the registers. Fails on a configuration that nothing here can decode. */
 struct unspool_error *etm_unit_derive(struct etm_unit *unit);
 
-static inline uint64_t etm_clock_ns(const struct etm_clock *clock, uint64_t ticks)
-{
-	unsigned __int128 elapsed = ticks - MIN(ticks, clock->origin_ticks);
-	return clock->origin_ns + (uint64_t)(elapsed * clock->ns_per_tick >> 32);
-}
+/** The thread that a context packet names, or -1. */
+int32_t etm_unit_thread(const struct etm_unit *unit, unsigned exception_level, uint32_t context_id,
+			uint32_t vmid);

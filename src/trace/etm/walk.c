@@ -7,7 +7,8 @@ struct walk {
 	struct etm_path *path;
 	struct tracer *tracer;
 	struct etm_packets packets;
-	const uint8_t *base, *packet; // where the stretch and the current packet start
+	const struct etm_sync *next;  // at which it ends, or NULL
+	const uint8_t *base, *packet; // where the range and the current packet start
 
 	struct block *block; // the next to run; NULL until the trace says
 	uint64_t vaddr;	     // where the trace says that execution is, if `has_vaddr`
@@ -320,6 +321,23 @@ static void run_atom_packets(struct walk *walk, struct etm_memo *memo, const uin
 		learn_atoms(walk, memo);
 }
 
+/**
+ * Real units send Trace On at every sync point, whether or not tracing was off. It was not if the
+ * address that comes with it is where execution had got to.
+ */
+static bool runs_through_sync(struct walk *walk)
+{
+	const struct etm_sync *next = walk->next;
+	struct etm_path *path = walk->path;
+	if (!next || walk->packet < next->start || next->has_break || !path->is_running ||
+	    etm_walk_thread(path, &next->packets) != path->tid)
+		return false;
+	uint64_t vaddr = next->packets.addresses[0];
+	if (walk->has_vaddr || walk->block)
+		return vaddr == (walk->has_vaddr ? walk->vaddr : walk->block->vaddr);
+	return path->has_pending && etm_path_may_lead_to(path, vaddr);
+}
+
 /** False if nothing more can be decoded before the next sync point. */
 static bool follow_packet(struct walk *walk)
 {
@@ -355,6 +373,9 @@ static bool follow_packet(struct walk *walk)
 		walk->path->is_time_held = true;
 		break;
 	case PACKET_TRACE_ON:
+		if (!runs_through_sync(walk))
+			stop(walk);
+		break;
 	case PACKET_TRACE_OFF:
 		stop(walk);
 		break;
@@ -396,6 +417,7 @@ bool etm_walk(struct etm_path *path, struct etm_memo *memo, const uint8_t *base,
 	struct walk walk = { .path = path,
 			     .tracer = path->tracer,
 			     .packets = sync->packets,
+			     .next = next,
 			     .base = base,
 			     .vaddr = sync->packets.addresses[0],
 			     .has_vaddr = true };

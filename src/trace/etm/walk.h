@@ -7,7 +7,7 @@
 
 /**
  * Decodes from `sync`, at which the path has taken over, to `next`, or to the end of the packets if
- * that is NULL. `base` is the start of the stretch. False on meeting trace that only OpenCSD reads.
+ * that is NULL. `base` is the start of the range. False on meeting trace that only OpenCSD reads.
  */
 bool etm_walk(struct etm_path *path, struct etm_memo *memo, const uint8_t *base,
 	      const struct etm_sync *sync, const struct etm_sync *next);

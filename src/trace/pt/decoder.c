@@ -2,6 +2,7 @@
 #include "trace/pt/decoder.h"
 
 #include "trace/pt/runs.h"
+#include "trace/pt/walker.h"
 
 /** What the next FUP, or the TIP after it, is for. */
 enum pending {
@@ -370,6 +371,12 @@ static void enter_psb(struct pt_decoder *decoder, const struct psb_header *heade
 	decoder->pending = PENDING_NOTHING;
 	walker->position = psb - decoder->chunk->bytes;
 	walker->call_depth = walker->unreadable_ip = 0;
+	if (!walker->clock_config->timeless) // for which each chunk is told
+		tracer->program.watch = (struct landmark_watch){
+			.state = header->ip && !machine_is_kernel(tracer->machine, header->ip)
+					 ? WATCH_IN_USER_CODE
+					 : WATCH_UNSURE
+		};
 	walker->defers_tips = false;
 	walker->tx_flag = header->tx_flag;
 	walker->next_isa = header->isa;

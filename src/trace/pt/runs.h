@@ -3,7 +3,7 @@
 // and pattern of bits.
 #pragma once
 
-#include "trace/pt/walker.h"
+#include "trace/pt/walk_state.h"
 
 /** For one code cache and one `trace_detail`. NULL when out of memory. */
 struct pt_runs *pt_runs_create(void);

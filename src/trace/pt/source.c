@@ -31,14 +31,9 @@ enum pt_info {
 // Bytes of timing packets and padding that may come before the very first PSB.
 #define PREAMBLE_LIMIT 64
 
-struct pt_range {
-	const struct aux_stretch *stretch;
-	uint64_t first, end;
-};
-
 struct pt_worker {
 	struct pt_decoder *decoder;
-	VEC(uint8_t) bytes;
+	struct aux_bytes bytes;
 };
 
 struct pt_source {
@@ -46,8 +41,7 @@ struct pt_source {
 	struct session *session;
 	struct pt_clock_config clock;
 	bool is_snapshot;
-	struct aux_stream stream;
-	VEC(struct pt_range) ranges; // one for each chunk
+	struct aux_trace trace;
 	struct pt_worker *workers;
 };
 
@@ -56,27 +50,24 @@ static void decode(struct trace_source *source, const struct trace_chunk *chunk,
 {
 	struct pt_source *self = container_of(source, struct pt_source, source);
 	struct pt_worker *worker = &self->workers[index];
-	const struct pt_range *range = &self->ranges.items[chunk->index];
-	const struct aux_stretch *stretch = range->stretch;
-	const struct aux_part *part = aux_stretch_part(stretch, range->first);
+	struct aux_range range = self->trace.ranges.items[chunk->index];
+	const struct aux_stream *stream = range.stream;
+	const struct aux_extent *extent = aux_stream_extent(stream, range.first);
 	struct pt_chunk input = { .size = chunk->size,
-				  .lookahead = MIN(stretch->size - range->end, PT_LOOKAHEAD),
-				  .aux_offset = part->aux_offset + (range->first - part->start),
-				  .ending = stretch->ending };
-	size_t size = input.size + input.lookahead;
-	tracer_start(tracer, flow, ISA_X86_64, chunk->time_ns);
+				  .lookahead = MIN(stream->size - range.end, PT_LOOKAHEAD),
+				  .aux_offset = extent->aux_offset + (range.first - extent->start),
+				  .ending = stream->ending };
+	range.end += input.lookahead;
+	trace_chunk_start(chunk, ISA_X86_64, tracer, flow);
 	if (!worker->decoder)
 		worker->decoder = pt_decoder_create(&self->clock);
-	if (!worker->decoder || !vec_reserve(&worker->bytes, size + PT_OVERREAD)) {
+	if (!worker->decoder || !aux_trace_load(&self->trace, range, PT_OVERREAD, &worker->bytes)) {
 		flow->failed = true;
 		return;
 	}
-	aux_stretch_read(stretch, range->first, worker->bytes.items, size);
-	recording_count_read(self->session->recording, size);
-	memset(worker->bytes.items + size, 0, PT_OVERREAD);
-	input.bytes = worker->bytes.items;
+	input.bytes = worker->bytes.data.items;
 	pt_decode(worker->decoder, &input, tracer);
-	aux_stretch_place_faults(stretch, range->first, flow);
+	aux_stream_place_faults(stream, range.first, flow);
 }
 
 static void destroy(struct trace_source *source)
@@ -84,11 +75,10 @@ static void destroy(struct trace_source *source)
 	struct pt_source *self = container_of(source, struct pt_source, source);
 	for (unsigned i = 0; self->workers && i < self->session->options.jobs; i++) {
 		pt_decoder_destroy(self->workers[i].decoder);
-		vec_free(&self->workers[i].bytes);
+		vec_free(&self->workers[i].bytes.data);
 	}
 	free(self->workers);
-	vec_free(&self->ranges);
-	aux_stream_free(&self->stream);
+	aux_trace_free(&self->trace);
 	free(self);
 }
 
@@ -110,59 +100,55 @@ static size_t find_overlap(const uint8_t *previous, size_t *previous_size, const
 	return found - next;
 }
 
-/** The first PSB at or after a position, or the stretch's end. Sets the time that it gives. */
-static uint64_t find_cut(const struct pt_source *self, const struct aux_stretch *stretch,
+/** The first PSB at or after a position, or the stream's end. Sets the time that it gives. */
+static uint64_t find_cut(const struct pt_source *self, const struct aux_stream *stream,
 			 uint64_t from, uint64_t *time_ns)
 {
 	uint8_t window[2 * PT_LOOKAHEAD + PT_OVERREAD] = { 0 };
-	for (; from < stretch->size; from += PT_LOOKAHEAD) {
-		size_t size = MIN(stretch->size - from, 2 * PT_LOOKAHEAD);
-		aux_stretch_read(stretch, from, window, size);
+	for (; from < stream->size; from += PT_LOOKAHEAD) {
+		size_t size = MIN(stream->size - from, 2 * PT_LOOKAHEAD);
+		aux_stream_read(stream, from, window, size);
 		size_t at = pt_find_psb(window, window + size) - window;
 		if (at < MIN(size, PT_LOOKAHEAD)) {
 			*time_ns = pt_psb_time_ns(&self->clock, window + at, size - at);
 			return from + at;
 		}
 	}
-	return stretch->size;
+	return stream->size;
 }
 
 /** A PSB+ that an overflow has cut short takes its time from the trace before it. */
-static uint64_t find_timed_cut(const struct pt_source *self, const struct aux_stretch *stretch,
+static uint64_t find_timed_cut(const struct pt_source *self, const struct aux_stream *stream,
 			       uint64_t from, uint64_t *time_ns)
 {
 	bool has_times = *time_ns;
-	uint64_t cut = find_cut(self, stretch, from, time_ns);
-	while (has_times && !*time_ns && cut < stretch->size)
-		cut = find_cut(self, stretch, cut + PT_PSB_SIZE, time_ns);
+	uint64_t cut = find_cut(self, stream, from, time_ns);
+	while (has_times && !*time_ns && cut < stream->size)
+		cut = find_cut(self, stream, cut + PT_PSB_SIZE, time_ns);
 	return cut;
 }
 
-static bool cut_stretch(struct pt_source *self, const struct aux_stretch *stretch,
-			size_t chunk_bytes)
+static bool cut_stream(struct pt_source *self, const struct aux_stream *stream, size_t chunk_bytes)
 {
-	uint64_t time_ns = 0, first = find_cut(self, stretch, 0, &time_ns), from = first;
-	uint64_t aux_offset = stretch->parts.items[0].aux_offset;
-	if (stretch == self->stream.stretches.items || stretch[-1].queue != stretch->queue)
-		self->source.queues.items[stretch->queue].starts_late =
+	uint64_t time_ns = 0, first = find_cut(self, stream, 0, &time_ns), from = first;
+	uint64_t aux_offset = stream->extents.items[0].aux_offset;
+	if (stream == self->trace.streams.items || stream[-1].queue != stream->queue)
+		self->source.queues.items[stream->queue].starts_late =
 			(self->is_snapshot ? first : 0) + aux_offset > PREAMBLE_LIMIT;
 	// A snapshot starts anywhere, as does trace after a loss. The very beginning is a PSB, and
 	// the decoder says so if not.
 	if (!self->is_snapshot && !aux_offset)
 		first = 0;
-	for (; first < stretch->size; from = first) {
+	for (; first < stream->size; from = first) {
 		uint64_t next_time_ns = time_ns;
 		uint64_t end = find_timed_cut(
-			self, stretch, from + MIN(MAX(chunk_bytes, PT_PSB_SIZE), stretch->size),
+			self, stream, from + MIN(MAX(chunk_bytes, PT_PSB_SIZE), stream->size),
 			&next_time_ns);
-		struct trace_chunk chunk = { stretch->queue, time_ns, end - first,
-					     self->ranges.count };
-		if (!vec_push(&self->source.chunks, chunk) ||
-		    !vec_push(&self->ranges, (struct pt_range){ stretch, first, end }))
+		if (!aux_trace_add_chunk(&self->trace, (struct aux_range){ stream, first, end },
+					 time_ns, &self->source))
 			return false;
 		first = end;
 		time_ns = next_time_ns;
-		recording_count_read(self->session->recording, chunk.size);
 	}
 	return true;
 }
@@ -223,8 +209,9 @@ static struct unspool_error *load(struct pt_source *self, size_t chunk_bytes)
 	configure_clock(self, info);
 	self->workers = calloc(self->session->options.jobs, sizeof(*self->workers));
 	if (!self->workers ||
-	    !aux_stream_build(&self->stream, recording, self->is_snapshot ? find_overlap : NULL,
-			      &self->source))
+	    !aux_trace_build(&self->trace, recording,
+			     (struct aux_format){ self->is_snapshot ? find_overlap : NULL, 1 },
+			     &self->source))
 		return error_no_memory();
 	const struct trace_source *source = &self->source;
 	if (source->timeless && source->queues.count && source->queues.items[0].cpu != -1)
@@ -233,8 +220,8 @@ static struct unspool_error *load(struct pt_source *self, size_t chunk_bytes)
 			"%s: its trace is by CPU and has no times, so threads cannot be told apart "
 			"and stacks may be wrong; record with timestamps or with --per-thread",
 			recording->path);
-	vec_for_each(stretch, &self->stream.stretches)
-		if (!cut_stretch(self, stretch, chunk_bytes))
+	vec_for_each(stream, &self->trace.streams)
+		if (!cut_stream(self, stream, chunk_bytes))
 			return error_no_memory();
 	return NULL;
 }
@@ -247,10 +234,5 @@ struct unspool_error *pt_source_open(struct session *session, size_t chunk_bytes
 		return error_no_memory();
 	*self = (struct pt_source){ .source = { .decode = decode, .destroy = destroy },
 				    .session = session };
-	struct unspool_error *err = load(self, chunk_bytes);
-	if (err)
-		trace_source_close(&self->source);
-	else
-		*source = &self->source;
-	return err;
+	return trace_source_finish(&self->source, session, load(self, chunk_bytes), source);
 }

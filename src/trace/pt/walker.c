@@ -27,6 +27,8 @@ void pt_advance_time(struct pt_walker *walker)
 		if (!tracer->detail.times && walker->tick[1].position <= used_of_segment(walker))
 			continue;
 		uint64_t time_ns = pt_time_ns(walker->clock_config, walker->tick->tsc);
+		if (time_ns) // the clock now accounts for whatever the last system call did
+			tracer->program.watch = (struct landmark_watch){ 0 };
 		tracer_mark(tracer, walker->instructions, time_ns ? time_ns : tracer->time_ns,
 			    walker->tick->cycles);
 	}
@@ -65,13 +67,38 @@ static struct branch take_branch(struct pt_walker *walker, uint64_t to)
 	return event;
 }
 
+/**
+ * Without MTC or CYC packets, time stands still from one PSB to the next, even across a fork or an
+ * exec. Those then move it on themselves.
+ */
+static void pass_landmark(struct tracer *tracer, uint32_t instructions, uint64_t ip)
+{
+	int32_t tid = tracer->context.thread->tid;
+	uint64_t until_ns = machine_next_leave(tracer->machine, tracer->cpu, tracer->time_ns);
+	uint64_t time_ns = landmark_pass(&tracer->program.watch, tracer->machine, tid,
+					 tracer->time_ns, until_ns, ip, tracer->flow);
+	if (time_ns) {
+		tracer_mark(tracer, instructions, time_ns, 0);
+		tracer_locate(tracer, tid, time_ns);
+	}
+}
+
+static void locate_in_user_code(struct pt_walker *walker, const struct branch *event)
+{
+	tracer_follow_exec(walker->tracer, event->to);
+	tracer_locate_in_scheduler(walker->tracer);
+	if (!walker->clock_config->timeless &&
+	    walker->tracer->program.watch.state != WATCH_IN_USER_CODE)
+		pass_landmark(walker->tracer, event->instructions, event->to);
+}
+
 /** For an event that may change the mode, the thread or the maps. */
 static void emit_far(struct pt_walker *walker, struct branch event)
 {
 	struct tracer *tracer = walker->tracer;
 	pt_advance_time(walker);
 	if (!machine_is_kernel(tracer->machine, event.to))
-		tracer_locate(tracer, -1, tracer->time_ns);
+		locate_in_user_code(walker, &event);
 	else if (event.kind == BRANCH_TRACE_BEGIN)
 		tracer_locate_in_scheduler(tracer);
 	else if (tracer->time_ns >= tracer->context.valid_until_ns)

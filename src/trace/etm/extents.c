@@ -1,6 +1,7 @@
-// Cuts AUX buffers into fragments where the kernel's AUX records say that the units were restarted.
+// Divides AUX buffers into extents where the kernel's AUX records say that the units were
+// restarted.
 #include "base/table.h"
-#include "trace/etm/source.h"
+#include "trace/etm/layout.h"
 
 #define AUX_UNFORMATTED 0x100
 #define AUX_LOSS (PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL | PERF_AUX_FLAG_COLLISION)
@@ -61,29 +62,29 @@ static size_t first_span_after(const struct cutter *cutter, int32_t owner, uint6
 }
 
 /** Adds the bytes of the buffer from `start` to `end`, which are offsets in its ring's stream. */
-static bool add_fragment(struct cutter *cutter, const struct aux_buffer *buffer, uint64_t start,
-			 uint64_t end, const struct aux_span *record)
+static bool add_extent(struct cutter *cutter, const struct aux_buffer *buffer, uint64_t start,
+		       uint64_t end, const struct aux_span *record)
 {
 	bool is_formatted = !(record->flags & AUX_UNFORMATTED), has_loss = record->flags & AUX_LOSS;
 	uint64_t skip = start - buffer->aux_offset;
 	// A formatting sink keeps the newest trace when it fills up, and TRBE the oldest.
 	return end <= start ||
-	       vec_push(&cutter->layout->fragments,
-			(struct etm_fragment){ .bytes = buffer->bytes + skip,
-					       .size = end - start,
-					       .file_offset = buffer->file_offset + skip,
-					       .time_ns = record->time_ns,
-					       .tid = buffer->cpu == -1 ? buffer->tid : -1,
-					       .cpu = buffer->cpu == -1 ? record->cpu : buffer->cpu,
-					       .is_formatted = is_formatted,
-					       .lost_before = has_loss && is_formatted,
-					       .lost_after = has_loss && !is_formatted });
+	       vec_push(&cutter->layout->extents,
+			(struct etm_extent){ .bytes = buffer->bytes + skip,
+					     .size = end - start,
+					     .file_offset = buffer->file_offset + skip,
+					     .time_ns = record->time_ns,
+					     .tid = buffer->cpu == -1 ? buffer->tid : -1,
+					     .cpu = buffer->cpu == -1 ? record->cpu : buffer->cpu,
+					     .is_formatted = is_formatted,
+					     .lost_before = has_loss && is_formatted,
+					     .lost_after = has_loss && !is_formatted });
 }
 
 static bool cut_buffer(struct cutter *cutter, const struct aux_buffer *buffer, uint64_t start)
 {
 	struct etm_layout *layout = cutter->layout;
-	size_t first_fragment = layout->fragments.count;
+	size_t first_extent = layout->extents.count;
 	int32_t owner = buffer->cpu == -1 ? buffer->tid : buffer->cpu;
 	uint64_t end = buffer->aux_offset + buffer->size;
 	for (size_t i = first_span_after(cutter, owner, start); i < cutter->spans.count; i++) {
@@ -91,21 +92,20 @@ static bool cut_buffer(struct cutter *cutter, const struct aux_buffer *buffer, u
 		if (span->owner != owner || span->start > end)
 			break;
 		if (span->start == span->end) {
-			if (span->record->flags & AUX_LOSS &&
-			    layout->fragments.count > first_fragment)
-				vec_last(&layout->fragments)->lost_after = true;
+			if (span->record->flags & AUX_LOSS && layout->extents.count > first_extent)
+				vec_last(&layout->extents)->lost_after = true;
 			continue;
 		}
 		if (span->start == end)
 			break;
 		cutter->usual.time_ns = span->record->time_ns;
-		if (!add_fragment(cutter, buffer, start, span->start, &cutter->usual) ||
-		    !add_fragment(cutter, buffer, MAX(start, span->start), MIN(end, span->end),
-				  span->record))
+		if (!add_extent(cutter, buffer, start, span->start, &cutter->usual) ||
+		    !add_extent(cutter, buffer, MAX(start, span->start), MIN(end, span->end),
+				span->record))
 			return false;
 		start = MIN(end, span->end);
 	}
-	return add_fragment(cutter, buffer, start, end, &cutter->usual);
+	return add_extent(cutter, buffer, start, end, &cutter->usual);
 }
 
 /** How many of a snapshot's first bytes the one before it holds too. */
@@ -126,21 +126,20 @@ static bool add_buffer(struct cutter *cutter, const struct aux_buffer *buffer)
 	const struct aux_buffer *earlier = number ? &buffers[number - 1] : NULL;
 	bool is_snapshot = layout->header.is_snapshot;
 	uint64_t overlap = earlier && is_snapshot ? overlap_of(earlier, buffer) : 0;
-	size_t first = layout->fragments.count;
+	size_t first = layout->extents.count;
 	if (!table_set(&cutter->last_buffer, buffer->index, 0, buffer - buffers + 1) ||
 	    !cut_buffer(cutter, buffer, buffer->aux_offset + overlap))
 		return false;
-	if (is_snapshot && first < layout->fragments.count) {
-		struct etm_fragment *fragment = &layout->fragments.items[first];
-		fragment->may_start_anywhere = !earlier;
-		fragment->lost_before = earlier && !overlap &&
-					buffer->aux_offset != earlier->aux_offset + earlier->size;
+	if (is_snapshot && first < layout->extents.count) {
+		struct etm_extent *extent = &layout->extents.items[first];
+		extent->may_start_anywhere = !earlier;
+		extent->lost_before = earlier && !overlap &&
+				      buffer->aux_offset != earlier->aux_offset + earlier->size;
 	}
 	return true;
 }
 
-struct unspool_error *etm_find_fragments(const struct recording *recording,
-					 struct etm_layout *layout)
+struct unspool_error *etm_find_extents(const struct recording *recording, struct etm_layout *layout)
 {
 	if (!recording->aux.buffers.count)
 		return NULL;

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/cursor.h"
-#include "trace/etm/source.h"
+#include "trace/etm/layout.h"
 
 #define NEWEST_VERSION 2
 #define MAGIC_ETM3 0x3030303030303030U
@@ -130,14 +130,14 @@ static const struct etm_unit *unit_of_cpu(const struct etm_header *header, int32
 	return NULL;
 }
 
-const struct etm_unit *etm_unit_of(const struct etm_header *header,
-				   const struct etm_fragment *fragment, uint8_t id)
+const struct etm_unit *etm_unit_of(const struct etm_header *header, const struct etm_extent *extent,
+				   uint8_t id)
 {
-	int32_t cpu = fragment->cpu;
+	int32_t cpu = extent->cpu;
 	if (id != ETM_UNFORMATTED) {
 		const struct etm_name *collector = NULL, *found = NULL;
 		vec_for_each(name, &header->names)
-			if (name->cpu == fragment->cpu)
+			if (name->cpu == extent->cpu)
 				collector = name;
 		vec_for_each(name, &header->names)
 			if (name->id == id && (!collector || name->sink == collector->sink) &&
