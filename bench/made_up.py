@@ -1,6 +1,6 @@
 """Makes up a sampled recording with very many of something, to see how the time grows with it.
 
-Usage, from the top of the project: python3 -m bench.made_up KIND SCALE FOLDER
+Usage: PYTHONPATH=tests/maker python3 bench/made_up.py KIND SCALE FOLDER
 """
 import os
 import shutil
@@ -14,13 +14,13 @@ from pathlib import Path
 from random import Random
 from struct import pack
 
-from tests.maker.perfdata import Event, Feature, Field, Kind, Misc, Place, Writer, padded, string
+import jitdump
+from perfdata import Event, Feature, Field, Kind, Misc, Place, Writer, padded, string
 
 THREADS, MAPPINGS, SAMPLES, DEPTH = 2_000, 20_000, 200_000, 8
 JIT_FUNCTIONS, JIT_FUNCTION_SIZE, BINARIES, MOST_LINKS = 20_000, 64, 7_000, 10_000
 FIRST_PID, FIRST_ADDRESS, PAGE, PAGES = 1000, 1 << 40, 4096, 64
 SOFTWARE, CPU_CLOCK, CONTEXT_USER = 1, 0, 2**64 - 512
-JITDUMP_MAGIC, JITDUMP_LOAD, EM_X86_64 = 0x4a695444, 0, 62
 EVENT = Event("cpu-clock", SOFTWARE, CPU_CLOCK, Field.IP | Field.TID | Field.TIME | Field.CALLCHAIN,
               "mmap comm task exclude_kernel", [1], clock=time.CLOCK_MONOTONIC)
 
@@ -65,15 +65,14 @@ def jit_heap(scale: int, folder: Path) -> Iterator[bytes]:
     yield comm(pid, pid)
     yield mmap(pid, PAGE, PAGE, 0, path)
     with open(f"{folder}/symfs{path}", "wb") as dump:
-        dump.write(pack("<6I2Q", JITDUMP_MAGIC, 1, 40, EM_X86_64, 0, pid, 0, 0))
+        dump.write(jitdump.header(pid))
         for number in range(JIT_FUNCTIONS * scale):
             used = number * JIT_FUNCTION_SIZE
             address = FIRST_ADDRESS + used
             if used % PAGE == 0:
                 yield mmap(pid, FIRST_ADDRESS, used + PAGE, 0, "//anon")
-            body = (pack("<2I4Q", pid, pid, address, address, JIT_FUNCTION_SIZE, number)
-                    + f"function{number}\0".encode() + bytes(JIT_FUNCTION_SIZE))
-            dump.write(pack("<2IQ", JITDUMP_LOAD, 16 + len(body), next(clock)) + body)
+            dump.write(jitdump.load(pid, next(clock), address, f"function{number}", number,
+                                    code=bytes(JIT_FUNCTION_SIZE)))
             yield sample(pid, pid, [address])
 
 

@@ -1,4 +1,5 @@
 """The benchmark's recordings. Each is made when first needed, and kept."""
+import os
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ WORKLOADS = ROOT / "bench" / "workloads"
 PYTHON = "/usr/bin/python3"
 GIGABYTE = 1 << 30
 LEAST_INSTRUCTIONS = 200_000_000
+CYCLE_ACCURATE = ["--cycle-counts", "--no-folded"]
 SAMPLED_COMMAND = f"""
 {PYTHON} -B "$1/mixed.py" 130 3 &
 node --perf-basic-prof "$1/churn.js" 300 &
@@ -26,6 +28,12 @@ def run(*command: Word, cwd: Path | None = None) -> str:
     return subprocess.run(command, cwd=cwd, check=True, text=True, stdout=subprocess.PIPE).stdout
 
 
+def run_with_maker(script: str, *arguments: Word) -> None:
+    """In a process of its own: our children's peak memory would start from ours."""
+    subprocess.run([sys.executable, "-B", ROOT / "bench" / script, *arguments], check=True,
+                   env=os.environ | {"PYTHONPATH": str(MAKER)})
+
+
 def true_instructions(folder: Path) -> int:
     return int((folder / "truth" / "summary.tsv").read_text().split()[1])
 
@@ -36,15 +44,15 @@ def trace(folder: Path, *arguments: Word) -> None:
         sys.exit(f"{folder} has only {true_instructions(folder)} instructions")
 
 
-def trace_python(folder: Path) -> None:
-    trace(folder, "--env", "PYTHONHASHSEED=0", "--", PYTHON, "-S", "-B", WORKLOADS / "mixed.py",
-          "4", "1")
+def trace_python(options: list[str], folder: Path) -> None:
+    trace(folder, *options, "--env", "PYTHONHASHSEED=0", "--", PYTHON, "-S", "-B",
+          WORKLOADS / "mixed.py", "4", "1")
 
 
-def trace_cc1(folder: Path) -> None:
+def trace_cc1(options: list[str], folder: Path) -> None:
     run("gcc", "-O2", "-E", MAKER / "model" / "shadow.c", "-o", folder / "source.i")
-    trace(folder, "--", run("gcc", "-print-prog-name=cc1").strip(), "-quiet", "-fpreprocessed",
-          "-O2", "source.i", "-o", "source.s")
+    trace(folder, *options, "--", run("gcc", "-print-prog-name=cc1").strip(), "-quiet",
+          "-fpreprocessed", "-O2", "source.i", "-o", "source.s")
 
 
 def trace_arm(folder: Path) -> None:
@@ -66,15 +74,17 @@ def trace_recursion(scale: int, folder: Path) -> None:
 
 
 def make_up(kind: str, scale: int, folder: Path) -> None:
-    run(sys.executable, "-B", "-m", "bench.made_up", kind, str(scale), folder, cwd=ROOT)
+    run_with_maker("made_up.py", kind, str(scale), folder)
 
 
 class Recordings:
     def __init__(self, home: Path) -> None:
         self.home = home.resolve()
         self.recipes: dict[str, Callable[[Path], None]] = {
-            "pt-python": trace_python,
-            "pt-cc1": trace_cc1,
+            "pt-python": partial(trace_python, []),
+            "pt-cc1": partial(trace_cc1, []),
+            "pt-python-cyc": partial(trace_python, CYCLE_ACCURATE),
+            "pt-cc1-cyc": partial(trace_cc1, CYCLE_ACCURATE),
             "etm": trace_arm,
             "dwarf": partial(sample, "dwarf"),
             "fp": partial(sample, "fp"),
@@ -92,9 +102,7 @@ class Recordings:
         """With no number of copies, makes enough for a gigabyte."""
         source = self.folder(name) / "perf.data"
         copies = copies or GIGABYTE // source.stat().st_size + 1
-        # In a process of its own: our children's peak memory would start from ours.
-        run(sys.executable, "-B", ROOT / "bench" / "repeat.py", source, folder / "perf.data",
-            str(copies))
+        run_with_maker("repeat.py", source, folder / "perf.data", str(copies))
         if (source.parent / "symfs").exists():
             (folder / "symfs").symlink_to(Path("..", name, "symfs"))
 

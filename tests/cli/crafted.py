@@ -1,9 +1,14 @@
 """Recordings made byte by byte, for the forms that no perf on this machine writes."""
+import io
 import struct
 import subprocess
-from collections import namedtuple
+import sys
 
-from support import perf, unspool
+from support import MAKER, perf, unspool
+
+sys.path.append(str(MAKER))
+import perfdata  # noqa: E402
+from perfdata import data_range, whole_records  # noqa: E402, F401
 
 MMAP, LOST, COMM, FORK, SAMPLE, MMAP2, LOST_SAMPLES, DEFERRED = 1, 2, 3, 7, 9, 10, 13, 22
 ATTR, TRACING_DATA, ROUND, AUXTRACE, FEATURE, COMPRESSED, COMPRESSED2 = 64, 66, 68, 71, 80, 81, 83
@@ -29,15 +34,13 @@ class Crafted:
         return struct.pack(self.order + layout, *values)
 
     def bits(self, *fields):
-        """A word of C bit fields, each given as (first, width, value)."""
-        return sum(value << (first if self.order == "<" else 64 - first - width)
-                   for first, width, value in fields)
+        return perfdata.bit_fields(fields, self.order)
 
     def text(self, text):
-        return self.pack("I64s", 64, text.encode())
+        return perfdata.string(text, self.order)
 
     def record(self, kind, body=b"", misc=0):
-        return self.pack("IHH", kind, misc, 8 + len(body)) + body
+        return perfdata.record(kind, body, misc, self.order)
 
     def sideband(self, kind, body, tid, time, misc=0):
         body += bytes(-len(body) % 8)
@@ -66,36 +69,24 @@ class Crafted:
         return self.record(SAMPLE, head + self.pack("Q", period) + rest, misc)
 
     def attribute(self, config):
-        flags = self.bits(*((bit, 1, 1) for bit in self.flags))
-        return self.pack("II5Q32xQI36x", 0, 128 + len(self.attribute_tail), config, 1000,
-                         self.fields, 0, flags, self.user_registers,
-                         self.user_stack_bytes) + self.attribute_tail
+        return perfdata.attribute(0, config, 1000, self.fields, self.flags, order=self.order,
+                                  user_registers=self.user_registers, tail=self.attribute_tail,
+                                  user_stack_bytes=self.user_stack_bytes)
+
+    def attributes(self):
+        return [(self.attribute(config), self.pack("Q", number))
+                for number, config in enumerate(self.configs, 1)]
 
     def pipe(self, records):
-        parts = [self.pack("QQ", 0x32454c4946524550, 16)]
-        parts += [self.record(ATTR, self.attribute(config) + self.pack("Q", number))
-                  for number, config in enumerate(self.configs, 1)]
-        parts += [self.record(FEATURE, self.pack("Q", number) + body + bytes(-len(body) % 8))
-                  for number, body in self.features.items()]
-        return b"".join(parts + list(records))
+        header = perfdata.pipe_header(self.attributes(), self.features, self.order)
+        return header + b"".join(records)
 
     def file(self, records, long_bits=64):
-        data, count = b"".join(records), len(self.configs)
-        ids = self.pack(f"{count}Q", *range(1, count + 1))
-        attributes = b"".join(self.attribute(config) + self.pack("QQ", 104 + 8 * i, 8)
-                              for i, config in enumerate(self.configs))
-        data_offset = 104 + len(ids) + len(attributes)
-        bitmap = sum(1 << number for number in self.features)
-        longs = [bitmap >> shift & 2**long_bits - 1 for shift in range(0, 256, long_bits)]
-        header = self.pack("7Q16x", 0x32454c4946524550, 104, len(attributes) // count,
-                           104 + len(ids), len(attributes), data_offset, len(data))
-        header += self.pack("4Q" if long_bits == 64 else "8I", *longs)
-        bodies = [body for _, body in sorted(self.features.items())]
-        table, offset = b"", data_offset + len(data) + 16 * len(bodies)
-        for body in bodies:
-            table += self.pack("QQ", offset, len(body))
-            offset += len(body)
-        return b"".join([header, ids, attributes, data, table, *bodies])
+        file = io.BytesIO()
+        container = perfdata.Container(file, self.attributes(), self.order)
+        file.writelines(records)
+        container.finish(self.features, long_bits)
+        return file.getvalue()
 
     def compressed(self, data, kind, piece):
         """One zstd stream, cut into records every `piece` bytes, with a round after each."""
@@ -105,30 +96,6 @@ class Crafted:
             if kind == COMPRESSED2:
                 part = self.pack("Q", len(part)) + part + bytes(-len(part) % 8)
             yield self.record(kind, part) + self.record(ROUND)
-
-
-Record = namedtuple("Record", "kind misc start end")
-
-
-def data_range(content):
-    """Of a little-endian recording, in either form."""
-    header_size, = struct.unpack_from("<Q", content, 8)
-    if header_size == 16:
-        return 16, len(content)
-    offset, size = struct.unpack_from("<QQ", content, 40)
-    return offset, offset + size if size else len(content)
-
-
-def whole_records(content):
-    at, end = data_range(content)
-    while at + 8 <= end:
-        kind, misc, size = struct.unpack_from("<IHH", content, at)
-        if kind in (AUXTRACE, TRACING_DATA):
-            size += struct.unpack_from("<I", content, at + 8)[0]
-        if size < 8 or at + size > end:
-            return
-        yield Record(kind, misc, at, at + size)
-        at += size
 
 
 def words(text):

@@ -1,37 +1,21 @@
 """Names for code that a process made: perf-PID.map and jitdump."""
 import shutil
 import unittest
+from functools import partial
 from random import Random
-from struct import pack
 
 from probes import PID, Probes, names
 from support import ScratchTest, run, unspool
 
+import jitdump  # found through the path that `probes` sets
+
 CODE = 0x7f0000000000
 DUMP = f"/var/jit-{PID}.dump"
+header, move, lines = partial(jitdump.header, PID), partial(jitdump.move, PID), jitdump.lines
 
 
-def dump_record(kind, time, body, order):
-    return pack(order + "IIQ", kind, 16 + len(body), time) + body
-
-
-def load(time, address, name, index, order="<", pid=PID):
-    body = pack(order + "IIQQQQ", pid, pid, address, address, 32, index)
-    return dump_record(0, time, body + name.encode() + b"\0" + bytes(32), order)
-
-
-def move(time, old, new, index, order="<"):
-    return dump_record(1, time, pack(order + "II5Q", PID, PID, new, old, new, 32, index), order)
-
-
-def lines(time, address, rows, order="<"):
-    body = b"".join(pack(order + "QII", address + offset, line, 0) + file + b"\0"
-                    for offset, file, line in rows)
-    return dump_record(2, time, pack(order + "QQ", address, len(rows)) + body, order)
-
-
-def header(order="<", padding=0):
-    return pack(order + "6IQQ", 0x4a695444, 1, 40, 62, padding, PID, 0, 0)
+def load(*fields, pid=PID, **options):
+    return jitdump.load(pid, *fields, **options)
 
 
 class JitTest(ScratchTest):

@@ -6,6 +6,8 @@ from scenarios import (PID, TSC, Kind, Misc, Recording, ScenarioTest, at, encode
                        padded, perfdata, units)
 from support import unspool
 
+import jitdump  # found through the path that `scenarios` sets
+
 LOOP = """
 fn _start
     call work
@@ -323,9 +325,8 @@ class Threads(ScenarioTest):
     def test_code_that_is_generated_and_run_with_no_system_call_between(self):
         program = self.program("fn _start\ncall *%rax\nat_back: syscall")
         code, dump = 0x7f0000000000, self.scratch / f"jit-{PID}.dump"
-        load = pack("<IIQQQQ", PID, PID, code, code, 2, 1) + b"made\0\x90\xc3"
-        dump.write_bytes(pack("<6IQQ", 0x4a695444, 1, 40, 62, 0, PID, 0, 1)
-                         + pack("<IIQ", 0, 16 + len(load), TSC + 100) + load)
+        dump.write_bytes(jitdump.header(PID, flags=jitdump.ARCH_TIMESTAMP)
+                         + jitdump.load(PID, TSC + 100, code, "made", 1, code=b"\x90\xc3"))
         recording = Recording([program.section], cpus=1)
         recording.records.append(perfdata.record(Kind.TIME_CONV, pack("<3Q", *units.CLOCK[1:4])))
         for path, address in ((str(dump), 0x7e0000000000), ("//anon", code)):

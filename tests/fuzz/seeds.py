@@ -6,6 +6,9 @@ from pathlib import Path
 import crafted as c
 from support import FIXTURES
 
+import jitdump  # found through the path that `crafted` sets
+import perfdata
+
 TRACE_BYTES = 3000
 
 
@@ -23,12 +26,8 @@ def traces(*names):
 
 def shortened(content):
     """A fixture as a pipe, with less trace and fewer samples."""
-    attribute_size, start, size = struct.unpack_from("<3Q", content, 16)
-    made, parts, samples = c.Crafted(configs=()), [], 0
-    for at in range(start + attribute_size, start + size + 1, attribute_size):
-        ids, ids_size = struct.unpack_from("<QQ", content, at - 16)
-        parts.append(made.record(c.ATTR, content[at - attribute_size:at - 16]
-                                 + content[ids:ids + ids_size]))
+    samples = 0
+    parts = [perfdata.pipe_header(perfdata.attributes_of(content), c.Crafted().features)]
     for record in c.whole_records(content):
         part = content[record.start:record.end]
         samples += record.kind == c.SAMPLE
@@ -37,7 +36,7 @@ def shortened(content):
             part = part[:8] + struct.pack("<Q", len(kept)) + part[16:48] + kept
         if record.kind != c.SAMPLE or samples < 8:
             parts.append(part)
-    return made.pipe(parts)
+    return b"".join(parts)
 
 
 def recordings():
@@ -56,14 +55,9 @@ def recordings():
 
 def jitdumps():
     for order in "<>":
-        def record(kind, layout, *values, rest=b""):
-            body = struct.pack(order + layout, *values) + rest
-            return struct.pack(order + "IIQ", kind, 16 + len(body), 1) + body
-
-        yield (struct.pack(order + "6I2Q", 0x4a695444, 1, 40, 62, 0, 7, 1, 0)
-               + record(2, "3Q2I", 0x1000, 1, 0x1000, 3, 0, rest=b"a.js\0")
-               + record(0, "2I4Q", 7, 7, 0x1000, 0x1000, 2, 1, rest=b"f\0\x90\xc3")
-               + record(1, "2I5Q", 7, 7, 0x2000, 0x1000, 0x2000, 2, 1))
+        yield (jitdump.header(7, order) + jitdump.lines(1, 0x1000, [(0, b"a.js", 3)], order)
+               + jitdump.load(7, 1, 0x1000, "f", 1, order, code=b"\x90\xc3")
+               + jitdump.move(7, 1, 0x1000, 0x2000, 1, order, size=2))
 
 
 SEEDS = {"perfdata": recordings(), "pt": traces("pt-demo", "pt-kernel", "pt-percpu"),

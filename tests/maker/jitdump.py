@@ -1,14 +1,15 @@
-"""Reads the jitdump that a run wrote, and moves it to the model's process ID and clocks."""
+"""Writes jitdumps, and moves one that a run wrote to the model's process ID and clocks."""
 import bisect
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from struct import pack_into, unpack_from
+from struct import pack, pack_into, unpack_from
 from typing import NamedTuple
 
 from perfdata import nanoseconds
 
-LOAD, MOVE, ARCH_TIMESTAMP = 0, 1, 1
+MAGIC, EM_X86_64, ARCH_TIMESTAMP = 0x4a695444, 62, 1
+LOAD, MOVE, LINES = 0, 1, 2
 # CLOCK_MONOTONIC against perf's clock: it starts later in the boot, and NTP corrects its rate.
 MONOTONIC_LAG_NS, MONOTONIC_SLOW_PPM = 2_718_281_828, 30
 
@@ -18,6 +19,33 @@ class Load(NamedTuple):
     end: int
     time: int
     name: str
+
+
+def header(pid: int, order: str = "<", padding: int = 0, flags: int = 0) -> bytes:
+    return pack(f"{order}6IQQ", MAGIC, 1, 40, EM_X86_64, padding, pid, 0, flags)
+
+
+def record(kind: int, time: int, body: bytes, order: str = "<") -> bytes:
+    return pack(f"{order}IIQ", kind, 16 + len(body), time) + body
+
+
+def load(pid: int, time: int, address: int, name: str, index: int, order: str = "<",
+         code: bytes = bytes(32)) -> bytes:
+    body = pack(f"{order}II4Q", pid, pid, address, address, len(code), index)
+    return record(LOAD, time, body + name.encode() + b"\0" + code, order)
+
+
+def move(pid: int, time: int, old: int, new: int, index: int, order: str = "<",
+         size: int = 32) -> bytes:
+    return record(MOVE, time, pack(f"{order}II5Q", pid, pid, new, old, new, size, index), order)
+
+
+def lines(time: int, address: int, rows: Sequence[tuple[int, bytes, int]],
+          order: str = "<") -> bytes:
+    """A row is an offset in the code, a file and a line."""
+    body = b"".join(pack(f"{order}QII", address + offset, line, 0) + file + b"\0"
+                    for offset, file, line in rows)
+    return record(LINES, time, pack(f"{order}QQ", address, len(rows)) + body, order)
 
 
 def is_jitdump(path: str) -> bool:

@@ -1,10 +1,15 @@
-"""The perf.data container, laid out as perf record 6.1 does: attributes, records and features."""
-from collections.abc import Sequence
+"""The perf.data container, laid out as perf record 6.1 does: attributes, records and features.
+
+The tests and the benchmark write recordings, and take them apart, only through this.
+`order` is struct's "<" or ">".
+"""
+from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum, IntFlag
-from struct import pack
+from struct import pack, unpack_from
 from typing import BinaryIO, NamedTuple
 
-HEADER_SIZE, ATTRIBUTE_SIZE = 104, 128
+HEADER_SIZE, PIPE_HEADER_SIZE, ATTRIBUTE_SIZE, AUXTRACE_SIZE = 104, 16, 128, 48
+MAGIC = int.from_bytes(b"PERFILE2", "little")
 ATTRIBUTE_BITS = dict(disabled=0, inherit=1, exclude_kernel=5, exclude_hv=6, mmap=8, comm=9,
                       enable_on_exec=12, task=13, sample_id_all=18, exclude_guest=20, mmap2=23,
                       comm_exec=24, use_clockid=25, context_switch=26, ksymbol=29, bpf_event=30)
@@ -16,6 +21,7 @@ TIME_SHIFT, TIME_MULT, TIME_ZERO = 31, 894784853, -229_000_000_000_000 % 2**64
 class Kind(IntEnum):
     MMAP, COMM, EXIT, FORK, SAMPLE, MMAP2, AUX, ITRACE_START = 1, 3, 4, 7, 9, 10, 11, 12
     SWITCH, SWITCH_CPU_WIDE = 14, 15
+    ATTR, TRACING_DATA, FEATURE = 64, 66, 80
     FINISHED_ROUND, ID_INDEX, AUXTRACE_INFO, AUXTRACE = 68, 69, 70, 71
     THREAD_MAP, CPU_MAP, TIME_CONV, FINISHED_INIT = 73, 74, 79, 82
 
@@ -51,17 +57,33 @@ def padded(text: str, multiple: int = 8) -> bytes:
     return data + bytes(multiple - len(data) % multiple)
 
 
-def string(text: str) -> bytes:
+def string(text: str, order: str = "<") -> bytes:
     data = padded(text, 64)
-    return pack("<I", len(data)) + data
+    return pack(f"{order}I", len(data)) + data
 
 
 def counted(items: Sequence[bytes], layout: str = "<I") -> bytes:
     return pack(layout, len(items)) + b"".join(items)
 
 
-def record(kind: int, body: bytes = b"", misc: int = 0) -> bytes:
-    return pack("<IHH", kind, misc, 8 + len(body)) + body
+def record(kind: int, body: bytes = b"", misc: int = 0, order: str = "<") -> bytes:
+    return pack(f"{order}IHH", kind, misc, 8 + len(body)) + body
+
+
+def bit_fields(fields: Iterable[tuple[int, int, int]], order: str) -> int:
+    """A word of C bit fields, each given as (first, width, value)."""
+    return sum(value << (first if order == "<" else 64 - first - width)
+               for first, width, value in fields)
+
+
+def attribute(pmu: int, config: int, period: int, fields: int, flags: Iterable[int], *,
+              read_format: int = 0, branch_type: int = 0, user_registers: int = 0,
+              user_stack_bytes: int = 0, clock: int = 0, tail: bytes = b"",
+              order: str = "<") -> bytes:
+    """`flags` are the numbers of bits. `tail` is what a newer kernel has added."""
+    return pack(f"{order}II5Q24xQQIi32x", pmu, ATTRIBUTE_SIZE + len(tail), config, period, fields,
+                read_format, bit_fields(((bit, 1, 1) for bit in flags), order), branch_type,
+                user_registers, user_stack_bytes, clock) + tail
 
 
 class Event:
@@ -71,10 +93,10 @@ class Event:
                  ids: Sequence[int], period: int = 1, branch_type: int = 0,
                  clock: int | None = None) -> None:
         self.name, self.fields, self.ids = name, fields, ids
-        bits = sum(1 << ATTRIBUTE_BITS[flag] for flag in {*flags.split(), "sample_id_all"})
-        bits |= (clock is not None) << ATTRIBUTE_BITS["use_clockid"]
-        self.attribute = pack("<II5Q24xQ12xi32x", pmu, ATTRIBUTE_SIZE, config, period, fields, 4,
-                              bits, branch_type, clock or 0)
+        names = {*flags.split(), "sample_id_all", *["use_clockid"] * (clock is not None)}
+        self.attribute = attribute(pmu, config, period, fields,
+                                   (ATTRIBUTE_BITS[flag] for flag in names), read_format=4,
+                                   branch_type=branch_type, clock=clock or 0)
 
     def identifier(self, place: Place) -> bytes:
         return pack("<Q", self.ids[place.cpu]) if Field.IDENTIFIER in self.fields else b""
@@ -101,41 +123,113 @@ class Event:
         return self.attribute + pack("<I", len(self.ids)) + string(self.name) + self.id_list()
 
 
-class Writer:
+def pipe_header(attributes: Sequence[tuple[bytes, bytes]], features: dict[int, bytes],
+                order: str = "<") -> bytes:
+    """What comes before the records when perf writes to a pipe."""
+    parts = [pack(f"{order}QQ", MAGIC, PIPE_HEADER_SIZE)]
+    parts += [record(Kind.ATTR, body + ids, 0, order) for body, ids in attributes]
+    parts += [record(Kind.FEATURE, pack(f"{order}Q", bit) + body + bytes(-len(body) % 8), 0, order)
+              for bit, body in features.items()]
+    return b"".join(parts)
+
+
+class Container:
     """Write records to `file` between making one of these and calling finish()."""
 
-    def __init__(self, file: BinaryIO, events: Sequence[Event]) -> None:
-        self.file, self.events = file, events
-        self.trace_index: list[bytes] = []
-        file.seek(HEADER_SIZE)
-        table = b""
-        for event in events:
-            table += event.attribute + pack("<QQ", file.tell(), 8 * len(event.ids))
-            file.write(event.id_list())
-        self.attributes = (file.tell(), len(table))
-        file.write(table)
+    def __init__(self, file: BinaryIO, attributes: Sequence[tuple[bytes, bytes]],
+                 order: str = "<") -> None:
+        """Each attribute comes with its list of IDs."""
+        self.file, self.order = file, order
+        file.write(bytes(HEADER_SIZE))
+        entries = []
+        for body, ids in attributes:
+            entries.append(body + pack(f"{order}QQ", file.tell(), len(ids)))
+            file.write(ids)
+        self.table = (len(entries[0]), file.tell(), sum(map(len, entries)))
+        file.writelines(entries)
         self.data_start = file.tell()
+        self.trace_places: list[int] = []
 
-    def trace(self, data: bytes, offset: int, reference: int, buffer: int, tid: int,
-              cpu: int) -> None:
-        body = pack("<QQQiii4x", len(data), offset, reference, buffer, tid, cpu)
-        head = record(Kind.AUXTRACE, body)
-        self.trace_index.append(pack("<QQ", self.file.tell(), len(head)))
-        self.file.writelines([head, data])
-
-    def finish(self, features: dict[Feature, bytes]) -> None:
-        features = {**features, Feature.EVENT_DESC: pack("<II", len(self.events), ATTRIBUTE_SIZE)
-                    + b"".join(event.description() for event in self.events)}
-        if self.trace_index:
-            features[Feature.AUXTRACE] = counted(self.trace_index, "<Q")
+    def finish(self, features: dict[int, bytes], long_bits: int = 64) -> None:
+        """Adds an index of the AUXTRACE records at `trace_places`, if there are any."""
+        if self.trace_places:
+            features = {**features, Feature.AUXTRACE: counted(
+                [pack("<QQ", at, AUXTRACE_SIZE) for at in self.trace_places], "<Q")}
         bodies = [body for _, body in sorted(features.items())]
         data_size = self.file.tell() - self.data_start
         offset = self.file.tell() + 16 * len(bodies)
         for body in bodies:
-            self.file.write(pack("<QQ", offset, len(body)))
+            self.file.write(pack(f"{self.order}QQ", offset, len(body)))
             offset += len(body)
         self.file.writelines(bodies)
+        bitmap = sum(1 << bit for bit in features)
+        longs = [bitmap >> shift & 2**long_bits - 1 for shift in range(0, 256, long_bits)]
         self.file.seek(0)
-        self.file.write(pack("<8s6Q16x", b"PERFILE2", HEADER_SIZE, ATTRIBUTE_SIZE + 16,
-                             *self.attributes, self.data_start, data_size))
-        self.file.write(sum(1 << bit for bit in features).to_bytes(32, "little"))
+        self.file.write(pack(f"{self.order}7Q16x{'4Q' if long_bits == 64 else '8I'}", MAGIC,
+                             HEADER_SIZE, *self.table, self.data_start, data_size, *longs))
+
+
+class Writer(Container):
+    """A container that also describes its events, as perf record does."""
+
+    def __init__(self, file: BinaryIO, events: Sequence[Event]) -> None:
+        super().__init__(file, [(event.attribute, event.id_list()) for event in events])
+        self.events = events
+
+    def trace(self, data: bytes, offset: int, reference: int, buffer: int, tid: int,
+              cpu: int) -> None:
+        body = pack("<QQQiii4x", len(data), offset, reference, buffer, tid, cpu)
+        self.trace_places.append(self.file.tell())
+        self.file.writelines([record(Kind.AUXTRACE, body), data])
+
+    def finish(self, features: dict[int, bytes], long_bits: int = 64) -> None:
+        features = {**features, Feature.EVENT_DESC: pack("<II", len(self.events), ATTRIBUTE_SIZE)
+                    + b"".join(event.description() for event in self.events)}
+        super().finish(features, long_bits)
+
+
+# What follows reads little-endian recordings.
+
+class Record(NamedTuple):
+    kind: int
+    misc: int
+    start: int
+    end: int  # after the data that follows some kinds
+
+
+def data_range(content: bytes) -> tuple[int, int]:
+    """Of a file or a pipe."""
+    if unpack_from("<Q", content, 8)[0] == PIPE_HEADER_SIZE:
+        return PIPE_HEADER_SIZE, len(content)
+    offset, size = unpack_from("<QQ", content, 40)
+    return offset, offset + size if size else len(content)
+
+
+def whole_records(content: bytes) -> Iterator[Record]:
+    at, end = data_range(content)
+    while at + 8 <= end:
+        kind, misc, size = unpack_from("<IHH", content, at)
+        if kind in (Kind.AUXTRACE, Kind.TRACING_DATA):
+            size += unpack_from("<I", content, at + 8)[0]
+        if size < 8 or at + size > end:
+            return
+        yield Record(kind, misc, at, at + size)
+        at += size
+
+
+def section(content: bytes, at: int) -> bytes:
+    offset, size = unpack_from("<QQ", content, at)
+    return content[offset:offset + size]
+
+
+def attributes_of(content: bytes) -> list[tuple[bytes, bytes]]:
+    """Of a file, each with its list of IDs."""
+    entry_size, start, size = unpack_from("<3Q", content, 16)
+    return [(content[end - entry_size:end - 16], section(content, end - 16))
+            for end in range(start + entry_size, start + size + 1, entry_size)]
+
+
+def features_of(content: bytes) -> dict[int, bytes]:
+    bitmap = int.from_bytes(content[HEADER_SIZE - 32:HEADER_SIZE], "little")
+    bits = [bit for bit in range(256) if bitmap >> bit & 1]
+    return {bit: section(content, data_range(content)[1] + 16 * i) for i, bit in enumerate(bits)}
