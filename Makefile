@@ -28,6 +28,7 @@ test: everything
 
 bench: everything
 	@scripts/install-packages bench
+	@scripts/install-conda-packages
 	bench/run
 
 lint: all

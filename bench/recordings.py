@@ -50,9 +50,10 @@ def trace_python(options: list[str], folder: Path) -> None:
 
 
 def trace_cc1(options: list[str], folder: Path) -> None:
-    run("gcc", "-O2", "-E", MAKER / "model" / "shadow.c", "-o", folder / "source.i")
+    run("gcc", "-O2", "-D_GNU_SOURCE", "-E", MAKER / "workloads" / "contexts.c",
+        "-o", folder / "source.i")
     trace(folder, *options, "--", run("gcc", "-print-prog-name=cc1").strip(), "-quiet",
-          "-fpreprocessed", "-O2", "source.i", "-o", "source.s")
+          "-fpreprocessed", "-O2", "-g", "source.i", "-o", "source.s")
 
 
 def trace_arm(folder: Path) -> None:
