@@ -1,15 +1,22 @@
 """Writes each fuzz target's first inputs, made from the fixtures, to DIRECTORY/TARGET/."""
 import struct
 import sys
+import tempfile
 from pathlib import Path
 
 import crafted as c
-from support import FIXTURES
+from support import FIXTURES, run
 
 import jitdump  # found through the path that `crafted` sets
 import perfdata
 
 TRACE_BYTES = 3000
+LIBRARY = """
+namespace { struct Sum { int add(int n) { return total += n * n; } int total = 0; }; }
+int outside(int);
+int inside(int n) { Sum s; auto f = [&](int i) { s.add(outside(i)); }; while (n--) f(n);
+                    return s.total; }
+"""
 
 
 def fixture(name):
@@ -60,8 +67,24 @@ def jitdumps():
                + jitdump.move(7, 1, 0x1000, 0x2000, 1, order, size=2))
 
 
+def libraries():
+    """The last two hold their own package of split units, under the name that the target gives."""
+    with tempfile.TemporaryDirectory() as folder:
+        for options in ("-gdwarf-4", "-gdwarf-5", "-gz", "-m32", "-gdwarf64 -ffunction-sections",
+                        "-gsplit-dwarf -gdwarf-4", "-gsplit-dwarf -gdwarf-5"):
+            run("sh", "-ec", f"""clang -O2 -g -fPIC -fno-exceptions {options} -xc++ - -c -o 100.o
+                clang -shared -nostdlib -Wl,-z,noseparate-code {options} 100.o -o library
+                [ -e 100.dwo ] || exit 0
+                llvm-dwp 100.dwo -o package
+                for name in $(readelf -SW package | grep -o '[.]debug[^ ]*'); do
+                    llvm-objcopy --dump-section $name=section package
+                    llvm-objcopy --add-section $name=section library
+                done""", input=LIBRARY, cwd=folder)
+            yield Path(folder, "library").read_bytes().replace(b"100.dwo", b"100\0dwo")
+
+
 SEEDS = {"perfdata": recordings(), "pt": traces("pt-demo", "pt-kernel", "pt-percpu"),
-         "etm": traces("etm", "ete"), "jitdump": jitdumps(),
+         "etm": traces("etm", "ete"), "jitdump": jitdumps(), "elf": libraries(),
          "itrace": [b"i100usle", b"ibxwpIe-o-l", b"i10000ig1024l64s5", b"crG16L8"]}
 
 for target, seeds in SEEDS.items():
