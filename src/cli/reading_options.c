@@ -104,6 +104,8 @@ const struct command_option reading_options[] = {
 	{ "symfs", 0, "DIR", "look for binaries under DIR", option_string, OPTION(search.symfs) },
 	{ "kallsyms", 0, "FILE", "the recorded kernel's symbols", option_string,
 	  OPTION(search.kallsyms) },
+	{ "guestkallsyms", 0, "FILE", "the symbols of a virtual machine's kernel", option_string,
+	  OPTION(search.guest_kallsyms) },
 	{ "vmlinux", 'k', "FILE", "the recorded kernel's image", option_string,
 	  OPTION(search.vmlinux) },
 	{ "buildid-dir", 0, "DIR", "the build-ID cache (default ~/.debug)", option_string,

@@ -69,7 +69,8 @@ struct unspool_error *image_set_create(const struct image_search *search,
 {
 	struct unspool_error *err = check_option("--symfs", search->symfs, true)
 					    ?: check_option("--kallsyms", search->kallsyms, false)
-					    ?: check_option("--vmlinux", search->vmlinux, false);
+					    ?: check_option("--vmlinux", search->vmlinux, false)
+		?: check_option("--guestkallsyms", search->guest_kallsyms, false);
 	if (err)
 		return err;
 	elf_version(EV_CURRENT);
@@ -167,7 +168,7 @@ struct image *image_set_add(struct image_set *set, const struct image_identity *
 				 .mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
 				 .sources_mutex = PTHREAD_MUTEX_INITIALIZER,
 				 .status.state = IMAGE_MISSING };
-	if (kept.kind == IMAGE_KERNEL && !set->kernel && !strstr(kept.path, "[guest"))
+	if (kept.kind == IMAGE_KERNEL && !set->kernel && !image_is_guest_kernel(image))
 		set->kernel = image;
 	return take(image);
 }

@@ -17,7 +17,7 @@ struct download_progress {
 
 /** NULL means the default. The strings outlive the set. */
 struct image_search {
-	const char *symfs, *kallsyms, *vmlinux, *buildid_dir;
+	const char *symfs, *kallsyms, *vmlinux, *buildid_dir, *guest_kallsyms;
 	/** Called every few seconds while a download lasts, from any thread. */
 	void (*show_progress)(const struct download_progress *progress);
 };
@@ -57,6 +57,10 @@ enum image_kind {
 	IMAGE_ANONYMOUS, // the JIT code of one process
 	IMAGE_JITDUMP,	 // offsets are those of the code in the dump file
 };
+
+// The paths of the images that stand for all code of virtual machines.
+#define GUEST_KERNEL_PATH "[guest.kernel.kallsyms]"
+#define GUEST_USER_PATH "[guest.user]"
 
 /** What the recording holds about a binary. Unknown fields are 0. */
 struct image_identity {

@@ -116,6 +116,12 @@ static inline bool image_is_in_kernel(const struct image *image)
 	return image->identity.kind == IMAGE_KERNEL || image->identity.kind == IMAGE_MODULE;
 }
 
+static inline bool image_is_guest_kernel(const struct image *image)
+{
+	return image->identity.kind == IMAGE_KERNEL &&
+	       !strcmp(image->identity.path, GUEST_KERNEL_PATH);
+}
+
 static inline const struct segment *segment_of_offset(const struct segments *segments,
 						      uint64_t offset)
 {

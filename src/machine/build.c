@@ -236,6 +236,7 @@ static struct unspool_error *build(struct builder *builder)
 			    recording->path);
 	widen_kernel_range(machine);
 	builder_assume_kernel(builder);
+	builder_map_guests(builder);
 	vec_sort(&machine->poked_bytes, compare_poked_bytes);
 	return check(builder);
 }

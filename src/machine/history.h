@@ -86,6 +86,7 @@ struct machine {
 	VEC(struct cpu_history) cpus;
 	struct table tid_numbers, cpu_numbers; // to an index + 1
 	struct space_history kernel;
+	const struct space *guest_kernel, *guest_user;
 	VEC(struct poked_byte) poked_bytes; // by address, then by poke
 };
 
@@ -191,6 +192,8 @@ void builder_inherit_jit_code(struct builder *builder, struct space_history *chi
 
 /** For exec. */
 void builder_forget_code(struct space_history *process);
+
+void builder_map_guests(struct builder *builder);
 
 /** Maps the kernel if the recording needs it and does not say where it is. */
 void builder_assume_kernel(struct builder *builder);

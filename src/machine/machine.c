@@ -109,6 +109,15 @@ struct context machine_context(const struct machine *machine, int32_t tid, uint6
 	return context;
 }
 
+struct context machine_guest_context(const struct machine *machine, const struct context *host,
+				     bool in_kernel)
+{
+	struct context guest = *host;
+	guest.kernel = in_kernel ? machine->guest_kernel : NULL;
+	guest.user = in_kernel ? NULL : machine->guest_user;
+	return guest;
+}
+
 size_t machine_cpu_count(const struct machine *machine)
 {
 	return machine->cpus.count;

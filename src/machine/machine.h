@@ -43,6 +43,11 @@ const struct thread *machine_thread(const struct machine *machine, size_t index)
  */
 struct context machine_context(const struct machine *machine, int32_t tid, uint64_t time_ns);
 
+/** For a sample that a thread took while it ran a virtual machine: none of its own code is there.
+ */
+struct context machine_guest_context(const struct machine *machine, const struct context *host,
+				     bool in_kernel);
+
 /** The CPUs that are known to have run a thread. */
 size_t machine_cpu_count(const struct machine *machine);
 int32_t machine_cpu(const struct machine *machine, size_t index);

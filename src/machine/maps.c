@@ -117,10 +117,36 @@ static void add_kernel_mmap(struct builder *builder, const struct sideband_mmap 
 		builder->kernel_image = map_kernel_code(builder, identity);
 }
 
+static bool is_sampled(const struct builder *builder, unsigned cpu_mode)
+{
+	return builder->recording->sampled_modes >> cpu_mode & 1;
+}
+
+/** A guest's addresses may be of another size than the host's, so each image takes all of them. */
+static const struct space *map_everywhere(struct builder *builder, struct image_identity identity)
+{
+	struct mapping mapping = { .end = UINT64_MAX,
+				   .image = add_image(builder, &identity),
+				   .is_kernel = identity.kind == IMAGE_KERNEL };
+	return mapping.image ? space_map(&builder->machine->spaces, NULL, &mapping) : NULL;
+}
+
+void builder_map_guests(struct builder *builder)
+{
+	if (is_sampled(builder, PERF_RECORD_MISC_GUEST_KERNEL))
+		builder->machine->guest_kernel = map_everywhere(
+			builder,
+			(struct image_identity){ .kind = IMAGE_KERNEL, .path = GUEST_KERNEL_PATH });
+	if (is_sampled(builder, PERF_RECORD_MISC_GUEST_USER))
+		builder->machine->guest_user =
+			map_everywhere(builder, (struct image_identity){ .kind = IMAGE_FILE,
+									 .path = GUEST_USER_PATH });
+}
+
 void builder_assume_kernel(struct builder *builder)
 {
 	struct machine *machine = builder->machine;
-	if (builder->kernel_image || !builder->recording->has_kernel_samples)
+	if (builder->kernel_image || !is_sampled(builder, PERF_RECORD_MISC_KERNEL))
 		return;
 	struct image_identity identity = { .kind = IMAGE_KERNEL, .path = kernel_name };
 	builder->kernel_image = add_image(builder, &identity);

@@ -32,6 +32,9 @@ static const struct {
 				  "record with --call-graph fp" },
 	[UNWIND_INJECTED] = { "the stack was already cut short when inject wrote it",
 			      "read the original recording for the cause" },
+	[UNWIND_IN_GUEST] = { "the sample is in a virtual machine, whose stacks the host cannot "
+			      "see",
+			      "record inside the guest" },
 	[UNWIND_MAX_STACK] = { "the stack is deeper than --max-stack", "raise it" },
 	[UNWIND_BEYOND_ANY_COPY] = { "the callers lie beyond what the kernel can copy of the stack",
 				     "build with -fno-omit-frame-pointer, and record with "

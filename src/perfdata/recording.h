@@ -114,7 +114,7 @@ struct recording {
 	uint64_t fingerprint;	 // see recording_fingerprint()
 
 	VEC(struct thread_id) sampled_threads; // each thread ID of a sample, once
-	bool has_kernel_samples;
+	unsigned sampled_modes; // a bit for each CPU mode, such as PERF_RECORD_MISC_KERNEL
 	size_t fork_count, code_mmap_count; // among the sideband
 
 	bool has_final_stacks; // unspool inject wrote it, so its call chains need no repair

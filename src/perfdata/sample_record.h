@@ -44,3 +44,20 @@ void perf_sample_parse(const struct recording *recording, const struct record *r
 		       struct perf_sample *sample);
 
 struct last_branch perf_sample_branch(const struct perf_sample *sample, size_t index);
+
+/** One of PERF_RECORD_MISC_KERNEL and its like. */
+static inline unsigned perf_sample_mode(const struct perf_sample *sample)
+{
+	return sample->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+}
+
+static inline bool perf_sample_in_guest_kernel(const struct perf_sample *sample)
+{
+	return perf_sample_mode(sample) == PERF_RECORD_MISC_GUEST_KERNEL;
+}
+
+static inline bool perf_sample_in_guest(const struct perf_sample *sample)
+{
+	return perf_sample_in_guest_kernel(sample) ||
+	       perf_sample_mode(sample) == PERF_RECORD_MISC_GUEST_USER;
+}

@@ -24,8 +24,7 @@ enum sample_check sample_entry_read(const struct recording *recording, const uin
 		.event = sample.event->index,
 		.size = record_header_at(bytes, recording->big_endian).size,
 		.has_time = sample.layout->sample_type & PERF_SAMPLE_TIME,
-		.in_kernel =
-			(sample.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL,
+		.cpu_mode = sample.misc & PERF_RECORD_MISC_CPUMODE_MASK,
 	};
 	return check;
 }

@@ -12,7 +12,8 @@ struct sample_entry {
 	struct thread_id thread;
 	uint32_t event;
 	uint16_t size;
-	bool has_time, in_kernel;
+	bool has_time;
+	uint8_t cpu_mode;
 };
 
 enum sample_check sample_entry_read(const struct recording *recording, const uint8_t *bytes,

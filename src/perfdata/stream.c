@@ -30,7 +30,7 @@ static void file_sample(struct reader *reader, const struct sample_entry *entry)
 	struct record record = { entry->bytes,
 				 ordering_time(reader, entry->has_time, entry->time_ns) };
 	recording->events.items[entry->event].sample_count++;
-	recording->has_kernel_samples |= entry->in_kernel;
+	recording->sampled_modes |= 1U << entry->cpu_mode;
 	note_thread(reader, entry->thread);
 	reader->out_of_memory |= !vec_push(&recording->samples, record);
 }

@@ -10,7 +10,8 @@ static void add_probe(const struct session *session, size_t index, struct preloa
 	perf_sample_parse(session->recording, record, &sample);
 	struct context context = machine_context(session->machine, sample.tid, record->time_ns);
 	const struct mapping *mapping = context_find(&context, sample.ip);
-	if (!mapping || !filter_keeps_time(&session->options.filter, sample.time_ns) ||
+	if (!mapping || perf_sample_in_guest(&sample) ||
+	    !filter_keeps_time(&session->options.filter, sample.time_ns) ||
 	    !filter_keeps_context(&session->options.filter, &context, sample.cpu))
 		return;
 	preload->probes[preload->probe_count++] =

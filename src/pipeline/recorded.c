@@ -9,6 +9,7 @@
 struct recorded_worker {
 	struct unwinder *unwinder;
 	struct context contexts[CACHED_CONTEXTS]; // by thread ID
+	struct context guest;
 	struct perf_sample parsed;
 	struct last_branch *branches;
 	struct summary summary;
@@ -48,7 +49,11 @@ static const struct context *find_context(const struct machine *machine,
 	if (!context->thread || context->thread->tid != tid || time_ns < context->valid_from_ns ||
 	    time_ns >= context->valid_until_ns)
 		*context = machine_context(machine, tid, time_ns);
-	return context;
+	if (likely(!perf_sample_in_guest(&worker->parsed)))
+		return context;
+	worker->guest = machine_guest_context(machine, context,
+					      perf_sample_in_guest_kernel(&worker->parsed));
+	return &worker->guest;
 }
 
 void recorded_release(const struct recording *recording, size_t first, size_t count)
@@ -188,10 +193,11 @@ static void add_stack(const struct recorded *recorded, struct recorded_worker *w
 
 static bool ran_in_kernel(const struct machine *machine, const struct perf_sample *parsed)
 {
-	unsigned mode = parsed->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	if (unlikely(perf_sample_in_guest(parsed)))
+		return perf_sample_in_guest_kernel(parsed);
 	// Skid can put an address on the other side of a system call from its mode.
 	return parsed->ip ? machine_is_kernel(machine, parsed->ip)
-			  : mode == PERF_RECORD_MISC_KERNEL;
+			  : perf_sample_mode(parsed) == PERF_RECORD_MISC_KERNEL;
 }
 
 bool recorded_sample(struct recorded *recorded, unsigned worker_index, size_t index,

@@ -198,6 +198,12 @@ struct unwound unwind_sample(struct unwinder *unwinder, const struct context *co
 			     const struct perf_sample *sample)
 {
 	start_sample(unwinder, context, sample);
+	// Its chain, registers and copy of the stack are those of the host's thread.
+	if (unlikely(perf_sample_in_guest(sample))) {
+		unwinder_push(unwinder, sample->ip,
+			      perf_sample_in_guest_kernel(sample) ? FRAME_KERNEL : 0);
+		return (struct unwound){ unwinder->frames, unwinder->count, UNWIND_IN_GUEST };
+	}
 	enum unwind_stop stop = unwinder->study->recording->has_final_stacks
 					? copy_final_chain(unwinder)
 					: unwind_parts(unwinder);
@@ -210,6 +216,8 @@ bool study_sample(struct unwinder *unwinder, const struct context *context,
 		  const struct perf_sample *sample)
 {
 	start_sample(unwinder, context, sample);
+	if (perf_sample_in_guest(sample))
+		return true;
 	if (event_has_lbr_stacks(sample->event))
 		return stitch_sample(unwinder);
 	if (!unwinder->study->learns || !event_has_chains(sample->event) ||

@@ -4,6 +4,9 @@
 
 static const char *kernel_remedy(const struct image *image, bool is_trace)
 {
+	if (image_is_guest_kernel(image))
+		return "pass --guestkallsyms with a copy of the guest's /proc/kallsyms from the "
+		       "same boot";
 	// A module's code is not in vmlinux, and not yet linked in its own file.
 	if (image->identity.kind == IMAGE_MODULE)
 		return is_trace ? "record with perf record --kcore"
@@ -51,6 +54,9 @@ static const char *file_remedy(const struct image *image)
 {
 	const char *path = image->identity.path;
 	char plain[PATH_MAX];
+	if (!strcmp(path, GUEST_USER_PATH))
+		return "the host cannot name the programs of a virtual machine, so record inside "
+		       "it";
 	if (*path == '[')
 		return "the kernel made that code, and no file holds it";
 	if (strcmp(path_undeleted(plain, path), path) != 0)

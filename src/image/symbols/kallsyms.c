@@ -28,6 +28,7 @@ struct kallsyms {
 	pthread_mutex_t mutex;
 	bool is_loaded;
 	struct list list;
+	struct list guest_list; // under the lock of the guest's image
 };
 
 static void list_free(struct list *list)
@@ -48,8 +49,10 @@ struct kallsyms *kallsyms_create(void)
 
 void kallsyms_destroy(struct kallsyms *kallsyms)
 {
-	if (kallsyms)
-		list_free(&kallsyms->list);
+	if (!kallsyms)
+		return;
+	list_free(&kallsyms->list);
+	list_free(&kallsyms->guest_list);
 	free(kallsyms);
 }
 
@@ -73,10 +76,16 @@ static bool parse_line(char *line, struct kernel_symbol *symbol)
 	return true;
 }
 
-/** Returns what is wrong with the list, or NULL. */
-static const char *parse(const struct image_set *set, struct list *list)
+static const char *lacks_memory(const struct image_set *set)
 {
-	const struct image_identity *kernel = set->kernel ? &set->kernel->identity : NULL;
+	notices_out_of_memory(set->notices);
+	return "does not fit in memory";
+}
+
+/** Returns what is wrong with the list, or NULL. `image` is the kernel's, if there is one. */
+static const char *parse(const struct image_set *set, const struct image *image, struct list *list)
+{
+	const struct image_identity *kernel = image ? &image->identity : NULL;
 	const char *reference = kernel && kernel->reference_vaddr ? kernel->reference_symbol : NULL;
 	struct lines lines = lines_of(&list->text);
 	size_t hidden = 0, bad_lines = 0;
@@ -92,7 +101,7 @@ static const char *parse(const struct image_set *set, struct list *list)
 				reference = NULL;
 			}
 			if (!vec_push(&list->symbols, symbol))
-				return "does not fit in memory";
+				return lacks_memory(set);
 		}
 	}
 	if (!list->symbols.count)
@@ -104,7 +113,32 @@ static const char *parse(const struct image_set *set, struct list *list)
 	if (bad_lines)
 		notices_add(set->notices, "%s: skipped %zu lines that are not ADDRESS TYPE NAME",
 			    list->path, bad_lines);
-	return vec_sort_by_start(&list->symbols) ? NULL : "does not fit in memory";
+	return vec_sort_by_start(&list->symbols) ? NULL : lacks_memory(set);
+}
+
+static const char *read_list(const struct image_set *set, const struct image *kernel, int fd,
+			     const char *path, struct list *list)
+{
+	list->path = strdup(path);
+	if (list->path && file_read_all(fd, &list->text))
+		return parse(set, kernel, list);
+	return !list->path || list->text.failed ? lacks_memory(set) : "cannot be read";
+}
+
+const char *kallsyms_load_guest(struct image *guest)
+{
+	struct image_set *set = guest->set;
+	struct list *list = &set->kallsyms->guest_list;
+	const char *path = set->search.guest_kallsyms;
+	if (!path)
+		return NULL;
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	const char *problem = read_list(set, guest, fd, path, list);
+	if (problem) {
+		notices_add(set->notices, "--guestkallsyms %s %s", path, problem);
+		list_free(list);
+	}
+	return list->path;
 }
 
 /** Keeps the first list that can be used, or a later one from the recorded boot; true for that. */
@@ -115,9 +149,8 @@ static bool try_list(struct image_set *set, const char *path)
 	AUTO_CLOSE int fd = is_chosen ? open(path, O_RDONLY | O_CLOEXEC) : file_open_regular(path);
 	if (fd < 0)
 		return false;
-	CLEANUP(list_free) struct list list = { .path = strdup(path) };
-	const char *problem =
-		list.path && file_read_all(fd, &list.text) ? parse(set, &list) : "cannot be read";
+	CLEANUP(list_free) struct list list = { 0 };
+	const char *problem = read_list(set, set->kernel, fd, path, &list);
 	if (problem && is_chosen)
 		notices_add(set->notices, "--kallsyms %s %s", path, problem);
 	struct list *best = &set->kallsyms->list;
@@ -242,7 +275,9 @@ bool kallsyms_has_module(const struct image *module)
 
 bool kallsyms_read_symbols(const struct image *image, struct symbols *symbols)
 {
-	const struct list *list = &image->set->kallsyms->list;
+	const struct kallsyms *kallsyms = image->set->kallsyms;
+	const struct list *list =
+		image_is_guest_kernel(image) ? &kallsyms->guest_list : &kallsyms->list;
 	const struct image_identity *identity = &image->identity;
 	size_t first = 0, end = list->symbols.count;
 	if (identity->kind == IMAGE_MODULE) {

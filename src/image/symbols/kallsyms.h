@@ -9,6 +9,9 @@ void kallsyms_destroy(struct kallsyms *kallsyms);
 /** Reads the list on first use, and returns its path; NULL if there is none. Thread-safe. */
 const char *kallsyms_load(struct image_set *set);
 
+/** Likewise for --guestkallsyms. Call it once, while the guest's image is located. */
+const char *kallsyms_load_guest(struct image *guest);
+
 /** Whether this machine runs the recorded kernel, at the recorded addresses. */
 bool kallsyms_is_running_boot(const struct image_set *set);
 

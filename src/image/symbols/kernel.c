@@ -113,8 +113,12 @@ void kernel_locate(struct image *image)
 		if (set->origin.kcore_dir || (!image->file.elf && !is_lone_function(image) &&
 					      image->status.state == IMAGE_NAMES_ONLY))
 			find_core(image);
+	} else if (image_is_guest_kernel(image)) {
+		const char *list = kallsyms_load_guest(image);
+		if (list)
+			set_names_only(image, list);
 	} else if (image != set->kernel) {
-		search_caches(image); // a guest's
+		search_caches(image);
 	} else if (!find_vmlinux(image)) {
 		const char *list = kallsyms_load(set);
 		if (list)
@@ -174,6 +178,8 @@ bool kernel_read_symbols(struct image *image, struct symbols *symbols)
 						 .end = identity->start + identity->size,
 						 .name = identity->path,
 						 .rank = RANK_GLOBAL });
+	if (image_is_guest_kernel(image))
+		return kallsyms_read_symbols(image, symbols);
 	bool is_kernel = image == set->kernel;
 	bool prefers_list =
 		is_kernel ? set->search.kallsyms || !elf_has_section(&image->file, ".symtab")

@@ -56,6 +56,9 @@ static void count_samples(const struct session *session, struct info_binary *bin
 		perf_sample_parse(recording, record, &sample);
 		struct context context =
 			machine_context(session->machine, sample.tid, record->time_ns);
+		if (perf_sample_in_guest(&sample))
+			context = machine_guest_context(session->machine, &context,
+							perf_sample_in_guest_kernel(&sample));
 		const struct mapping *mapping = context_find(&context, sample.ip);
 		if (mapping)
 			binaries[image_index(mapping->image)].samples++;
