@@ -60,8 +60,8 @@ static struct unspool_error *parse_and_run(struct invocation *invocation, void *
 		operands = command->options_end_at_word ? OPERANDS_LAST : OPERANDS_ANYWHERE;
 
 	int first = argc;
-	struct unspool_error *err =
-		options_parse(groups, group_count, operands, argc, argv, &first);
+	struct unspool_error *err = options_parse(groups, group_count, operands, argc, argv, &first,
+						  &invocation->given);
 	if (err)
 		return err;
 	if (wants_help)
@@ -111,6 +111,8 @@ int command_main(const struct command *command, int argc, char **argv)
 	filter_free(&invocation.base_times);
 	shaping_free(&invocation.shaping);
 	vec_free(&invocation.inputs);
+	vec_free(&invocation.given);
+	intern_free(&invocation.warnings);
 	vec_free(&invocation.sessions);
 	arena_free(&invocation.arena);
 	return status;

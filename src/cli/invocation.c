@@ -22,6 +22,20 @@ void print_message(const char *format, ...)
 		text && !line.failed ? escaped : error_no_memory()->message);
 }
 
+static void keep_warning(struct invocation *invocation, const char *text)
+{
+	if (!text || !intern_bytes(&invocation->warnings, text, strlen(text)))
+		invocation->distrust = invocation->distrust ?: error_no_memory();
+}
+
+void invocation_warn(struct invocation *invocation, const char *format, ...)
+{
+	AUTO_FREE char *text = TEXT_FORMAT_ARGUMENTS(format);
+	keep_warning(invocation, text);
+	if (text)
+		print_message("warning: %s", text);
+}
+
 int print_result(const char *text)
 {
 	if (fputs(text, stdout) >= 0 && fflush(stdout) == 0)
@@ -127,7 +141,18 @@ static void explain_empty_result(struct session *session)
 		    span);
 }
 
-static void print_notices(const struct invocation *invocation, struct session *session)
+static void print_damage(struct invocation *invocation, const struct recording *recording)
+{
+	AUTO_FREE char *text =
+		strstr(recording->damage, recording->path)
+			? strdup(recording->damage)
+			: text_format("%s is damaged: %s", recording->path, recording->damage);
+	keep_warning(invocation, text);
+	if (text)
+		print_message("%s", text);
+}
+
+static void print_notices(struct invocation *invocation, struct session *session)
 {
 	explain_empty_result(session);
 	const struct recording *recording = session->recording;
@@ -137,14 +162,12 @@ static void print_notices(const struct invocation *invocation, struct session *s
 		told_of_damage = told_of_damage || strstr(notice, recording->damage);
 		if ((invocation->inputs.count > 1 || invocation->has_base) &&
 		    !strstr(notice, recording->path))
-			print_message("warning: %s: %s", recording->path, notice);
+			invocation_warn(invocation, "%s: %s", recording->path, notice);
 		else
-			print_message("warning: %s", notice);
+			invocation_warn(invocation, "%s", notice);
 	}
-	if (!told_of_damage && strstr(recording->damage, recording->path))
-		print_message("%s", recording->damage);
-	else if (!told_of_damage)
-		print_message("%s is damaged: %s", recording->path, recording->damage);
+	if (!told_of_damage)
+		print_damage(invocation, recording);
 }
 
 static void report_and_close(struct invocation *invocation, struct session *session)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "cli/option.h"
 #include "output/file.h"
 #include "profile/shape.h"
 #include "session/session.h"
@@ -26,7 +27,9 @@ struct invocation {
 	const char *output_path;	// NULL without -o; a command may put its default here
 	char **operands;		// ends with NULL
 	size_t operand_count;
-	int status; // to exit with if the command returns no error
+	given_options given;
+	struct intern_set warnings; // that have been printed so far
+	int status;		    // to exit with if the command returns no error
 
 	// The frame's own.
 	VEC(struct session *) sessions;
@@ -57,6 +60,9 @@ struct unspool_error *invocation_output(struct invocation *invocation, unsigned 
 /** Ends the output and the sessions. Returns the error that ends the run: `err`, another or NULL.
  */
 struct unspool_error *invocation_finish(struct invocation *invocation, struct unspool_error *err);
+
+/** Prints a warning, and keeps it for a viewer to show. */
+void invocation_warn(struct invocation *invocation, const char *format, ...) PRINTF_LIKE(2);
 
 /** Prints "unspool: " and the text on standard error, safe for a terminal. */
 void print_message(const char *format, ...) PRINTF_LIKE(1);

@@ -235,7 +235,7 @@ static struct unspool_error *explain_refusal(const struct parser *parser, int co
 
 struct unspool_error *options_parse(const struct option_group *groups, size_t group_count,
 				    enum option_operands operands, int argc, char **argv,
-				    int *first_operand)
+				    int *first_operand, given_options *given)
 {
 	CLEANUP(parser_free) struct parser parser = { 0 };
 	buffer_add_string(&parser.letters, operands == OPERANDS_ANYWHERE ? ":" : "+:");
@@ -259,6 +259,8 @@ struct unspool_error *options_parse(const struct option_group *groups, size_t gr
 		if (!text && bound->option->argument && operands == OPERANDS_NONE &&
 		    optind < argc && argv[optind][0] != '-')
 			text = argv[optind++];
+		if (!vec_push(given, (struct given_option){ bound->option->name, text }))
+			return error_no_memory();
 		struct unspool_error *err = bound->option->set(bound->field, text);
 		if (err)
 			return error_wrap(err, "--%s", bound->option->name);

@@ -36,6 +36,12 @@ struct unspool_error *option_choose(const char *text, const char *const *choices
 struct unspool_error *option_number(const char *text, uint64_t least, uint64_t most,
 				    uint64_t *number);
 
+/** An option of the command line, by its whole name. `text` is NULL without an argument. */
+struct given_option {
+	const char *name, *text;
+};
+typedef VEC(struct given_option) given_options;
+
 /** A table, which ends with a zeroed entry, and the struct that it fills in. */
 struct option_group {
 	const char *title;
@@ -50,11 +56,11 @@ enum option_operands {
 };
 
 /**
- * argv[0] is the command's name. Leaves the operands in argv from *first_operand on. Of two equal
- * names the earlier counts.
+ * argv[0] is the command's name. Leaves the operands in argv from *first_operand on, and lists the
+ * options in `given`. Of two equal names the earlier counts.
  */
 struct unspool_error *options_parse(const struct option_group *groups, size_t group_count,
 				    enum option_operands operands, int argc, char **argv,
-				    int *first_operand);
+				    int *first_operand, given_options *given);
 
 void options_describe(const struct option_group *groups, size_t group_count, struct buffer *out);

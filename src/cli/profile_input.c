@@ -62,12 +62,12 @@ static bool has_weight(const call_forest *forest)
 	return false;
 }
 
-static struct unspool_error *shape(const struct invocation *invocation, struct profile *profile)
+static struct unspool_error *shape(struct invocation *invocation, struct profile *profile)
 {
 	bool had_weight = has_weight(&profile->trees);
 	struct unspool_error *err = profile_shape(profile, &invocation->shaping);
 	if (!err && had_weight && !has_weight(&profile->trees))
-		print_message("warning: no stack passes --focus, --ignore and --dsos");
+		invocation_warn(invocation, "no stack passes --focus, --ignore and --dsos");
 	return err;
 }
 
@@ -124,4 +124,20 @@ void profile_input_describe(const struct invocation *invocation, struct buffer *
 	buffer_add_string(out, strcmp(first, "-") != 0 ? first : "standard input");
 	if (invocation->inputs.count > 1)
 		buffer_printf(out, " and %zu more", invocation->inputs.count - 1);
+}
+
+void profile_input_describe_filters(const struct invocation *invocation, struct buffer *out)
+{
+	static const char *const filters[] = {
+		"time",	     "quick", "during", "before", "after",  "pid",
+		"tid",	     "cpu",   "comms",	"event",  "itrace", "no-itrace",
+		"max-stack", "focus", "ignore", "hide",	  "dsos",   "collapse-recursion",
+		"base-time",
+	};
+	vec_for_each(given, &invocation->given) {
+		for (size_t i = 0; i < ARRAY_SIZE(filters); i++)
+			if (!strcmp(given->name, filters[i]))
+				buffer_printf(out, "%s--%s%s%s", out->size ? " " : "", given->name,
+					      given->text ? "=" : "", given->text ?: "");
+	}
 }

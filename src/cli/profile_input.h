@@ -14,3 +14,6 @@ struct unspool_error *profile_input_open_output(struct invocation *invocation, c
 
 /** A heading for the inputs, such as "perf.data" or "a.data and 2 more". */
 void profile_input_describe(const struct invocation *invocation, struct buffer *out);
+
+/** The options that left something out of the profile, such as "--time=1,2 --hide=f". */
+void profile_input_describe_filters(const struct invocation *invocation, struct buffer *out);
