@@ -4,11 +4,15 @@
 
 #define A64_LENGTH 4
 #define FIRST_PRESERVED_REGISTER 19
+#define FRAME_POINTER 29
 #define STACK_POINTER 31
 
 #define NOP 0xd503201fU
+#define WFE 0xd503205fU
+#define WFET 0xd5031000U
 #define SVC_0 0xd4000001U
 #define MOV_X8_RT_SIGRETURN 0xd2801168U	 // mov x8, #139
+#define ADD_TO_X29 0x8b0003bdU		 // add x29, x29, x0
 #define SAVE_X19_X20 0xa9005013U	 // stp x19, x20, [x0]
 #define SAVE_X21_X22 0xa9015815U	 // stp x21, x22, [x0, #16]
 #define CLEAR_CONTEXT_X0 0xf9005c1fU	 // str xzr, [x0, #184]
@@ -43,29 +47,45 @@ static const struct encoding {
 	  BRANCH_INDIRECT }, // ERETAA, ERETAB
 	{ 0xffe0001f, SVC_0, BRANCH_SYSCALL, 0, 0, BRANCH_INDIRECT },
 
-	{ 0xfffff0ff, 0xd50330df, BRANCH_FALL_THROUGH, 0, 0, 0 },		  // ISB
-	{ 0xffffffe0, 0xd5233060, BRANCH_FALL_THROUGH, 0, 0, 0 },		  // TSTART
-	{ 0xffffffdf, 0xd503205f, BRANCH_FALL_THROUGH, 0, 0, INSTRUCTION_WAITS }, // WFE, WFI
-	{ 0xffffffc0, 0xd5031000, BRANCH_FALL_THROUGH, 0, 0, INSTRUCTION_WAITS }, // WFET, WFIT
+	{ 0xfffff0ff, 0xd50330df, BRANCH_FALL_THROUGH, 0, 0, 0 }, // ISB
+	{ 0xffffffe0, 0xd5233060, BRANCH_FALL_THROUGH, 0, 0, 0 }, // TSTART
+	{ 0xffffffdf, WFE, BRANCH_FALL_THROUGH, 0, 0, 0 },	  // WFE, WFI
+	{ 0xffffffc0, WFET, BRANCH_FALL_THROUGH, 0, 0, 0 },	  // WFET, WFIT
 };
 
-static bool loads_stack_pointer(uint32_t word)
+static enum sp_source sp_source_of(uint32_t word, uint32_t next)
 {
 	if ((word & 31) != STACK_POINTER)
-		return false;
-
+		return SP_UNCHANGED;
 	unsigned base = word >> 5 & 31;
 	// A function keeps its own SP in a preserved register: x29, or another around an array of
 	// variable length.
-	bool is_foreign = base < FIRST_PRESERVED_REGISTER;
+	enum sp_source source = base < FIRST_PRESERVED_REGISTER ? SP_FOREIGN
+				: base == FRAME_POINTER		? SP_FRAME
+				: base == STACK_POINTER		? SP_UNCHANGED
+								: SP_PRESERVED;
 	if ((word & 0xff800000) == 0x91000000) // ADD (immediate), which MOV is a form of
-		return is_foreign;
+		return source;
 	if ((word & 0xffe00000) != 0x8b200000) // ADD (extended register)
-		return false;
+		return SP_UNCHANGED;
+	if (base != STACK_POINTER)
+		return source;
+	unsigned amount = word >> 16 & 31;
+	if (next == (ADD_TO_X29 | amount << 16))
+		return SP_SHIFTED;
 	// The unwinder adds an argument register. Compilers free a large frame through a register
 	// from x9 up, and the kernel's vectors test for overflow through x0.
-	unsigned amount = word >> 16 & 31;
-	return base == STACK_POINTER ? amount >= 1 && amount <= 7 : is_foreign;
+	return amount >= 1 && amount <= 7 ? SP_FOREIGN : SP_UNCHANGED;
+}
+
+static void describe_data_flow(uint32_t word, uint32_t next, struct instruction *instruction)
+{
+	unsigned base = word >> 5 & 31;
+	instruction->sp_source = sp_source_of(word, next);
+	instruction->sp_register = base;
+	if ((word & 0xffc00000) == 0xf9400000 && base != FRAME_POINTER &&
+	    base != STACK_POINTER) // LDR
+		instruction->fetches = (word & 31) + 1;
 }
 
 static int64_t branch_displacement(uint32_t word, const struct encoding *encoding)
@@ -86,7 +106,8 @@ bool a64_decode(const uint8_t *code, size_t size, struct instruction *instructio
 
 	bool is_branch_or_system = (word & 0x1c000000) == 0x14000000;
 	if (!is_branch_or_system) {
-		instruction->flags = loads_stack_pointer(word) ? BRANCH_LOADS_SP : 0;
+		uint32_t next = size / A64_LENGTH > 1 ? load_u32(code + A64_LENGTH, false) : 0;
+		describe_data_flow(word, next, instruction);
 		return true;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(encodings); i++) {
@@ -94,6 +115,8 @@ bool a64_decode(const uint8_t *code, size_t size, struct instruction *instructio
 			instruction->ends_block = true;
 			instruction->kind = encodings[i].kind;
 			instruction->flags = encodings[i].flags;
+			instruction->waits =
+				(word & 0xffffffdf) == WFE || (word & 0xffffffc0) == WFET;
 			instruction->displacement = branch_displacement(word, &encodings[i]);
 			break;
 		}

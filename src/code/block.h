@@ -18,6 +18,7 @@ struct block {
 	uint8_t kind;	      // enum branch_kind of its last instruction
 	uint8_t last_length;
 	bool is_cut; // its last instruction is an ordinary one, which the trace says nothing about
+	bool waits;  // as in struct instruction
 };
 
 static inline uint64_t block_end(const struct block *block)

@@ -1,5 +1,7 @@
 #include "code/code_cache.h"
 
+#include "code/runtimes.h"
+#include "code/switches.h"
 #include "code/x86.h"
 
 enum {
@@ -7,9 +9,6 @@ enum {
 	BLOCK_SIZE_LIMIT = 1024,
 	LONGEST_INSTRUCTION = 15,
 	REGION_SIZE = 256,
-	// Routines that switch stacks are short; looking through long functions would cost too
-	// much.
-	SWITCH_ROUTINE_SIZE_LIMIT = 1024,
 };
 
 /** The bytes at an address, as they were when they ran. */
@@ -143,40 +142,36 @@ static uint16_t entry_flags(struct code_cache *cache, const struct function *fun
 	       (function->symbol ? flags_by_name(function->symbol, is_kernel) : 0);
 }
 
-/** setcontext and its like load the stack pointer some blocks before they leave. */
-static bool loads_sp_earlier(struct code_cache *cache, const struct function *function,
-			     uint64_t offset)
+/** For the block's last instruction. `sets_sp` says whether an earlier one sets the stack pointer.
+ */
+static uint16_t switch_flags(struct code_cache *cache, const struct function *function,
+			     const struct block *block, const struct text *text, bool sets_sp)
 {
-	struct text text;
-	if (!function->is_bounded || function->end - function->start > SWITCH_ROUTINE_SIZE_LIMIT ||
-	    !(text.bytes = image_code(function->image, function->start, &text.size)))
-		return false;
-	struct instruction instruction;
-	for (size_t at = 0; at < offset - function->start && decode(cache, &text, at, &instruction);
-	     at += instruction.length)
-		if (instruction.flags & BRANCH_LOADS_SP)
-			return true;
-	return false;
-}
-
-/** A block that starts where an interrupt returned may have lost the load of SP that began it. */
-static bool loads_sp_just_before(struct code_cache *cache, const struct function *function,
-				 uint64_t offset)
-{
-	size_t size;
-	const uint8_t *code = image_code(function->image, function->start, &size);
-	size_t at = offset - function->start, stop = at - MIN(at, BLOCK_SIZE_LIMIT);
-	if (cache->isa != ISA_A64)
-		return code && at <= size &&
-		       x86_may_load_sp(code + at - MIN(at, 32), MIN(at, 32)) &&
-		       loads_sp_earlier(cache, function, offset);
-	struct instruction before;
-	for (; code && at <= size && at >= stop + 4 && a64_decode(code + at - 4, 4, &before) &&
-	       !before.ends_block;
-	     at -= 4)
-		if (before.flags & BRANCH_LOADS_SP)
-			return true;
-	return false;
+	struct routine routine = { .isa = cache->isa, .x86 = cache->x86 };
+	size_t last = block->size - block->last_length, size = function->end - function->start;
+	// It may go back to a function's start, which would pass for a tail call.
+	if (block->kind != BRANCH_CALL && block->exit_flags & BRANCH_INDIRECT &&
+	    routine_role(function) == ROUTINE_ENDS_PREEMPTION)
+		return BRANCH_LOADS_SP;
+	if (!function->is_bounded || size > SWITCH_ROUTINE_SIZE_LIMIT) {
+		routine.code = text->bytes;
+		routine.size = block->size;
+		return sets_sp && block->kind != BRANCH_CALL && block->exit_flags & BRANCH_INDIRECT
+			       ? routine_switch_flags(&routine, last)
+			       : 0;
+	}
+	const struct function **plain =
+		&cache->plain_functions[hash_to_slot((uintptr_t)function, PLAIN_FUNCTION_BITS)];
+	if (*plain == function ||
+	    !(routine.code = image_code(function->image, function->start, &routine.size)))
+		return 0;
+	routine.size = MIN(routine.size, size);
+	if (!routine_may_switch(&routine)) {
+		*plain = function;
+		return 0;
+	}
+	uint64_t offset = mapping_offset(cache->mapping, block->vaddr) - function->start;
+	return routine_switch_flags(&routine, offset + last);
 }
 
 static bool decode_block(struct code_cache *cache, uint64_t vaddr, struct block *block)
@@ -197,7 +192,7 @@ static bool decode_block(struct code_cache *cache, uint64_t vaddr, struct block 
 				 .entry_flags = entry_flags(cache, function, offset, &text),
 				 .is_cut = true };
 	size_t limit = MIN(function->end - offset, BLOCK_SIZE_LIMIT);
-	bool pushes = false;
+	bool sets_sp = false;
 	struct instruction last;
 	while (block->is_cut && block->size < limit && decode(cache, &text, block->size, &last)) {
 		block->displacement = block->size + last.displacement;
@@ -207,20 +202,15 @@ static bool decode_block(struct code_cache *cache, uint64_t vaddr, struct block 
 		block->kind = last.kind;
 		block->last_length = last.length;
 		block->is_cut = !last.ends_block;
-		pushes |= last.pushes;
+		block->waits = last.waits;
+		sets_sp |= last.sp_source;
 	}
-	bool is_indirect = block->exit_flags & BRANCH_INDIRECT;
 	if (mapping->is_kernel && block->kind == BRANCH_CALL && cache->isa == ISA_X86_64 &&
 	    x86_is_decoy(text.bytes + block->size, text.size - block->size,
 			 block->displacement - block->size))
 		block->exit_flags |= BRANCH_DECOY;
-	bool may_switch = block->kind == BRANCH_JUMP || block->kind == BRANCH_RETURN;
-	if (mapping->is_kernel || !is_indirect || !may_switch)
-		block->exit_flags &= ~BRANCH_LOADS_SP;
-	else if (((block->kind == BRANCH_JUMP || pushes) &&
-		  loads_sp_earlier(cache, function, offset)) ||
-		 loads_sp_just_before(cache, function, offset))
-		block->exit_flags |= BRANCH_LOADS_SP;
+	if (!mapping->is_kernel && block->kind >= BRANCH_JUMP && block->kind <= BRANCH_RETURN)
+		block->exit_flags |= switch_flags(cache, function, block, &text, sets_sp);
 	return block->instructions;
 }
 

@@ -6,6 +6,7 @@
 #include "machine/machine.h"
 
 #define RECENT_BLOCK_BITS 14
+#define PLAIN_FUNCTION_BITS 10
 
 struct listed_block {
 	struct block *block;
@@ -28,6 +29,8 @@ struct code_cache {
 	enum isa isa;
 	uint32_t generation; // decoders drop what they keep of blocks when it changes
 	bool failed;	     // memory ran out
+	// Some of those that are known not to switch stacks.
+	const struct function *plain_functions[1 << PLAIN_FUNCTION_BITS];
 	struct recent_block {
 		uint64_t vaddr;
 		struct block *block;

@@ -24,7 +24,7 @@ struct shape {
 	uint16_t length : 4;
 	uint16_t kind : 4;
 	uint16_t relative_size : 3; // of the offset that ends a direct branch
-	uint16_t pushes : 1, loads_sp : 1;
+	uint16_t pushes : 1, sp_source : 3;
 };
 
 /** It holds the shape itself, since looking that up elsewhere would mostly miss the cache. */
@@ -109,20 +109,32 @@ static enum branch_kind kind_of(const ZydisDecodedInstruction *decoded)
 	}
 }
 
-/** Whether a move gives the stack pointer a value that is not from the function's own frame. */
-static bool loads_stack_pointer(const ZydisDecodedInstruction *decoded)
+static enum sp_source sp_source_of(const ZydisDecodedInstruction *decoded)
 {
-	if (decoded->mnemonic != ZYDIS_MNEMONIC_MOV || (decoded->opcode & ~2) != 0x89)
-		return false;
+	if (decoded->mnemonic == ZYDIS_MNEMONIC_LEAVE)
+		return SP_FRAME;
 	unsigned reg = decoded->raw.modrm.reg | decoded->raw.rex.R << 3;
 	unsigned rm = decoded->raw.modrm.rm | decoded->raw.rex.B << 3;
-	bool to_reg = decoded->opcode & 2;
-	if (decoded->raw.modrm.mod == 3)
-		return (to_reg ? reg : rm) == RSP &&
-		       !(PRESERVED_REGISTERS >> (to_reg ? rm : reg) & 1);
+	bool to_reg = decoded->opcode & 2, is_direct = decoded->raw.modrm.mod == 3;
+	if (decoded->mnemonic == ZYDIS_MNEMONIC_ADD && decoded->opcode == 0x01)
+		return is_direct && rm == RSP ? SP_SHIFTED : SP_UNCHANGED;
+	bool exchanges = decoded->mnemonic == ZYDIS_MNEMONIC_XCHG && decoded->opcode == 0x87;
+	if (!exchanges &&
+	    (decoded->mnemonic != ZYDIS_MNEMONIC_MOV || (decoded->opcode & ~2) != 0x89))
+		return SP_UNCHANGED;
+	if (is_direct) {
+		unsigned source = to_reg ? rm : reg;
+		if ((to_reg ? reg : rm) != RSP)
+			return exchanges && source == RSP ? SP_FOREIGN : SP_UNCHANGED;
+		if (source == RBP)
+			return SP_FRAME;
+		return PRESERVED_REGISTERS >> source & 1 ? SP_PRESERVED : SP_FOREIGN;
+	}
+	if (!to_reg || reg != RSP)
+		return SP_UNCHANGED;
 	if (decoded->attributes & ZYDIS_ATTRIB_HAS_SIB)
 		rm = decoded->raw.sib.base | decoded->raw.rex.B << 3;
-	return to_reg && reg == RSP && rm != RSP && (rm != RBP || decoded->raw.modrm.mod == 0);
+	return rm == RSP || (rm == RBP && decoded->raw.modrm.mod) ? SP_PRESERVED : SP_MEMORY;
 }
 
 static struct shape shape_of(const ZydisDecodedInstruction *decoded)
@@ -131,7 +143,7 @@ static struct shape shape_of(const ZydisDecodedInstruction *decoded)
 			       .length = decoded->length,
 			       .kind = kind_of(decoded),
 			       .pushes = decoded->mnemonic == ZYDIS_MNEMONIC_PUSH,
-			       .loads_sp = loads_stack_pointer(decoded) };
+			       .sp_source = sp_source_of(decoded) };
 	if (shape.kind != BRANCH_FALL_THROUGH && decoded->raw.imm[0].is_relative)
 		shape.relative_size = decoded->raw.imm[0].size / 8;
 	return shape;
@@ -237,6 +249,12 @@ static int64_t relative_target(const uint8_t *code, struct shape shape)
 	}
 }
 
+/** Whether `add %reg,%rsp` is followed by `add %reg,%rbp`. */
+static bool shifts_frame(const uint8_t *code, size_t size)
+{
+	return size >= 6 && code[3] == code[0] && code[4] == code[1] && code[5] == code[2] + 1;
+}
+
 bool x86_decode(struct x86_decoder *decoder, enum isa isa, const uint8_t *code, size_t size,
 		struct instruction *instruction)
 {
@@ -244,15 +262,17 @@ bool x86_decode(struct x86_decoder *decoder, enum isa isa, const uint8_t *code, 
 	if (!shape.is_known || shape.length > size)
 		return false;
 	bool is_branch = shape.kind != BRANCH_FALL_THROUGH;
-	*instruction = (struct instruction){
-		.length = shape.length,
-		.ends_block = is_branch,
-		.kind = shape.kind,
-		.flags = (is_branch && !shape.relative_size ? BRANCH_INDIRECT : 0) |
-			 (shape.loads_sp ? BRANCH_LOADS_SP : 0),
-		.pushes = shape.pushes,
-		.displacement = relative_target(code, shape)
-	};
+	*instruction =
+		(struct instruction){ .length = shape.length,
+				      .ends_block = is_branch,
+				      .kind = shape.kind,
+				      .flags = is_branch && !shape.relative_size ? BRANCH_INDIRECT
+										 : 0,
+				      .sp_source = shape.sp_source,
+				      .pushes = shape.pushes,
+				      .displacement = relative_target(code, shape) };
+	if (unlikely(shape.sp_source == SP_SHIFTED) && !shifts_frame(code, size))
+		instruction->sp_source = SP_UNCHANGED;
 	return true;
 }
 
@@ -299,10 +319,14 @@ bool x86_is_decoy(const uint8_t *after, size_t size, int64_t distance)
 
 bool x86_may_load_sp(const uint8_t *code, size_t size)
 {
-	for (size_t i = 0; i + 3 <= size; i++)
+	for (size_t i = 0; i + 3 <= size; i++) {
+		uint8_t opcode = code[i + 1], modrm = code[i + 2];
+		bool reg_is_sp = (modrm & 0x38) == RSP << 3,
+		     rm_is_sp = (modrm & 0xc7) == (0xc0 | RSP);
 		if ((code[i] & 0xfa) == 0x48 &&
-		    ((code[i + 1] == 0x8b && (code[i + 2] & 0x38) == RSP << 3) ||
-		     (code[i + 1] == 0x89 && (code[i + 2] & 0xc7) == (0xc0 | RSP))))
+		    (((opcode == 0x8b || opcode == 0x87) && reg_is_sp) ||
+		     ((opcode == 0x89 || opcode == 0x87 || opcode == 0x01) && rm_is_sp)))
 			return true;
+	}
 	return false;
 }

@@ -39,6 +39,16 @@ enum branch_flag {
 	BRANCH_IMPLIED = 1 << 12,   // the trace does not hold it, but it must have happened
 	BRANCH_AFTER_GAP = 1 << 13, // its thread has run unseen, on a CPU whose trace was lost
 	BRANCH_DECOY = 1 << 14,	    // a call that only fills the processor's predictor of returns
+	/**
+	 * Its function has moved the stack pointer away for a call, and has now loaded it again:
+	 * most likely its own. With BRANCH_LOADS_SP, on a call: it is that of a stack that waits.
+	 */
+	BRANCH_RESTORES_SP = 1 << 15,
+
+	/** With any of these, even a call, or a return to its caller, needs a rule of the engine.
+	 */
+	BRANCH_NEEDS_RULE = BRANCH_ENDS_TRACE | BRANCH_LOADS_SP | BRANCH_TO_SETJMP |
+			    BRANCH_AFTER_GAP | BRANCH_DECOY,
 };
 
 struct branch {

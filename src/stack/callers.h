@@ -2,15 +2,16 @@
 // stub or a jump to a .cold part changes nothing here.
 #pragma once
 
-#include "base/table.h"
 #include "base/vec.h"
 #include "image/image.h"
-#include "model/sample.h"
+#include "model/frame.h"
 
 enum caller_role {
 	CALLER_CALL,
-	CALLER_THUNK, // called a retpoline, which returns to somewhere else
-	CALLER_LOST,  // code that was not traced
+	CALLER_THUNK,	   // called a retpoline, which returns to somewhere else
+	CALLER_LOST,	   // code that was not traced
+	CALLER_JUMP_POINT, // in a chain only: no frame, but a call to setjmp by the next function
+	CALLER_UNKNOWN,	   // in a chain only: stands for all the callers above
 	// Each of the rest opens a segment, which no ordinary return leaves.
 	CALLER_SYSCALL,
 	CALLER_INTERRUPTED,
@@ -24,7 +25,7 @@ struct caller {
 	uint32_t node;	     // free for whoever replays the stack
 	uint8_t role;	     // enum caller_role
 	uint8_t call_length; // 0 if it was interrupted
-	bool is_inferred;
+	uint16_t marks;	     // 0, or what frame_inferred() gives
 };
 
 /** A call to setjmp by a function that is still live. */
@@ -34,17 +35,31 @@ struct jump_point {
 	size_t depth; // how many callers that function has
 };
 
-/** Any other origin names one restart, above which returns reveal callers. */
+/**
+ * What lies above the callers that were seen to call. Any other value names a guess: the owner of
+ * the stack plus 1 in the upper half, and that owner's count of guesses in the lower.
+ */
 enum {
 	ORIGIN_THREAD_START,
 	ORIGIN_UNKNOWABLE, // such as user code above a trace of the kernel alone
 };
 
-struct callers {
-	VEC(struct caller) frames;	    // outermost first
-	VEC(struct jump_point) jump_points; // by depth
+/** The callers of a guess, less the innermost `revealed`, which have been returned to. */
+struct base {
 	uint64_t origin;
-	uint32_t revealed; // how many of the origin's unknown callers have been returned to
+	uint32_t revealed;
+	bool is_restart; // the guess had nothing to go on, so only returns can name its callers
+};
+
+static inline bool base_is_guess(const struct base *base)
+{
+	return base->origin > ORIGIN_UNKNOWABLE;
+}
+
+struct callers {
+	struct base base;
+	VEC(struct caller) frames;	    // called since then, outermost first
+	VEC(struct jump_point) jump_points; // by depth
 };
 
 /** `to` is zeroed or holds other callers. False when out of memory. */
@@ -72,19 +87,7 @@ static inline bool caller_is_kernel(const struct caller *caller)
 
 struct frame caller_frame(const struct caller *caller);
 
-/** The callers that returns have proved to lie above each restart. */
-struct reveals {
-	VEC(struct caller) callers;
-	struct table
-		by_place; // an origin and a level, innermost 0, to an index in `callers` plus 1
-};
+struct mapping;
 
-/** False when out of memory. */
-bool reveals_add(struct reveals *reveals, uint64_t origin, uint32_t level, struct caller caller);
-
-/** NULL beyond the outermost. */
-const struct caller *reveals_get(const struct reveals *reveals, uint64_t origin, uint32_t level);
-
-/** The first level, from `level` outwards, that has no caller. */
-uint32_t reveals_end(const struct reveals *reveals, uint64_t origin, uint32_t level);
-void reveals_free(struct reveals *reveals);
+/** Whether an exception that passes through the call lands at `vaddr`, which `mapping` holds. */
+bool caller_catches_at(const struct caller *caller, const struct mapping *mapping, uint64_t vaddr);

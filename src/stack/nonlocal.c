@@ -1,6 +1,6 @@
 #include "stack/nonlocal.h"
 
-#include "stack/edit.h"
+#include "code/runtimes.h"
 
 void nonlocal_note_setjmp(struct stack *stack)
 {
@@ -18,110 +18,102 @@ void nonlocal_note_setjmp(struct stack *stack)
 	stack->failed |= !vec_push(&callers->jump_points, point);
 }
 
-static bool unwind_to_setjmp(struct stack *stack, uint64_t vaddr)
+static bool unwind_to_setjmp(const struct step *step)
 {
-	const struct callers *callers = &stack->callers;
-	size_t outermost = SIZE_MAX, innermost = 0;
+	const struct callers *callers = &step->stack->callers;
+	size_t count = 0, depth = 0;
 	vec_for_each(point, &callers->jump_points) {
 		// A tail call may have replaced the function that called setjmp.
-		if (point->vaddr != vaddr ||
+		if (point->vaddr != step->branch->to ||
 		    (point->depth < callers->frames.count &&
 		     callers->frames.items[point->depth].function != point->function))
 			continue;
-		outermost = MIN(outermost, point->depth);
-		innermost = point->depth;
+		count++;
+		depth = point->depth;
 	}
-	if (outermost == SIZE_MAX)
+	// The trace does not say which buffer was used, and a base may hold more of them.
+	if (count == 1 && !base_is_guess(&callers->base))
+		stack_cut(step->stack, depth);
+	else if (count)
+		step_guess(step, GUESS_TRANSFER);
+	return count;
+}
+
+static bool unwind_to_landing_pad(const struct step *step)
+{
+	struct stack *stack = step->stack;
+	const struct mapping *mapping =
+		space_find(step->surroundings->context->user, step->branch->to);
+	for (size_t depth = stack->callers.frames.count; mapping && depth-- > 0;) {
+		if (caller_catches_at(&stack->callers.frames.items[depth], mapping,
+				      step->branch->to)) {
+			stack_cut(stack, depth);
+			return true;
+		}
+	}
+	return false;
+}
+
+bool nonlocal_unwind(const struct step *step)
+{
+	return unwind_to_setjmp(step) || unwind_to_landing_pad(step);
+}
+
+static bool end_preemption(const struct step *step)
+{
+	struct stack *stack = step->stack;
+	const struct caller *top = stack_top(stack);
+	if (routine_role(stack->leaf) != ROUTINE_ENDS_PREEMPTION ||
+	    (top && top->vaddr != step->branch->to))
 		return false;
-	// The trace does not say which buffer was used. The innermost is by far the most usual.
-	stack_cut(stack, innermost);
-	stack_doubt(stack, outermost);
+	if (top)
+		stack_pop(stack);
+	else
+		step_reveal(step);
 	return true;
 }
 
-static bool unwind_to_landing_pad(struct stack *stack, const struct branch *branch,
-				  const struct context *context)
+void nonlocal_transfer(const struct step *step)
 {
-	const struct mapping *mapping = space_find(context->user, branch->to);
-	if (!mapping)
-		return false;
-	for (size_t depth = stack->callers.frames.count; depth-- > 0;) {
-		const struct caller *caller = &stack->callers.frames.items[depth];
-		uint64_t site = caller->vaddr - !!caller->call_length, pad;
-		if (caller->function && caller->function->image == mapping->image &&
-		    image_landing_pad(mapping->image, mapping_offset(mapping, site), &pad) &&
-		    pad == mapping_offset(mapping, branch->to)) {
-			stack_cut(stack, depth);
+	const struct branch *branch = step->branch;
+	if (end_preemption(step) || nonlocal_unwind(step))
+		return;
+	// Which code a new coroutine runs is up to its context, so a fixed target starts none.
+	// If that is no function's start either, the routine is only going on elsewhere.
+	if (branch->flags & BRANCH_INDIRECT)
+		step_guess(step, branch->flags & BRANCH_TO_ENTRY ? GUESS_ENTRY : GUESS_TRANSFER);
+	else if (branch->flags & BRANCH_TO_ENTRY)
+		step_guess(step, GUESS_ON_TOP);
+}
+
+void nonlocal_call(const struct step *step)
+{
+	if (step->branch->flags & BRANCH_RESTORES_SP)
+		step_guess(step, GUESS_ON_TOP);
+	else if (!step->stack->excess)
+		step_note(step, GUESS_PARK);
+}
+
+static bool has_frame_of(const struct callers *callers, const struct function *function)
+{
+	vec_for_each(caller, &callers->frames)
+		if (caller->function == function)
 			return true;
-		}
-	}
 	return false;
 }
 
-bool nonlocal_unwind(struct stack *stack, const struct branch *branch,
-		     const struct context *context)
+void nonlocal_jump(const struct step *step)
 {
-	return unwind_to_setjmp(stack, branch->to) || unwind_to_landing_pad(stack, branch, context);
-}
-
-/** For __builtin_longjmp, and for a setjmp that we did not recognise. */
-static bool unwind_to_function(struct stack *stack, const struct function *function)
-{
-	for (size_t depth = stack->callers.frames.count; function && depth-- > 0;) {
-		if (stack->callers.frames.items[depth].function == function) {
-			stack_cut(stack, depth);
-			stack_doubt_top(stack);
-			return true;
-		}
-	}
-	return false;
-}
-
-static void park_current(struct stack *stack)
-{
-	if (stack->callers.frames.count)
-		stack->failed |= !parking_add(&stack->parking, &stack->callers);
-}
-
-/**
- * arm64's swapcontext() calls setcontext(), which goes on at a label in another swapcontext(). The
- * stack to resume then waits at the same call as this one.
- */
-static uint64_t waiting_address(struct stack *stack, const struct branch *branch)
-{
-	const struct caller *top = stack_top(stack);
-	bool stays_in_routine = top && top->function == branch->function &&
-				branch->kind == BRANCH_JUMP && !(branch->flags & BRANCH_TO_ENTRY);
-	return stays_in_routine ? top->vaddr : branch->to;
-}
-
-void nonlocal_transfer(struct stack *stack, const struct branch *branch,
-		       const struct context *context)
-{
-	if (nonlocal_unwind(stack, branch, context))
+	struct stack *stack = step->stack;
+	const struct branch *branch = step->branch;
+	const struct callers *callers = &stack->callers;
+	// The code may have popped its return address, to jump to it.
+	if (nonlocal_unwind(step) || stack_return_to(stack, branch->to, true) ||
+	    branch->flags & BRANCH_TO_KERNEL || !branch->function)
 		return;
-	CLEANUP(callers_free) struct callers parked = { 0 };
-	enum parking_result result =
-		parking_take(&stack->parking, waiting_address(stack, branch), &parked);
-	stack->failed |= result == PARKING_NO_MEMORY;
-	// A stack that we never saw may wait at the same address, and coroutines usually do.
-	if (result == PARKING_FOUND && !stack->parking.is_incomplete) {
-		park_current(stack);
-		stack_replace(stack, &parked);
-		// Another thread's could have waited there too.
-		stack_doubt_top(stack);
-		return;
-	}
-	if (branch->flags & BRANCH_TO_ENTRY) {
-		park_current(stack);
-		stack_reset(stack, ORIGIN_THREAD_START);
-		return;
-	}
-	bool may_be_own = result == PARKING_NONE && !stack->parking.is_incomplete;
-	if (may_be_own && stack_return_to(stack, branch->to, false)) {
-		stack_doubt_top(stack);
-	} else if (!may_be_own || !unwind_to_function(stack, branch->function)) {
-		park_current(stack);
-		stack_restart(stack);
-	}
+	if (branch->flags & BRANCH_RESTORES_SP)
+		step_guess(step, GUESS_TRANSFER);
+	else if (has_frame_of(callers, branch->function) ||
+		 (base_is_guess(&callers->base) && !callers->base.is_restart))
+		step_guess(step, GUESS_JUMP);
 }

@@ -13,9 +13,10 @@ struct opener {
 
 static bool opens(const struct branch *event)
 {
+	if (event->flags & BRANCH_NEEDS_RULE)
+		return false;
 	if (event->kind == BRANCH_CALL)
-		return !(event->flags & BRANCH_NEEDS_RULE) &&
-		       event->to != event->from + event->length;
+		return event->to != event->from + event->length;
 	return event->kind == BRANCH_SYSCALL || event->kind == BRANCH_INTERRUPT;
 }
 
@@ -28,8 +29,8 @@ static bool closes(const struct branch *event, const struct branch *opener)
 		return event->kind == BRANCH_RETURN &&
 		       (opener->flags & BRANCH_TO_THUNK ? event->flags & BRANCH_TO_ENTRY
 							: comes_back);
-	return comes_back && (event->kind == BRANCH_TRACE_BEGIN || event->kind == BRANCH_SYSRET ||
-			      event->kind == BRANCH_INTERRUPT_RETURN);
+	return comes_back &&
+	       (event->kind == BRANCH_SYSRET || event->kind == BRANCH_INTERRUPT_RETURN);
 }
 
 /** Stands in for the cancelled events from `kept_end` up to `end`, which only changed the leaf. */
@@ -40,6 +41,7 @@ static void keep_leaf(struct residue *residue, const struct branch *events, size
 		return;
 	struct branch *jump = &residue->events.items[residue->events.count++];
 	*jump = events[end - 1];
+	jump->instructions = end - 1;
 	jump->kind = BRANCH_FALL_THROUGH;
 	jump->flags = 0;
 }
@@ -49,6 +51,7 @@ static void keep(struct residue *residue, const struct branch *events, size_t in
 {
 	keep_leaf(residue, events, index, *kept_end);
 	residue->events.items[residue->events.count++] = events[index];
+	vec_last(&residue->events)->instructions = index;
 	*kept_end = index + 1;
 }
 

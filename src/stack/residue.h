@@ -8,8 +8,8 @@
 
 /** A zeroed one is empty. */
 struct residue {
-	VEC(struct branch) events;
-	VEC(struct opener) open; // scratch
+	VEC(struct branch) events; // `instructions` holds the index that each had in its run
+	VEC(struct opener) open;   // scratch
 };
 
 /** Appends the residue of these events. False when out of memory. */

@@ -1,20 +1,23 @@
 // The stack engine: one thread's stack, kept up to date by the branch events of any kind of trace.
-// docs/stacks.md lists the rules.
+// It sees nothing but that thread's events, so any worker can replay it. Where they allow more than
+// one stack, it does not choose: it makes a guess with a name, and goes on above that. Hindsight
+// later says which callers each name stands for. docs/stacks.md lists the rules.
 #pragma once
 
-#include "machine/machine.h"
-#include "stack/parking.h"
+#include "model/branch.h"
+#include "stack/journal.h"
 
 struct stack {
 	struct callers callers;
 	const struct function *leaf; // NULL while nothing traced is running
 	uint32_t excess;	     // calls beyond STACK_DEPTH_LIMIT, which are only counted
-	size_t unchanged; // events only lower it: how many outer callers are still as they were
-	bool failed;	  // memory ran out
+	size_t unchanged;  // events only lower it: how many outer callers are still as they were
+	bool failed;	   // memory ran out
+	bool has_strayed;  // a return went astray, perhaps because tracing had been paused
+	bool owes_restart; // its origin is a restart that the journal has not been told of
 
 	uint64_t last_origin;
 	const struct function *left; // that jumped out of the traced code
-	struct parking parking;
 	struct callers before_tx;
 	const struct function *tx_leaf; // NULL outside a transaction
 	uint64_t tx_vaddr;
@@ -23,7 +26,9 @@ struct stack {
 /** What the rules consult. */
 struct stack_surroundings {
 	const struct context *context;
-	struct reveals *reveals; // NULL if another replay of the same events gathers them
+	bool may_pause;		 // the recorder was able to pause tracing without a record
+	struct journal *journal; // NULL if another replay of the same events writes it
+	uint64_t time_ns;	 // for the journal; 0 if it keeps no times
 };
 
 /** Starts with unknown callers. `owner` differs between the stacks of a run. */
@@ -41,9 +46,6 @@ void stack_fork(struct stack *child, const struct stack *parent, bool is_thread)
 
 // Nearly all events are of the next three kinds, which need no rule. A loop that has to be quick
 // may handle them itself, as their comments say.
-
-#define BRANCH_NEEDS_RULE                                                                          \
-	(BRANCH_ENDS_TRACE | BRANCH_LOADS_SP | BRANCH_TO_SETJMP | BRANCH_AFTER_GAP | BRANCH_DECOY)
 
 /** It only changes the leaf. */
 static inline bool stack_is_plain_jump(const struct branch *branch, const struct function *leaf)

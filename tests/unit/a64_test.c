@@ -43,9 +43,9 @@ static void branches_have_their_kind_and_target(UNUSED void **state)
 		{ 0xd40000a1, BRANCH_SYSCALL, BRANCH_INDIRECT, 0 },	     // svc #5
 		{ 0xd5033fdf, BRANCH_FALL_THROUGH, 0, 0 },		     // isb
 		{ 0xd5233061, BRANCH_FALL_THROUGH, 0, 0 },		     // tstart x1
-		{ 0xd503207f, BRANCH_FALL_THROUGH, INSTRUCTION_WAITS, 0 },   // wfi
-		{ 0xd503205f, BRANCH_FALL_THROUGH, INSTRUCTION_WAITS, 0 },   // wfe
-		{ 0xd5031022, BRANCH_FALL_THROUGH, INSTRUCTION_WAITS, 0 },   // wfit x2
+		{ 0xd503207f, BRANCH_FALL_THROUGH, 0, 0 },		     // wfi
+		{ 0xd503205f, BRANCH_FALL_THROUGH, 0, 0 },		     // wfe
+		{ 0xd5031022, BRANCH_FALL_THROUGH, 0, 0 },		     // wfit x2
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		struct instruction instruction = decode(cases[i].word);
@@ -53,6 +53,7 @@ static void branches_have_their_kind_and_target(UNUSED void **state)
 		assert_int_equal(instruction.kind, cases[i].kind);
 		assert_int_equal(instruction.flags, cases[i].flags);
 		assert_int_equal(instruction.displacement, cases[i].displacement);
+		assert_int_equal(instruction.waits, i >= ARRAY_SIZE(cases) - 3);
 	}
 }
 
@@ -60,29 +61,29 @@ static void only_a_switch_of_stacks_loads_sp(UNUSED void **state)
 {
 	static const struct {
 		uint32_t word;
-		uint16_t flags;
+		bool loads_sp;
 	} cases[] = {
-		{ 0x910000bf, BRANCH_LOADS_SP }, // mov sp, x5
-		{ 0x9100021f, BRANCH_LOADS_SP }, // mov sp, x16
-		{ 0x8b2463ff, BRANCH_LOADS_SP }, // add sp, sp, x4
-		{ 0x910003bf, 0 },		 // mov sp, x29
-		{ 0x9100029f, 0 },		 // mov sp, x20
-		{ 0xd10043bf, 0 },		 // sub sp, x29, #16
-		{ 0x9100c3ff, 0 },		 // add sp, sp, #48
-		{ 0x8b2d63ff, 0 },		 // add sp, sp, x13
-		{ 0x8b2063ff, 0 },		 // add sp, sp, x0
-		{ 0xcb2163ff, 0 },		 // sub sp, sp, x1
-		{ 0x910003e2, 0 },		 // mov x2, sp
-		{ 0xb10004bf, 0 },		 // cmn x5, #1
-		{ 0xd5033f9f, 0 },		 // dsb sy
-		{ 0xd503233f, 0 },		 // paciasp
-		{ 0xd4200000, 0 },		 // brk #0
-		{ 0xd4000002, 0 },		 // hvc #0
+		{ 0x910000bf, true }, // mov sp, x5
+		{ 0x9100021f, true }, // mov sp, x16
+		{ 0x8b2463ff, true }, // add sp, sp, x4
+		{ 0x910003bf, 0 },    // mov sp, x29
+		{ 0x9100029f, 0 },    // mov sp, x20
+		{ 0xd10043bf, 0 },    // sub sp, x29, #16
+		{ 0x9100c3ff, 0 },    // add sp, sp, #48
+		{ 0x8b2d63ff, 0 },    // add sp, sp, x13
+		{ 0x8b2063ff, 0 },    // add sp, sp, x0
+		{ 0xcb2163ff, 0 },    // sub sp, sp, x1
+		{ 0x910003e2, 0 },    // mov x2, sp
+		{ 0xb10004bf, 0 },    // cmn x5, #1
+		{ 0xd5033f9f, 0 },    // dsb sy
+		{ 0xd503233f, 0 },    // paciasp
+		{ 0xd4200000, 0 },    // brk #0
+		{ 0xd4000002, 0 },    // hvc #0
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		struct instruction instruction = decode(cases[i].word);
 		assert_false(instruction.ends_block);
-		assert_int_equal(instruction.flags, cases[i].flags);
+		assert_int_equal(instruction.sp_source == SP_FOREIGN, cases[i].loads_sp);
 	}
 }
 

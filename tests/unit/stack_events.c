@@ -10,13 +10,15 @@ void model_init(struct machine_model *model)
 	for (size_t i = 0; i < ARRAY_SIZE(model->functions); i++)
 		model->functions[i] =
 			(struct function){ .start = i << 8, .symbol = "", .is_kernel = isupper(i) };
+	model->context.thread = &model->thread;
+	assert_true(journal_init(&model->journal));
 	stack_init(&model->stack, 0);
 }
 
 void model_free(struct machine_model *model)
 {
 	stack_free(&model->stack);
-	reveals_free(&model->reveals);
+	journal_free(&model->journal);
 }
 
 struct branch model_event(struct machine_model *model, enum branch_kind kind, uint64_t from,
@@ -37,23 +39,33 @@ struct branch model_event(struct machine_model *model, enum branch_kind kind, ui
 void model_apply(struct machine_model *model, const struct branch *event)
 {
 	stack_apply(&model->stack, event,
-		    &(struct stack_surroundings){ &model->context, &model->reveals });
+		    &(struct stack_surroundings){ &model->context, .journal = &model->journal });
 	assert_false(model->stack.failed);
 }
 
-const char *model_describe(struct machine_model *model)
+static char *put_before(char *at, const struct caller *caller)
 {
-	char *at = model->text;
-	if (model->stack.callers.origin != ORIGIN_THREAD_START)
-		*at++ = '?';
-	assert_true(model->stack.callers.frames.count < sizeof(model->text) / 2 - 2);
-	vec_for_each(caller, &model->stack.callers.frames) {
-		*at++ = caller->function ? caller->function->start >> 8 : '_';
-		if (caller->is_inferred)
-			*at++ = '~';
-	}
-	if (model->stack.leaf)
-		*at++ = model->stack.leaf->start >> 8;
-	*at = '\0';
-	return model->text;
+	if (caller->marks)
+		*--at = '~';
+	*--at = caller->function ? caller->function->start >> 8 : '_';
+	return at;
+}
+
+void model_describe(const struct journal *journal, const struct stack *stack,
+		    char text[MODEL_TEXT_SIZE])
+{
+	struct verdict verdict = hindsight_verdict(journal, &stack->callers.base);
+	size_t depth = stack->callers.frames.count;
+	assert_true(depth + verdict_depth(&verdict) < MODEL_TEXT_SIZE / 2 - 2);
+	char *end = text + MODEL_TEXT_SIZE, *at = end;
+	*--at = '\0';
+	if (stack->leaf)
+		*--at = stack->leaf->start >> 8;
+	while (depth--)
+		at = put_before(at, &stack->callers.frames.items[depth]);
+	for (const struct caller *caller; (caller = verdict_next(&verdict));)
+		at = put_before(at, caller);
+	if (verdict.is_truncated)
+		*--at = '?';
+	memmove(text, at, end - at);
 }

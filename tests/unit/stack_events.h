@@ -2,14 +2,15 @@
 // so on; capitals are in the kernel.
 #pragma once
 
+#include "stack/hindsight/hindsight.h"
 #include "stack/stack.h"
 
 struct machine_model {
 	struct function functions[128];
+	struct thread thread;
 	struct context context;
-	struct reveals reveals;
+	struct journal journal;
 	struct stack stack;
-	char text[256];
 };
 
 void model_init(struct machine_model *model);
@@ -26,5 +27,11 @@ struct branch model_event(struct machine_model *model, enum branch_kind kind, ui
 
 void model_apply(struct machine_model *model, const struct branch *event);
 
-/** Outermost first: "?" for unknown callers, "_" for a lost one, "~" after an inferred one. */
-const char *model_describe(struct machine_model *model);
+#define MODEL_TEXT_SIZE 512
+
+/**
+ * A stack of a journal that has been judged, outermost first: "?" for unknown callers, "_" for a
+ * lost one, "~" after an inferred one.
+ */
+void model_describe(const struct journal *journal, const struct stack *stack,
+		    char text[MODEL_TEXT_SIZE]);

@@ -5,13 +5,27 @@
 
 #define LEAPS (BRANCH_INDIRECT | BRANCH_LOADS_SP)
 
+/** What the stack must have been at some step, as hindsight sees it at the end of the test. */
+struct expectation {
+	struct stack stack;
+	const char *text;
+};
+
+struct scenario {
+	struct machine_model model; // first, so that a test's state points to both
+	VEC(struct expectation) expected;
+};
+
 static void step(struct machine_model *model, enum branch_kind kind, uint64_t from, uint64_t to,
 		 uint16_t flags, const char *expected)
 {
+	struct scenario *scenario = container_of(model, struct scenario, model);
 	struct branch event = model_event(model, kind, from, to, flags);
 	model_apply(model, &event);
-	if (expected)
-		assert_string_equal(model_describe(model), expected);
+	if (!expected)
+		return;
+	assert_true(vec_push(&scenario->expected, (struct expectation){ .text = expected }));
+	assert_true(stack_copy(&vec_last(&scenario->expected)->stack, &model->stack));
 }
 
 /** Each function calls the next at offset 8, so that it goes on at offset 10. */
@@ -34,7 +48,7 @@ static void call_setjmp(struct machine_model *model, char function)
 
 static int start_in_abc(void **state)
 {
-	struct machine_model *model = *state = malloc(sizeof(*model));
+	struct machine_model *model = *state = calloc(1, sizeof(struct scenario));
 	model_init(model);
 	step(model, BRANCH_TRACE_BEGIN, 0, place('a', 0), BRANCH_TO_START, "a");
 	call_chain(model, "abc");
@@ -43,9 +57,23 @@ static int start_in_abc(void **state)
 
 static int finish(void **state)
 {
-	model_free(*state);
-	free(*state);
+	struct scenario *scenario = *state;
+	assert_true(hindsight_judge(&scenario->model.journal));
+	vec_for_each(expected, &scenario->expected) {
+		char text[MODEL_TEXT_SIZE];
+		model_describe(&scenario->model.journal, &expected->stack, text);
+		assert_string_equal(text, expected->text);
+		stack_free(&expected->stack);
+	}
+	vec_free(&scenario->expected);
+	model_free(&scenario->model);
+	free(scenario);
 	return 0;
+}
+
+static void name(struct machine_model *model, char function, const char *symbol)
+{
+	model->functions[(int)function].symbol = symbol;
 }
 
 static void tail_call_replaces_its_caller(void **state)
@@ -76,7 +104,9 @@ static void mismatched_return_pops_to_the_nearest_match(void **state)
 static void mismatched_return_stays_within_its_segment(void **state)
 {
 	step(*state, BRANCH_INTERRUPT, place('c', 4), place('I', 0), 0, "abcI");
-	back_to(*state, 'a', "abc~a");
+	step(*state, BRANCH_CALL, place('I', 8), place('K', 0), 0, "abcIK");
+	step(*state, BRANCH_RETURN, 1, place('L', 10), 0, "abcI~L");
+	step(*state, BRANCH_INTERRUPT_RETURN, place('L', 12), place('c', 4), 0, "abc");
 }
 
 static void longjmp_pops_to_the_caller_of_setjmp(void **state)
@@ -93,6 +123,97 @@ static void longjmp_within_recursion_is_inferred(void **state)
 	call_setjmp(*state, 'c');
 	call_chain(*state, "cl");
 	step(*state, BRANCH_JUMP, place('l', 4), place('c', 4), LEAPS, "abc~c");
+}
+
+static void returns_tell_which_buffer_longjmp_took(void **state)
+{
+	call_setjmp(*state, 'c');
+	call_chain(*state, "cdc");
+	call_setjmp(*state, 'c');
+	for (int i = 0; i < 3; i++) {
+		call_chain(*state, "cl");
+		step(*state, BRANCH_JUMP, place('l', 4), place('c', 4), LEAPS, "abcdc");
+	}
+	back_to(*state, 'd', "abcd");
+	call_chain(*state, "dc");
+	call_setjmp(*state, 'c');
+	call_chain(*state, "cl");
+	step(*state, BRANCH_JUMP, place('l', 4), place('c', 4), LEAPS, "abc");
+	back_to(*state, 'b', "ab");
+}
+
+static void returns_tell_which_activation_a_jump_reached(void **state)
+{
+	call_chain(*state, "ccccl");
+	step(*state, BRANCH_JUMP, place('l', 4), place('c', 30), LEAPS, "abcc");
+	back_to(*state, 'c', "abc");
+	back_to(*state, 'b', "ab");
+}
+
+static void jump_may_land_in_a_wrapper_of_setjmp_that_has_returned(void **state)
+{
+	call_chain(*state, "cl");
+	step(*state, BRANCH_JUMP, place('l', 4), place('s', 30), LEAPS, "abcs");
+	step(*state, BRANCH_RETURN, place('s', 40), place('c', 4), 0, "abc");
+}
+
+static void stray_return_is_inferred_until_returns_reach_main(void **state)
+{
+	name(*state, 'a', "main");
+	step(*state, BRANCH_RETURN, 1, place('b', 14), 0, "ab");
+	back_to(*state, 'a', "a");
+	call_chain(*state, "abc");
+	step(*state, BRANCH_RETURN, 1, place('b', 14), 0, "a~b");
+}
+
+static void pause_is_found_out_by_a_later_return(void **state)
+{
+	name(*state, 'p', "prctl");
+	call_chain(*state, "cp");
+	step(*state, BRANCH_SYSCALL, place('p', 4), 0, 0, "abcp");
+	step(*state, BRANCH_TRACE_BEGIN, 0, place('p', 6), 0, "?ecp");
+	back_to(*state, 'c', "?ec");
+	step(*state, BRANCH_CALL, place('c', 12), place('d', 0), 0, "?ecd");
+	step(*state, BRANCH_RETURN, 1, place('c', 14), 0, "?ec");
+	back_to(*state, 'e', "?e");
+}
+
+static void prctl_alone_raises_no_doubt(void **state)
+{
+	name(*state, 'p', "prctl");
+	call_chain(*state, "cp");
+	step(*state, BRANCH_SYSCALL, place('p', 4), 0, 0, "abcp");
+	step(*state, BRANCH_TRACE_BEGIN, 0, place('p', 6), 0, "abcp");
+	back_to(*state, 'c', "abc");
+}
+
+static void trapped_instruction_may_be_skipped(void **state)
+{
+	step(*state, BRANCH_INTERRUPT, place('c', 4), 0, 0, "abc");
+	step(*state, BRANCH_TRACE_BEGIN, 0, place('c', 8), 0, "abc");
+	step(*state, BRANCH_INTERRUPT, place('c', 8), 0, 0, "abc");
+	step(*state, BRANCH_TRACE_BEGIN, 0, place('c', 80), 0, "a~b~c");
+}
+
+static void function_may_run_on_top_of_a_parked_stack(void **state)
+{
+	call_chain(*state, "cw");
+	step(*state, BRANCH_JUMP, place('w', 4), place('x', 0), LEAPS, "x");
+	call_chain(*state, "xo");
+	step(*state, BRANCH_JUMP, place('o', 4), place('t', 0), LEAPS, "abct");
+	back_to(*state, 'c', "abc");
+}
+
+static void fiber_runs_on_top_of_its_resumer(void **state)
+{
+	name(*state, 'r', "caml_runstack");
+	name(*state, 'p', "caml_perform");
+	name(*state, 'q', "caml_resume");
+	call_chain(*state, "crxyp");
+	step(*state, BRANCH_JUMP, place('p', 4), place('h', 0), BRANCH_LOADS_SP, "abch");
+	call_chain(*state, "hdq");
+	step(*state, BRANCH_JUMP, place('q', 4), place('t', 0), LEAPS, "abchdrxyt");
+	back_to(*state, 'y', "abchdrxy");
 }
 
 static void jump_point_dies_with_its_function(void **state)
@@ -163,14 +284,10 @@ static void trace_that_stops_inside_the_scheduler_loses_only_what_lies_between(v
 static void gap_restarts_and_returns_reveal_callers(void **state)
 {
 	struct machine_model *model = *state;
-	step(model, BRANCH_GAP, place('c', 4), 0, 0, "?");
-	step(model, BRANCH_TRACE_BEGIN, 0, place('e', 6), 0, "?e");
-	back_to(model, 'd', "?d");
+	step(model, BRANCH_GAP, place('c', 4), 0, 0, NULL);
+	step(model, BRANCH_TRACE_BEGIN, 0, place('e', 6), 0, "?ade");
+	back_to(model, 'd', "?ad");
 	back_to(model, 'a', "?a");
-	uint64_t origin = model->stack.callers.origin;
-	assert_int_equal(reveals_get(&model->reveals, origin, 0)->vaddr, place('d', 10));
-	assert_int_equal(reveals_get(&model->reveals, origin, 1)->vaddr, place('a', 10));
-	assert_null(reveals_get(&model->reveals, origin, 2));
 }
 
 static void filtered_code_is_no_gap(void **state)
@@ -186,21 +303,31 @@ static void each_coroutine_has_its_stack(void **state)
 	call_chain(*state, "cw");
 	step(*state, BRANCH_RETURN, place('w', 4), place('x', 0), LEAPS, "x");
 	call_chain(*state, "xyw");
-	step(*state, BRANCH_RETURN, place('w', 4), place('c', 10), LEAPS, "ab~c");
+	step(*state, BRANCH_RETURN, place('w', 4), place('c', 10), LEAPS, "abc");
 	call_chain(*state, "cw");
-	step(*state, BRANCH_RETURN, place('w', 4), place('y', 10), LEAPS, "x~y");
+	step(*state, BRANCH_RETURN, place('w', 4), place('y', 10), LEAPS, "xy");
 }
 
-static void coroutines_that_wait_at_one_address_restart(void **state)
+static void switch_from_y(struct machine_model *model, const char *expected)
+{
+	call_chain(model, "yw");
+	step(model, BRANCH_RETURN, place('w', 4), place('y', 10), LEAPS, expected);
+}
+
+static void coroutines_that_wait_at_one_address_are_inferred(void **state)
 {
 	call_chain(*state, "cyw");
 	step(*state, BRANCH_RETURN, place('w', 4), place('x', 0), LEAPS, "x");
 	call_chain(*state, "xyw");
 	step(*state, BRANCH_RETURN, place('w', 4), place('z', 0), LEAPS, "z");
+	call_chain(*state, "zy");
 	for (int i = 0; i < 1000; i++) {
-		call_chain(*state, "yw");
-		step(*state, BRANCH_RETURN, place('w', 4), place('y', 10), LEAPS, "?y");
+		switch_from_y(*state, "a~b~c~y");
+		switch_from_y(*state, "x~y");
+		switch_from_y(*state, "z~y");
 	}
+	switch_from_y(*state, "zy");
+	back_to(*state, 'z', "z");
 }
 
 static void fork_copies_and_a_thread_starts_empty(void **state)
@@ -254,6 +381,13 @@ int main(void)
 		RULE(mismatched_return_stays_within_its_segment),
 		RULE(longjmp_pops_to_the_caller_of_setjmp),
 		RULE(longjmp_within_recursion_is_inferred),
+		RULE(returns_tell_which_buffer_longjmp_took),
+		RULE(returns_tell_which_activation_a_jump_reached),
+		RULE(jump_may_land_in_a_wrapper_of_setjmp_that_has_returned),
+		RULE(stray_return_is_inferred_until_returns_reach_main),
+		RULE(pause_is_found_out_by_a_later_return),
+		RULE(prctl_alone_raises_no_doubt),
+		RULE(trapped_instruction_may_be_skipped),
 		RULE(jump_point_dies_with_its_function),
 		RULE(signal_handler_sits_on_the_interrupted_function),
 		RULE(system_call_may_restart_after_a_signal),
@@ -265,7 +399,9 @@ int main(void)
 		RULE(gap_restarts_and_returns_reveal_callers),
 		RULE(filtered_code_is_no_gap),
 		RULE(each_coroutine_has_its_stack),
-		RULE(coroutines_that_wait_at_one_address_restart),
+		RULE(coroutines_that_wait_at_one_address_are_inferred),
+		RULE(function_may_run_on_top_of_a_parked_stack),
+		RULE(fiber_runs_on_top_of_its_resumer),
 		RULE(fork_copies_and_a_thread_starts_empty),
 		RULE(exec_clears),
 		RULE(transaction_abort_rolls_back),

@@ -111,8 +111,8 @@ static void new_instructions_are_decoded(UNUSED void **state)
 		PLAIN("\x62\xf4\xfc\x18\x81\xc1\1\2\3\4"),     // add $0x4030201, %rcx, %rax
 		PLAIN("\x62\xf4\x7c\x18\xf7\xd9"),	       // neg %ecx, %eax
 		PLAIN("\x62\xf4\x64\x18\xff\xf0"),	       // push2 %rax, %rbx
-		{ BYTES("\xd5\x48\x89\xc4"), BRANCH_FALL_THROUGH, BRANCH_LOADS_SP }, // from %r16
-		{ BYTES("\xd5\x10\xff\xd0"), BRANCH_CALL, BRANCH_INDIRECT },	     // call *%r16
+		PLAIN("\xd5\x48\x89\xc4"),		       // mov %r16, %rsp
+		{ BYTES("\xd5\x10\xff\xd0"), BRANCH_CALL, BRANCH_INDIRECT }, // call *%r16
 		{ BYTES("\xd5\x00\xa1\1\2\3\4\5\6\7\10"), BRANCH_JUMP, BRANCH_INDIRECT }, // jmpabs
 		{ BYTES("\xf3\x0f\x01\xca"), BRANCH_INTERRUPT_RETURN, BRANCH_INDIRECT },  // eretu
 		{ BYTES("\xf2\x0f\x01\xca"), BRANCH_INTERRUPT_RETURN, BRANCH_INDIRECT },  // erets

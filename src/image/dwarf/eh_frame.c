@@ -187,11 +187,11 @@ bool image_landing_pad(struct image *image, uint64_t offset, uint64_t *pad_offse
 		cursor_over(segment->bytes + into, segment->size - into, image->file.big_endian),
 		range->lsda_vaddr);
 
-	uint64_t pads_start = range->start;
+	// Pads count from the function's start, or from an address of their own. BOLT gives 0
+	// there.
 	uint8_t encoding = cursor_u8(&lsda.in);
-	if (encoding != DW_EH_PE_omit &&
-	    !binary_offset(image, take_pointer(&lsda, encoding), &pads_start))
-		return false;
+	bool has_pads_start = encoding != DW_EH_PE_omit;
+	uint64_t pads_vaddr = has_pads_start ? take_pointer(&lsda, encoding) : 0;
 	if (cursor_u8(&lsda.in) != DW_EH_PE_omit)
 		take_leb128(&lsda.in, false); // where the table of types is
 	encoding = cursor_u8(&lsda.in);
@@ -204,8 +204,9 @@ bool image_landing_pad(struct image *image, uint64_t offset, uint64_t *pad_offse
 		uint64_t pad = take_number(&lsda, encoding);
 		take_leb128(&lsda.in, false); // the action
 		if (!lsda.in.overrun && offset - range->start - start < size) {
-			*pad_offset = pads_start + pad;
-			return pad;
+			*pad_offset = range->start + pad;
+			return pad && (!has_pads_start ||
+				       binary_offset(image, pads_vaddr + pad, pad_offset));
 		}
 	}
 	return false;

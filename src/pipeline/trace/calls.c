@@ -9,15 +9,24 @@ static void push_call(struct replay *replay, const struct function *function, ui
 	replay->failed |= !vec_push(&replay->next_calls, (struct open_call){ function, flags });
 }
 
-static void list_unknown_callers(struct replay *replay, const struct callers *callers)
+static void push_caller(struct replay *replay, const struct caller *caller)
 {
-	push_call(replay, NULL, FRAME_TRUNCATED);
-	if (callers->origin == ORIGIN_UNKNOWABLE)
-		return;
-	const struct reveals *reveals = survey_reveals(replay->plan);
-	uint32_t level = reveals_end(reveals, callers->origin, callers->revealed);
-	while (level-- > callers->revealed)
-		push_call(replay, reveals_get(reveals, callers->origin, level)->function, 0);
+	push_call(replay, caller->function, caller->function ? caller->marks : FRAME_LOST);
+}
+
+static void list_base(struct replay *replay, const struct base *base)
+{
+	struct verdict verdict = survey_verdict(replay->plan, base);
+	for (const struct caller *caller; (caller = verdict_next(&verdict));)
+		push_caller(replay, caller);
+	if (verdict.is_truncated)
+		push_call(replay, NULL, FRAME_TRUNCATED);
+	struct open_call *calls = replay->next_calls.items;
+	for (size_t i = 0, j = replay->next_calls.count; i + 1 < j; i++, j--) {
+		struct open_call inner = calls[i];
+		calls[i] = calls[j - 1];
+		calls[j - 1] = inner;
+	}
 }
 
 /** Lists the stack's functions from the caller at `depth` inwards, into `next_calls`. */
@@ -28,17 +37,11 @@ static void list_calls(struct replay *replay, size_t depth)
 	if (!callers->frames.count && !stack->leaf)
 		return;
 	if (!depth) {
-		if (callers->origin != ORIGIN_THREAD_START)
-			list_unknown_callers(replay, callers);
+		list_base(replay, &callers->base);
 		replay->unknown_calls = replay->next_calls.count;
 	}
-	for (; depth < callers->frames.count; depth++) {
-		const struct caller *caller = &callers->frames.items[depth];
-		push_call(replay, caller->function,
-			  !caller->function	? FRAME_LOST
-			  : caller->is_inferred ? FRAME_INFERRED
-						: 0);
-	}
+	for (; depth < callers->frames.count; depth++)
+		push_caller(replay, &callers->frames.items[depth]);
 	if (stack->leaf)
 		push_call(replay, stack->leaf, 0);
 }
@@ -123,8 +126,12 @@ void calls_follow(struct replay *replay, const struct branch *event)
 	size_t count = replay->next_calls.count;
 	for (; count && kept < replay->open_calls.count &&
 	       replay->open_calls.items[kept].function == next->function;
-	     count--, next++)
-		kept++;
+	     count--, next++, kept++) {
+		if (replay->open_calls.items[kept].flags == next->flags)
+			continue;
+		replay->open_calls.items[kept].flags = next->flags;
+		emit(replay, CALL_REMARK, kept, false);
+	}
 	leave_calls(replay, kept, event->kind != BRANCH_GAP);
 	if (event->kind == BRANCH_GAP)
 		emit(replay, CALL_GAP, 0, false);

@@ -33,16 +33,13 @@ static void push_callers(struct replay *replay, size_t depth)
 		limit = 1;
 	while (depth && replay->frames.count < limit && !replay->failed)
 		push_frame(replay, caller_frame(&callers->frames.items[--depth]));
-	if (!depth && callers->origin > ORIGIN_UNKNOWABLE && replay->frames.count < limit) {
-		const struct reveals *reveals = survey_reveals(plan);
-		const struct caller *caller;
-		for (uint32_t level = callers->revealed;
-		     replay->frames.count < limit &&
-		     (caller = reveals_get(reveals, callers->origin, level));
-		     level++)
-			push_frame(replay, caller_frame(caller));
-	}
-	if (depth || callers->origin != ORIGIN_THREAD_START)
+	struct verdict verdict = { .is_truncated = true };
+	if (!depth && (replay->frames.count < limit || !callers->base.is_restart))
+		verdict = survey_verdict(plan, &callers->base);
+	const struct caller *caller;
+	while ((caller = verdict_next(&verdict)) && replay->frames.count < limit && !replay->failed)
+		push_frame(replay, caller_frame(caller));
+	if (caller || verdict.is_truncated || stack->excess)
 		push_frame(replay, (struct frame){ .flags = FRAME_TRUNCATED });
 }
 
@@ -107,7 +104,7 @@ static void complete_stack(struct replay *replay, struct sample *sample, bool is
 	bool is_exact = false;
 	ptrdiff_t depth =
 		is_covered ? depth_at_event(&replay->thread->stack, sample, &is_exact) : -1;
-	start_chain(replay, sample, is_exact ? 0 : FRAME_INFERRED);
+	start_chain(replay, sample, is_exact ? 0 : frame_inferred(DOUBT_LATE_SAMPLE));
 	const struct stack *stack = is_covered ? &replay->thread->stack : NULL;
 	if (depth >= 0) {
 		push_callers(replay, depth);

@@ -16,13 +16,14 @@ void replay_view_code(struct replay *replay)
 }
 
 void replay_enter(struct replay *replay, struct piece *piece, struct thread_progress *thread,
-		  struct queue_progress *queue, struct reveals *reveals)
+		  struct queue_progress *queue, struct journal *journal)
 {
 	replay->piece = piece;
 	replay->context = &piece->slice.context;
 	replay->thread = thread;
 	replay->queue = queue;
-	replay->surroundings = (struct stack_surroundings){ replay->context, reveals };
+	replay->surroundings =
+		(struct stack_surroundings){ replay->context, replay->plan->may_pause, journal, 0 };
 	replay->out = piece->encoded;
 	replay->cpu = piece->job->lane->cpu;
 	replay->keeps_context =
@@ -50,6 +51,8 @@ void replay_free(struct replay *replay)
 	vec_free(&replay->open_calls);
 	vec_free(&replay->next_calls);
 	vec_free(&replay->links);
+	table_free(&replay->verdict_nodes);
+	vec_free(&replay->unattached);
 	table_free(&replay->stretch_numbers);
 	vec_free(&replay->stretches);
 	vec_free(&replay->stretch_nodes);

@@ -12,8 +12,8 @@ struct open_call {
 
 /** A tally node that stands for callers that are not known yet. */
 struct origin_link {
-	uint32_t node, revealed;
-	uint64_t origin;
+	uint32_t node, thread_node;
+	struct base base;
 	struct context context;
 };
 
@@ -52,6 +52,8 @@ struct replay {
 	// For a tally.
 	uint64_t instructions;
 	VEC(struct origin_link) links;
+	struct table verdict_nodes;
+	VEC(chain) unattached;
 	struct table stretch_numbers;
 	VEC(struct stretch) stretches;
 	VEC(uint32_t) stretch_nodes;
@@ -62,7 +64,7 @@ struct replay {
  * unless it gathers them.
  */
 void replay_enter(struct replay *replay, struct piece *piece, struct thread_progress *thread,
-		  struct queue_progress *queue, struct reveals *reveals);
+		  struct queue_progress *queue, struct journal *journal);
 void replay_leave(struct replay *replay);
 void replay_free(struct replay *replay);
 

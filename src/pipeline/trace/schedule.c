@@ -4,6 +4,7 @@
 #include "base/pool.h"
 #include "pipeline/trace/calls.h"
 #include "pipeline/trace/stitch.h"
+#include "pipeline/trace/survey.h"
 #include "pipeline/trace/synthesis.h"
 #include "pipeline/trace/weigh.h"
 
@@ -108,7 +109,7 @@ static bool replay(struct schedule *self, unsigned worker, struct piece *piece,
 {
 	struct replay *replay = &self->workers[worker].replay;
 	replay_enter(replay, piece, piece->job->chunk ? thread : NULL, queue,
-		     self->plan->replays_in_order ? self->stitcher.reveals : NULL);
+		     self->plan->replays_in_order ? self->stitcher.journal : NULL);
 	if (self->plan->sink)
 		synthesise_piece(replay);
 	else if (self->plan->tallies)
@@ -261,14 +262,14 @@ static void work(void *arg, unsigned worker)
 	pthread_cond_broadcast(&self->changed);
 }
 
-static bool prepare(struct schedule *self, struct reveals *reveals)
+static bool prepare(struct schedule *self, struct journal *journal)
 {
 	const struct trace_plan *plan = self->plan;
 	const struct session *session = plan->session;
 	self->job_limit = JOBS_PER_WORKER * session->options.jobs;
 	self->workers = calloc(session->options.jobs, sizeof(*self->workers));
 	if (!self->workers || !lanes_lay_out(&self->lanes, plan) ||
-	    !stitcher_init(&self->stitcher, plan, self->lanes.lanes.count, reveals))
+	    !stitcher_init(&self->stitcher, plan, self->lanes.lanes.count, journal))
 		return false;
 	for (unsigned i = 0; i < session->options.jobs; i++) {
 		struct code_cache *code = code_cache_create(session->machine);
@@ -323,8 +324,13 @@ static struct unspool_error *finish(struct schedule *self)
 	session->kept_trace = false;
 	for (unsigned i = 0; i < session->options.jobs; i++)
 		session->kept_trace |= self->workers[i].replay.was_visible;
+	struct journal *journal = self->stitcher.journal;
+	if (plan->tallies && (plan->survey->is_done || hindsight_needs_times(journal)))
+		journal = NULL;
+	if (journal && !hindsight_judge(journal))
+		return error_no_memory();
 	for (unsigned i = 0; plan->tallies && i < session->options.jobs; i++) {
-		weigh_finish(&self->workers[i].replay, self->stitcher.reveals);
+		weigh_finish(&self->workers[i].replay, journal);
 		session->summary.instructions += self->workers[i].replay.instructions;
 	}
 	struct unspool_error *err = interleaver_finish(&self->interleaver);
@@ -352,13 +358,13 @@ static void destroy(struct schedule *self)
 	vec_free(&self->next_pieces);
 }
 
-struct unspool_error *schedule_run(const struct trace_plan *plan, struct reveals *reveals)
+struct unspool_error *schedule_run(const struct trace_plan *plan, struct journal *journal)
 {
 	CLEANUP(destroy)
 	struct schedule self = { .plan = plan,
 				 .mutex = PTHREAD_MUTEX_INITIALIZER,
 				 .changed = PTHREAD_COND_INITIALIZER };
-	if (!prepare(&self, reveals))
+	if (!prepare(&self, journal))
 		return error_no_memory();
 	pool_run(MIN(plan->session->options.jobs, self.lanes.by_time.count), work, &self);
 	return self.err ? self.err : finish(&self);

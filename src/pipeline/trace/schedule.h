@@ -3,7 +3,7 @@
 #pragma once
 
 #include "pipeline/trace/trace_plan.h"
-#include "stack/callers.h"
+#include "stack/journal.h"
 
 /** `reveals` gathers the callers that returns reveal, unless it is NULL. */
-struct unspool_error *schedule_run(const struct trace_plan *plan, struct reveals *reveals);
+struct unspool_error *schedule_run(const struct trace_plan *plan, struct journal *journal);

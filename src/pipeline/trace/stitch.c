@@ -22,11 +22,11 @@ static bool open_first_blackouts(struct stitcher *stitcher)
 }
 
 bool stitcher_init(struct stitcher *stitcher, const struct trace_plan *plan, size_t lane_count,
-		   struct reveals *reveals)
+		   struct journal *journal)
 {
 	size_t count = machine_thread_count(plan->session->machine) + lane_count;
 	*stitcher = (struct stitcher){ .plan = plan,
-				       .reveals = reveals,
+				       .journal = journal,
 				       .threads = calloc(count, sizeof(*stitcher->threads)) };
 	for (; stitcher->threads && stitcher->thread_count < count; stitcher->thread_count++)
 		stack_init(&stitcher->threads[stitcher->thread_count].stack,
@@ -202,6 +202,25 @@ static void pass_queue(const struct trace_plan *plan, const struct piece *piece,
 			queue->core_ratio = flow->notes.items[i].code;
 }
 
+static void apply_residue(struct stitcher *stitcher, const struct piece *piece, struct stack *stack)
+{
+	const struct trace_plan *plan = stitcher->plan;
+	const struct job *job = piece->job;
+	const struct time_mark *marks = job->flow.marks.items;
+	struct stack_surroundings surroundings = { &piece->slice.context, plan->may_pause,
+						   stitcher->journal,
+						   plan->journals_times ? piece->slice.time_ns
+									: 0 };
+	size_t mark = plan->journals_times ? piece->marks.first : piece->marks.end;
+	for (size_t i = piece->residue.first; i < piece->residue.end; i++) {
+		const struct branch *event = &job->residue.events.items[i];
+		size_t index = piece->branches.first + event->instructions;
+		for (; mark < piece->marks.end && marks[mark].branch <= index; mark++)
+			surroundings.time_ns = marks[mark].time_ns;
+		stack_apply(stack, event, &surroundings);
+	}
+}
+
 bool stitcher_pass(struct stitcher *stitcher, struct piece *piece, struct thread_progress *thread)
 {
 	const struct trace_plan *plan = stitcher->plan;
@@ -223,9 +242,7 @@ bool stitcher_pass(struct stitcher *stitcher, struct piece *piece, struct thread
 	if (!count)
 		return true;
 
-	struct stack_surroundings surroundings = { &piece->slice.context, stitcher->reveals };
-	for (size_t i = piece->residue.first; i < piece->residue.end; i++)
-		stack_apply(&thread->stack, &job->residue.events.items[i], &surroundings);
+	apply_residue(stitcher, piece, &thread->stack);
 	if (plan->history_size)
 		history_add(&thread->history, job->flow.branches.items + piece->branches.first,
 			    count, plan->history_size);

@@ -9,7 +9,7 @@
 struct stitcher {
 	struct blackouts blackouts;
 	const struct trace_plan *plan;
-	struct reveals *reveals; // NULL if this run does not gather them
+	struct journal *journal; // NULL if this run does not gather them
 	// One for each thread of the machine, then one for each lane, for when the thread is not
 	// known or is the idle task.
 	struct thread_progress *threads;
@@ -22,7 +22,7 @@ struct stitcher {
 
 /** False when out of memory. */
 bool stitcher_init(struct stitcher *stitcher, const struct trace_plan *plan, size_t lane_count,
-		   struct reveals *reveals);
+		   struct journal *journal);
 void stitcher_free(struct stitcher *stitcher);
 
 /** Settles the piece's context and records. Returns its thread's state; NULL in the lane of

@@ -2,6 +2,7 @@
 
 #include "pipeline/trace/calls.h"
 #include "pipeline/trace/chain.h"
+#include "pipeline/trace/survey.h"
 
 struct synthesis {
 	struct replay *replay;
@@ -78,6 +79,10 @@ static inline struct sample *start_sample(struct synthesis *self, enum sample_ki
 	sample->has_stack = false;
 	sample->frame_count = sample->branch_count = 0;
 	sample->call_depth = stack->callers.frames.count + stack->excess;
+	if (unlikely(self->plan->sink->wants_depth) && !stack->callers.base.is_restart) {
+		struct verdict verdict = survey_verdict(self->plan, &stack->callers.base);
+		sample->call_depth += verdict_depth(&verdict);
+	}
 	sample->ipc_instructions = sample->ipc_cycles = 0;
 	return sample;
 }

@@ -117,9 +117,26 @@ static struct unspool_error *check_clock(const struct trace_plan *plan)
 	return NULL;
 }
 
+/** Whether perf could stop and start tracing with no record of it. */
+static bool may_pause(const struct recording *recording)
+{
+	vec_for_each(word, &recording->command_line) {
+		if (!strcmp(*word, "--"))
+			break;
+		if (starts_with(*word, "--control") || strstr(*word, "aux-action"))
+			return true;
+	}
+	// perf_event_attr.aux_action, which older headers call reserved.
+	vec_for_each(event, &recording->events)
+		if ((&event->attr.aux_sample_size)[1])
+			return true;
+	return false;
+}
+
 struct unspool_error *trace_plan_make(struct trace_plan *plan)
 {
 	plan->replays_in_order = plan->session->options.jobs == 1;
+	plan->may_pause = may_pause(plan->session->recording);
 	if (plan->sink)
 		plan_stream(plan);
 	else

@@ -16,7 +16,7 @@ struct trace_plan {
 
 	struct itrace itrace;
 	struct trace_detail detail;
-	bool keeps_stacks;
+	bool keeps_stacks, may_pause, journals_times;
 	bool routes_samples; // recorded samples go to the slice in which they were taken
 	size_t history_size; // how many last branches each thread keeps
 	struct sample_period period;

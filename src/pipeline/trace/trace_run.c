@@ -22,39 +22,56 @@ static struct unspool_error *open_plan(struct trace_plan *plan)
 	return NULL;
 }
 
-/** It decodes in the same detail as the run that it serves, so both see the same restarts. */
-static struct unspool_error *gather_reveals(const struct trace_plan *served,
-					    struct reveals *reveals)
+static bool has_threads(const struct machine *machine)
+{
+	for (size_t i = 0; i < machine_thread_count(machine); i++)
+		if (machine_thread(machine, i)->pid != machine_thread(machine, i)->tid)
+			return true;
+	return false;
+}
+
+/** It decodes in the same detail as the run that it serves, so both make the same guesses. */
+static struct unspool_error *gather(const struct trace_plan *served, struct journal *journal)
 {
 	CLEANUP(close_plan)
 	struct trace_plan plan = { .session = served->session,
 				   .detail = served->detail,
+				   .may_pause = served->may_pause,
 				   .keeps_stacks = true };
-	struct unspool_error *err = trace_plan_open_source(&plan);
-	return err ? err : schedule_run(&plan, reveals);
+	plan.detail.times = plan.journals_times = has_threads(served->session->machine);
+	struct unspool_error *err =
+		journal_init(journal) ? trace_plan_open_source(&plan) : error_no_memory();
+	if (!err)
+		err = schedule_run(&plan, journal);
+	return err || hindsight_judge(journal) ? err : error_no_memory();
 }
 
-struct unspool_error *trace_stream(struct session *session, struct sink *sink)
+static struct unspool_error *run(struct trace_plan *plan, struct journal *journal)
 {
-	struct survey survey = { .gather = gather_reveals, .mutex = PTHREAD_MUTEX_INITIALIZER };
-	CLEANUP(close_plan)
-	struct trace_plan plan = { .session = session, .sink = sink, .survey = &survey };
-	struct unspool_error *err = open_plan(&plan);
-	if (!err && sink->sample)
-		err = recorded_create(session, sink->wants_stacks, &plan.recorded);
+	struct survey survey = { .gather = gather, .mutex = PTHREAD_MUTEX_INITIALIZER };
+	plan->survey = &survey;
+	struct unspool_error *err = open_plan(plan);
+	if (!err && plan->sink && plan->sink->sample)
+		err = recorded_create(plan->session, plan->sink->wants_stacks, &plan->recorded);
 	if (!err)
-		err = schedule_run(&plan, NULL);
-	reveals_free(&survey.reveals);
+		err = schedule_run(plan, journal);
+	journal_free(&survey.journal);
+	close_plan(plan);
 	if (!err)
 		return survey.err;
 	error_free(survey.err);
 	return err;
 }
 
+struct unspool_error *trace_stream(struct session *session, struct sink *sink)
+{
+	return run(&(struct trace_plan){ .session = session, .sink = sink }, NULL);
+}
+
 struct unspool_error *trace_tally(struct session *session, struct tally *tallies)
 {
-	CLEANUP(reveals_free) struct reveals reveals = { 0 };
-	CLEANUP(close_plan) struct trace_plan plan = { .session = session, .tallies = tallies };
-	struct unspool_error *err = open_plan(&plan);
-	return err ? err : schedule_run(&plan, &reveals);
+	CLEANUP(journal_free) struct journal journal;
+	if (!journal_init(&journal))
+		return error_no_memory();
+	return run(&(struct trace_plan){ .session = session, .tallies = tallies }, &journal);
 }

@@ -1,5 +1,7 @@
 #include "pipeline/trace/weigh.h"
 
+#include "pipeline/trace/survey.h"
+
 /** The tally's side of a stack. Each caller's `node` is that of its own function. */
 struct scales {
 	struct replay *replay;
@@ -13,7 +15,7 @@ struct scales {
 };
 
 static inline uint32_t function_node(struct tally *tally, uint32_t parent,
-				     const struct function *function, uint8_t flags)
+				     const struct function *function, uint16_t flags)
 {
 	return tally_child(tally, parent, TALLY_FUNCTION, (uintptr_t)function, flags);
 }
@@ -24,30 +26,51 @@ static uint32_t caller_node(struct tally *tally, uint32_t parent, const struct c
 	struct frame frame = caller_frame(caller);
 	if (by_address || !caller->function)
 		return tally_frame(tally, parent, context, &frame);
-	return function_node(tally, parent, caller->function, frame.flags & FRAME_INFERRED);
+	return function_node(tally, parent, caller->function, caller->marks);
 }
 
-static uint32_t truncated_node(const struct scales *scales)
+static uint32_t truncated_node(struct tally *tally, uint32_t thread_node)
 {
-	return tally_child(scales->tally, scales->thread_node, TALLY_MARKER, 0, FRAME_TRUNCATED);
+	return tally_child(tally, thread_node, TALLY_MARKER, 0, FRAME_TRUNCATED);
+}
+
+static uint32_t verdict_node(struct replay *replay, struct verdict verdict, uint32_t thread_node,
+			     const struct context *context)
+{
+	struct tally *tally = &replay->plan->tallies[replay->worker];
+	uint32_t node = 0;
+	replay->unattached.count = 0;
+	for (chain at = verdict.callers;
+	     !(node = table_get(&replay->verdict_nodes, at, thread_node)) && verdict_next(&verdict);
+	     at = verdict.callers)
+		replay->failed |= !vec_push(&replay->unattached, at);
+	if (!node)
+		node = verdict.is_truncated ? truncated_node(tally, thread_node) : thread_node;
+	while (replay->unattached.count) {
+		chain at = replay->unattached.items[--replay->unattached.count];
+		node = caller_node(tally, node, &chain_link(verdict.chains, at)->caller, context,
+				   replay->plan->detail.all_branches);
+		replay->failed |= node && !table_set(&replay->verdict_nodes, at, thread_node, node);
+	}
+	return node;
 }
 
 static uint32_t origin_node(const struct scales *scales)
 {
-	const struct callers *callers = &scales->stack->callers;
-	if (callers->origin == ORIGIN_THREAD_START)
-		return scales->thread_node;
-	if (callers->origin == ORIGIN_UNKNOWABLE)
-		return truncated_node(scales);
+	struct replay *replay = scales->replay;
+	const struct base *base = &scales->stack->callers.base;
+	if (!base_is_guess(base) || replay->plan->survey->is_done ||
+	    (replay->links.count > 4096 && scales->tally->nodes.count > 1 << 20))
+		return verdict_node(replay, survey_verdict(replay->plan, base), scales->thread_node,
+				    replay->context);
 	uint32_t origin =
-		tally_child(scales->tally, truncated_node(scales), TALLY_LINK, callers->origin, 0);
+		tally_child(scales->tally, scales->thread_node, TALLY_LINK, base->origin, 0);
 	size_t known = scales->tally->nodes.count;
-	uint32_t node = tally_child(scales->tally, origin, TALLY_LINK, callers->revealed, 0);
+	uint32_t node = tally_child(scales->tally, origin, TALLY_LINK, base->revealed, 0);
 	if (node == known &&
-	    !vec_push(&scales->replay->links,
-		      (struct origin_link){ node, callers->revealed, callers->origin,
-					    *scales->replay->context }))
-		scales->replay->failed = true;
+	    !vec_push(&replay->links,
+		      (struct origin_link){ node, scales->thread_node, *base, *replay->context }))
+		replay->failed = true;
 	return node;
 }
 
@@ -61,7 +84,7 @@ static void settle(struct scales *scales)
 		node = frames[stack->unchanged].node =
 			caller_node(scales->tally, node, &frames[stack->unchanged],
 				    scales->replay->context, scales->by_address);
-	scales->parent = stack->excess ? truncated_node(scales) : node;
+	scales->parent = stack->excess ? truncated_node(scales->tally, scales->thread_node) : node;
 	scales->leaf = stack->leaf && !scales->by_address
 			       ? function_node(scales->tally, scales->parent, stack->leaf, 0)
 			       : 0;
@@ -122,7 +145,7 @@ weigh_plain_events(struct scales *scales, const struct branch *event, const stru
 		bool enters = true;
 		if (stack_is_plain_return(event, top)) {
 			if (unlikely(top < lowest || top->function != event->function ||
-				     top->is_inferred))
+				     top->marks))
 				break;
 			nodes[node].weight += event->instructions;
 			instructions += event->instructions;
@@ -278,7 +301,7 @@ void weigh_piece(struct replay *replay)
 	}
 }
 
-void weigh_finish(struct replay *replay, const struct reveals *reveals)
+void weigh_finish(struct replay *replay, const struct journal *journal)
 {
 	struct tally *tally = &replay->plan->tallies[replay->worker];
 	vec_for_each(stretch, &replay->stretches) {
@@ -287,11 +310,9 @@ void weigh_finish(struct replay *replay, const struct reveals *reveals)
 			tally->nodes.items[nodes[i]].weight += stretch->runs;
 	}
 	vec_for_each(link, &replay->links) {
-		uint32_t level = reveals_end(reveals, link->origin, link->revealed);
-		uint32_t node = tally->nodes.items[tally->nodes.items[link->node].parent].parent;
-		while (level-- > link->revealed)
-			node = caller_node(tally, node, reveals_get(reveals, link->origin, level),
-					   &link->context, replay->plan->detail.all_branches);
+		struct verdict verdict = journal ? hindsight_verdict(journal, &link->base)
+						 : survey_verdict(replay->plan, &link->base);
+		uint32_t node = verdict_node(replay, verdict, link->thread_node, &link->context);
 		tally->nodes.items[link->node].parent = node;
 	}
 }

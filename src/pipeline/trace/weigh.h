@@ -6,4 +6,4 @@
 void weigh_piece(struct replay *replay);
 
 /** After the last piece: hangs each stack that began unknown below the callers revealed since. */
-void weigh_finish(struct replay *replay, const struct reveals *reveals);
+void weigh_finish(struct replay *replay, const struct journal *journal);

@@ -165,7 +165,8 @@ static struct branch exit_of(struct tracer *tracer, const ocsd_generic_trace_ele
 		struct block *block = tracer_block(tracer, range->st_addr);
 		while (block && block_end(block) < range->en_addr)
 			block = tracer_follow(tracer, block, false);
-		branch.flags |= block ? block->exit_flags & BRANCH_LOADS_SP : 0;
+		branch.flags |=
+			block ? block->exit_flags & (BRANCH_LOADS_SP | BRANCH_RESTORES_SP) : 0;
 	}
 	return branch;
 }

@@ -175,7 +175,7 @@ static ALWAYS_INLINE void advance(struct walk *walk, bool taken)
 
 static inline bool takes_atom(struct walk *walk, const struct block *block)
 {
-	if (likely(!(block->exit_flags & INSTRUCTION_WAITS)))
+	if (likely(!block->waits))
 		return !block->is_cut;
 	walk->is_repeatable = false; // the next unit may differ
 	return walk->packets.unit->traces_waits;
