@@ -29,7 +29,7 @@ test: everything
 bench: everything
 	@scripts/install-packages bench
 	@scripts/install-conda-packages
-	bench/run
+	bench/run $(BENCH)
 
 lint: all
 	@scripts/install-packages test lint

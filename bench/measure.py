@@ -1,4 +1,4 @@
-"""Times commands, and prints the results against their targets."""
+"""Times commands."""
 import os
 import shlex
 import subprocess
@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 Command = Sequence[str | Path]
 FEWEST_ROUNDS = 3
-ENOUGH_SECONDS = 10  # after which no further round of a comparison starts
+ENOUGH_SECONDS = 5  # after which no round beyond those starts
+LONG_ROUND_SECONDS = 45  # a comparison that takes so long is run once, unless there is time
 
 
 class Failed(Exception):
@@ -22,6 +23,7 @@ class Cost(NamedTuple):
     cpu: float
     wall: float
     megabytes: float
+    runs: int = 1
 
 
 def check(command: Command, status: int, errors: bytes) -> None:
@@ -53,54 +55,14 @@ def piped(command: Command, reader: Command) -> str:
     return done.stdout.decode().strip()
 
 
-def compare(commands: Sequence[Command], most_rounds: int) -> list[Cost]:
+def compare(commands: Sequence[Command], most_rounds: int, has_time: bool) -> list[Cost]:
     """Runs the commands in turn, equally often. Gives the median times, and the greatest memory."""
-    rounds: list[list[Cost]] = []
-    deadline = time.perf_counter() + ENOUGH_SECONDS
+    start = time.perf_counter()
+    rounds = [[run_once(command) for command in commands]]
+    if not has_time and sum(cost.wall for cost in rounds[0]) > LONG_ROUND_SECONDS:
+        return rounds[0]
     while len(rounds) < most_rounds and (len(rounds) < FEWEST_ROUNDS
-                                         or time.perf_counter() < deadline):
+                                         or time.perf_counter() < start + ENOUGH_SECONDS):
         rounds.append([run_once(command) for command in commands])
     return [Cost(median(run.cpu for run in runs), median(run.wall for run in runs),
-                 max(run.megabytes for run in runs)) for runs in zip(*rounds)]
-
-
-class Sheet:
-    def __init__(self) -> None:
-        self.row = ""
-        self.met = 0
-        self.missed: list[str] = []
-        self.wrong: list[str] = []
-
-    def start(self, row: str) -> None:
-        self.row = row
-        print(f"\n{row:<64}{'CPU s':>9}{'wall s':>9}{'peak MB':>9}", flush=True)
-
-    def cost(self, label: str, cost: Cost) -> None:
-        print(f"  {label:<62}{cost.cpu:9.3f}{cost.wall:9.3f}{cost.megabytes:9.0f}", flush=True)
-
-    def note(self, text: str) -> None:
-        print(f"    {text}", flush=True)
-
-    def target(self, text: str, met: bool) -> None:
-        self.note(f"{text}: {'met' if met else 'MISSED'}")
-        self.met += met
-        if not met:
-            self.missed.append(f"{self.row}: {text}")
-
-    def at_least(self, what: str, value: float, least: float, unit: str = "x") -> None:
-        self.target(f"{what} {value:.2f}{unit}, target at least {least:g}{unit}", value >= least)
-
-    def at_most(self, what: str, value: float, most: float, unit: str = "x") -> None:
-        self.target(f"{what} {value:.2f}{unit}, target at most {most:g}{unit}", value <= most)
-
-    def require(self, text: str, holds: bool) -> None:
-        """A matter of right and wrong, not of speed."""
-        self.note(f"{text}: {'right' if holds else 'WRONG'}")
-        if not holds:
-            self.wrong.append(f"{self.row}: {text}")
-
-    def finish(self) -> None:
-        print(f"\n{self.met} targets met, {len(self.missed)} missed, {len(self.wrong)} wrong")
-        for label, lines in ("missed", self.missed), ("wrong", self.wrong):
-            for line in lines:
-                print(f"  {label}: {line}")
+                 max(run.megabytes for run in runs), len(runs)) for runs in zip(*rounds)]

@@ -1,8 +1,11 @@
 """The benchmark's recordings. Each is made when first needed, and kept."""
 import os
+import secrets
 import shutil
+import socket
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -20,6 +23,15 @@ node --perf-basic-prof "$1/churn.js" 300 &
 g++ -O1 -c "$1/library.cc" -o library.o
 wait
 """
+SERVER_COMMAND = """
+set -e
+pg_ctl --silent --wait --log "$PGDATA/log" start
+trap 'pg_ctl --silent --wait stop' EXIT
+pgbench --initialize --quiet --scale 4
+pgbench --client 4 --jobs 2 --transactions 6000
+"""
+SERVER_SETTINGS = "listen_addresses = '127.0.0.1'\nunix_socket_directories = ''\nfsync = off\n"
+NOBODY = 65534
 
 Word = str | Path
 
@@ -50,22 +62,48 @@ def trace_python(options: list[str], folder: Path) -> None:
 
 
 def trace_cc1(options: list[str], folder: Path) -> None:
-    run("gcc", "-O2", "-D_GNU_SOURCE", "-E", MAKER / "workloads" / "contexts.c",
-        "-o", folder / "source.i")
+    run("gcc", "-O2", "-E", WORKLOADS / "compiled.c", "-o", folder / "source.i")
     trace(folder, *options, "--", run("gcc", "-print-prog-name=cc1").strip(), "-quiet",
           "-fpreprocessed", "-O2", "-g", "source.i", "-o", "source.s")
 
 
-def trace_arm(folder: Path) -> None:
-    run("aarch64-linux-gnu-g++", "-O2", WORKLOADS / "library.cc", "-o", folder / "library")
-    trace(folder, "--unit", "etm", "--per-thread", "--interrupt", "600000", "--watermark",
-          str(1 << 20), "--", "./library", "36")
+def trace_arm(options: list[str], folder: Path) -> None:
+    run("aarch64-linux-gnu-g++", "-O2", "-g", WORKLOADS / "library.cc", "-o", folder / "library")
+    trace(folder, "--unit", "etm", *options, "--interrupt", "600000", "--watermark", str(1 << 20),
+          "--", "./library", "36")
+
+
+def record(call_graph: str, folder: Path, *command: Word) -> None:
+    run("perf", "record", "--quiet", "--no-buildid-cache", "-e", "cpu-clock", "-F", "6000", "-m",
+        "32M", "--call-graph", call_graph, "-o", "perf.data", "--", *command, cwd=folder)
 
 
 def sample(call_graph: str, folder: Path) -> None:
-    run("perf", "record", "--quiet", "--no-buildid-cache", "-e", "cpu-clock", "-F", "6000", "-m",
-        "32M", "--call-graph", call_graph, "-o", "perf.data",
-        "--", "sh", "-c", SAMPLED_COMMAND, "sh", WORKLOADS, cwd=folder)
+    record(call_graph, folder, "sh", "-c", SAMPLED_COMMAND, "sh", WORKLOADS)
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def sample_postgres(folder: Path) -> None:
+    """A server of our own on loopback, which lives only as long as the recording."""
+    programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
+    with tempfile.TemporaryDirectory(prefix="unspool-postgres-") as home:
+        Path(home, "password").write_text(secrets.token_hex())
+        as_owner: list[Word] = []
+        if os.geteuid() == 0:  # as whom it refuses to run
+            os.chown(home, NOBODY, NOBODY)
+            as_owner = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+        as_owner += ["env", "-i", "-C", home, f"PATH={programs}:/usr/bin:/bin",
+                     f"PGDATA={home}/data", "PGHOST=127.0.0.1", f"PGPORT={free_port()}",
+                     "PGDATABASE=postgres"]
+        run(*as_owner, "initdb", "--no-sync", "--auth=scram-sha-256", "--pwfile=password")
+        with open(Path(home, "data", "postgresql.conf"), "a") as settings:
+            settings.write(SERVER_SETTINGS)
+        record("dwarf", folder, *as_owner, "sh", "-c",
+               f"export PGPASSWORD=$(cat password){SERVER_COMMAND}")
 
 
 def trace_recursion(scale: int, folder: Path) -> None:
@@ -86,7 +124,9 @@ class Recordings:
             "pt-cc1": partial(trace_cc1, []),
             "pt-python-cyc": partial(trace_python, CYCLE_ACCURATE),
             "pt-cc1-cyc": partial(trace_cc1, CYCLE_ACCURATE),
-            "etm": trace_arm,
+            "etm": partial(trace_arm, []),
+            "etm-timeless": partial(trace_arm, ["--per-thread", "--no-folded"]),
+            "postgres": sample_postgres,
             "dwarf": partial(sample, "dwarf"),
             "fp": partial(sample, "fp"),
         }
@@ -94,7 +134,7 @@ class Recordings:
             self.recipes[f"recursion{suffix}"] = partial(trace_recursion, scale)
             for kind in "one-process", "processes", "jit-heap", "binaries":
                 self.recipes[kind + suffix] = partial(make_up, kind, scale)
-        for name in "pt-python", "pt-cc1", "etm":
+        for name in "pt-python", "pt-cc1", "etm-timeless":
             self.recipes[f"{name}-x10"] = partial(self.repeat, name, 10)
         for name in "pt-python", "dwarf", "fp":
             self.recipes[f"{name}-1gb"] = partial(self.repeat, name, None)
@@ -116,6 +156,9 @@ class Recordings:
             self.recipes[name](unfinished)
             unfinished.rename(folder)
         return folder
+
+    def size(self, name: str) -> int:
+        return (self.folder(name) / "perf.data").stat().st_size
 
     def reading(self, name: str) -> list[Word]:
         """The options with which both unspool and perf read it."""
