@@ -44,10 +44,14 @@ struct function {
 	const struct function *parent; // for a .cold part the function it belongs to; else itself
 	bool is_bounded;	       // a symbol or an FDE says that a function starts at `start`
 	bool is_kernel;
+	bool is_folded; // the linker gave this code to several functions
 };
 
 /** NULL only when out of memory. A missing binary is one function without a symbol. */
 const struct function *image_function(struct image *image, uint64_t offset);
+
+/** Of the functions that share this one's code, the one with that symbol, or NULL. */
+const struct function *function_among_folded(const struct function *folded, const char *name);
 
 /** Demangled without parameters if asked. With no symbol it is like "[libz.so.1+0x3a40]". */
 const char *function_name(const struct function *function, bool demangle);

@@ -94,6 +94,9 @@ static void image_destroy(struct image *image)
 	vec_for_each(function, &image->functions)
 		free(atomic_load_explicit(&function->name, memory_order_relaxed));
 	vec_free(&image->functions);
+	vec_for_each(function, &image->folded)
+		free(atomic_load_explicit(&function->name, memory_order_relaxed));
+	vec_free(&image->folded);
 	free(image->lookup.starts);
 	free(image->lookup.firsts);
 	free(image->handlers.items);

@@ -243,14 +243,32 @@ size_t image_inlined(struct image *image, uint64_t offset, bool demangle,
 	return answer.count;
 }
 
-const char *image_callee_symbol(struct image *image, uint64_t return_offset)
+static struct code_unit *unit_at(struct image *image, uint64_t offset, uint64_t *link_vaddr)
 {
 	struct debug_info *dwarf = image_debug_info(image);
+	return dwarf && binary_link_vaddr(image, offset, link_vaddr)
+		       ? debug_info_find(dwarf, *link_vaddr)
+		       : NULL;
+}
+
+const struct function *image_described_function(const struct function *folded, uint64_t offset)
+{
+	uint64_t link_vaddr;
+	struct code_unit *unit = unit_at(folded->image, offset, &link_vaddr);
+	const struct scope *scope = unit ? scopes_find(scopes_of(unit), link_vaddr) : NULL;
+	while (scope && scope->caller)
+		scope = scope_caller(&unit->scopes, scope);
+	struct die die;
+	const char *name =
+		scope && die_read(unit->whole, scope->die, &die) ? die_symbol(&die) : NULL;
+	return name ? function_among_folded(folded, name) : NULL;
+}
+
+const char *image_callee_symbol(struct image *image, uint64_t return_offset)
+{
 	uint64_t link_vaddr;
 	// The call may be the last instruction of its unit.
-	struct code_unit *unit = dwarf && binary_link_vaddr(image, return_offset - 1, &link_vaddr)
-					 ? debug_info_find(dwarf, link_vaddr)
-					 : NULL;
+	struct code_unit *unit = unit_at(image, return_offset - 1, &link_vaddr);
 	if (!unit)
 		return NULL;
 	if (once_begin(&unit->has_call_sites, &unit->mutex)) {

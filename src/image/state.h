@@ -80,6 +80,7 @@ struct image {
 
 	atomic_bool is_tiled;
 	VEC(struct named_function) functions; // empty when memory ran out
+	VEC(struct named_function) folded;    // all that share their code, by start
 	struct function_index lookup;
 	struct elf_file mini_debug;
 

@@ -52,7 +52,8 @@ static void encode_sample(struct sink *sink, unsigned worker, const struct sampl
 					count };
 	for (uint32_t i = 0; i < count; i++) {
 		const struct site *site =
-			symbolizer_find(&self->symbolizers[worker], context, &frames[i]);
+			symbolizer_find(&self->symbolizers[worker], context, &frames[i],
+					i + 1 < count ? &frames[i + 1] : NULL);
 		uint64_t vaddr = frame_is_marker(&frames[i]) ? 0 : frame_lookup_vaddr(&frames[i]);
 		named->addresses[i] =
 			(struct named_address){ site ?: &site_unknown, vaddr, frames[i].flags };

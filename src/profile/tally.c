@@ -9,6 +9,11 @@ enum {
 	LAST_STACK_DEPTH = 254,
 };
 
+// In `place_numbers`: a mark on a number, and subkeys that are no image's.
+#define FOLDED_PLACE (1U << 31)
+#define BY_FUNCTION UINT32_MAX
+#define BY_CALLEE (1U << 31) // plus the distance into it
+
 /** The outer frames of a thread's last stack, with their nodes. Its next mostly shares them. */
 struct tally_last_stack {
 	const struct space *user, *kernel;
@@ -124,35 +129,50 @@ uint32_t tally_root(struct tally *tally, const struct context *context,
 		       0);
 }
 
-/** The function, if the profile will say no more about the place than that. Else NULL. */
-static const struct function *plain_function(const struct tally *tally, struct tally_place place)
+/** The number that the key leads to, or else a new one for the place. 0 when out of memory. */
+static uint32_t number_place(struct tally *tally, struct tally_place place, uint64_t key,
+			     uint32_t subkey)
 {
-	struct site site;
-	if (tally->naming & NAME_LINES ||
-	    !site_look_up(place.image, place.offset, tally->naming, &site))
-		return NULL;
-	return site.frame_count == 1 ? site.function : NULL;
+	uint32_t number = table_get(&tally->place_numbers, key, subkey);
+	if (number)
+		return number;
+	number = tally->places.count + 1;
+	return number < FOLDED_PLACE && vec_push(&tally->places, place) &&
+			       table_set(&tally->place_numbers, key, subkey, number)
+		       ? number
+		       : 0;
 }
 
 /** Places that will get the same name share a number, which keeps the tree small. */
 static NOINLINE uint32_t add_place(struct tally *tally, struct tally_place place, uint32_t image)
 {
-	const uint32_t by_function = UINT32_MAX; // no image has this number
-	uint64_t function = (uintptr_t)plain_function(tally, place);
-	uint32_t number = table_get(&tally->place_numbers, function, by_function);
-	if (!number) {
-		number = tally->places.count + 1;
-		if (!vec_push(&tally->places, place) ||
-		    (function && !table_set(&tally->place_numbers, function, by_function, number)))
-			return 0;
-	}
-	return table_set(&tally->place_numbers, place.offset, image, number) ? number : 0;
+	struct site site;
+	if (!site_look_up(place.image, place.offset, tally->naming & ~NAME_LINES, &site))
+		return 0;
+	bool is_plain = site.function && site.frame_count == 1 && !(tally->naming & NAME_LINES);
+	uint32_t number =
+		is_plain ? number_place(tally, place, (uintptr_t)site.function, BY_FUNCTION)
+			 : number_place(tally, place, place.offset, image);
+	if (number && site_is_folded(&site, tally->naming))
+		number |= FOLDED_PLACE;
+	return number && table_set(&tally->place_numbers, place.offset, image, number) ? number : 0;
+}
+
+/** The number of a place in folded code, as its caller names it. */
+static NOINLINE uint32_t add_callee(struct tally *tally, struct tally_place place, uint32_t number,
+				    const struct context *context, const struct frame *caller)
+{
+	place.callee = site_find_callee(image_function(place.image, place.offset), context, caller);
+	if (!place.callee)
+		return number & ~FOLDED_PLACE;
+	return number_place(tally, place, (uintptr_t)place.callee,
+			    BY_CALLEE | (place.offset - place.callee->start));
 }
 
 /** `*mapping` is that of the frame before, which most often holds this one too. */
 static ALWAYS_INLINE uint32_t add_frame(struct tally *tally, uint32_t parent,
 					const struct context *context, const struct frame *frame,
-					const struct mapping **mapping)
+					const struct frame *caller, const struct mapping **mapping)
 {
 	if (frame_is_marker(frame))
 		return tally_child(tally, parent, TALLY_MARKER, 0, frame->flags & FRAME_MARKERS);
@@ -161,11 +181,14 @@ static ALWAYS_INLINE uint32_t add_frame(struct tally *tally, uint32_t parent,
 		*mapping = context_find(context, vaddr);
 	struct tally_place place = { 0 };
 	if (*mapping)
-		place = (struct tally_place){ (*mapping)->image, mapping_offset(*mapping, vaddr) };
+		place = (struct tally_place){ (*mapping)->image, mapping_offset(*mapping, vaddr),
+					      NULL };
 	uint32_t image = place.image ? image_index(place.image) + 1 : 0;
 	uint32_t number = table_get(&tally->place_numbers, place.offset, image);
 	if (unlikely(!number))
 		number = add_place(tally, place, image);
+	if (unlikely(number & FOLDED_PLACE))
+		number = add_callee(tally, place, number, context, caller);
 	if (unlikely(!number))
 		return fail(tally);
 	return tally_child(tally, parent, TALLY_ADDRESS, number - 1, frame->flags & FRAME_MARKS);
@@ -175,7 +198,7 @@ uint32_t tally_frame(struct tally *tally, uint32_t parent, const struct context 
 		     const struct frame *frame)
 {
 	const struct mapping *mapping = NULL;
-	return add_frame(tally, parent, context, frame, &mapping);
+	return add_frame(tally, parent, context, frame, NULL, &mapping);
 }
 
 static uint32_t add_stack(struct tally *tally, uint32_t root, const struct context *context,
@@ -199,7 +222,7 @@ static uint32_t add_stack(struct tally *tally, uint32_t root, const struct conte
 	const struct mapping *mapping = NULL;
 	for (; depth < count; depth++) {
 		const struct frame *frame = &frames[count - 1 - depth];
-		node = add_frame(tally, node, context, frame, &mapping);
+		node = add_frame(tally, node, context, frame, depth ? frame + 1 : NULL, &mapping);
 		if (depth < LAST_STACK_DEPTH)
 			last->frames[depth] =
 				(struct known_frame){ frame->vaddr, frame->flags, node };

@@ -51,6 +51,7 @@ struct tally_owner {
 struct tally_place {
 	struct image *image; // NULL outside any mapping
 	uint64_t offset;
+	const struct function *callee; // in folded code, the function that was meant; else NULL
 };
 
 /** A zeroed tally may be freed. Node 0 is none: it takes the weights once memory has run out. */

@@ -119,13 +119,16 @@ static uint32_t add_site(struct merge *merge, const struct tally *tally,
 	struct tally_place place = { 0 };
 	if (node->kind == TALLY_ADDRESS) {
 		place = tally->places.items[node->key];
-		marked.site = (struct site){ .image = place.image, .offset = place.offset };
+		marked.site = (struct site){ .image = place.image,
+					     .offset = place.offset,
+					     .function = place.callee };
 	} else if (node->kind == TALLY_FUNCTION && node->key) {
 		marked.site.function = (const struct function *)(uintptr_t)node->key;
 		place = (struct tally_place){ marked.site.function->image,
-					      marked.site.function->start };
+					      marked.site.function->start, NULL };
 	}
-	const uint64_t key[] = { (uintptr_t)place.image, place.offset, node->kind, node->flags };
+	const uint64_t key[] = { (uintptr_t)place.image, place.offset, (uintptr_t)place.callee,
+				 node->kind, node->flags };
 	uint32_t number = intern_bytes(&merge->site_keys, key, sizeof(key));
 	return number <= merge->sites.count || vec_push(&merge->sites, marked) ? number : 0;
 }
@@ -156,6 +159,8 @@ static struct unspool_error *look_up_sites(void *arg, size_t task, UNUSED unsign
 		struct site *site = &merge->sites.items[i].site;
 		if (merge->sites.items[i].kind == TALLY_FUNCTION)
 			*site = site_of_function(site->function, naming);
+		else if (site->function)
+			*site = site_in_callee(site->function, site->offset, naming);
 		else if (!site_look_up(site->image, site->offset, naming, site))
 			return error_no_memory();
 	}

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "image/source.h"
 #include "image/symbols/demangle.h"
 
 const struct site site_unknown = { .name = UNKNOWN_NAME, .frame_count = 1 };
@@ -39,6 +40,9 @@ bool site_look_up(struct image *image, uint64_t offset, unsigned naming, struct 
 		function = image_function(image, offset);
 		if (!function)
 			return false;
+		// Until a caller says otherwise, the name agrees with the inlined functions.
+		if (unlikely(function->is_folded) && naming & NAME_INLINED)
+			function = image_described_function(function, offset) ?: function;
 	}
 	*site = describe(image, offset, function, naming);
 	return true;
@@ -49,6 +53,27 @@ struct site site_of_function(const struct function *function, unsigned naming)
 	return function ? describe(function->image, function->start, function,
 				   naming & ~NAME_INLINED)
 			: site_unknown;
+}
+
+const struct function *site_find_callee(const struct function *folded,
+					const struct context *context, const struct frame *caller)
+{
+	if (!caller || !(caller->flags & FRAME_RETURN_ADDRESS))
+		return NULL;
+	const struct mapping *mapping = context_find(context, frame_lookup_vaddr(caller));
+	// Names that other binaries call a function by are aliases: a linker keeps those apart.
+	if (!mapping || mapping->image != folded->image)
+		return NULL;
+	const char *name =
+		image_callee_symbol(mapping->image, mapping_offset(mapping, caller->vaddr));
+	return name ? function_among_folded(folded, name) : NULL;
+}
+
+struct site site_in_callee(const struct function *callee, uint64_t offset, unsigned naming)
+{
+	if (image_described_function(callee, offset) != callee)
+		naming &= ~(NAME_INLINED | NAME_LINES);
+	return describe(callee->image, offset, callee, naming);
 }
 
 struct named_frame site_frame(const struct site *site, uint32_t depth, uint32_t flags)

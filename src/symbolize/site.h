@@ -37,6 +37,19 @@ bool site_look_up(struct image *image, uint64_t offset, unsigned naming, struct 
 /** A whole function, as one frame. With NAME_LINES it has the line where it starts. */
 struct site site_of_function(const struct function *function, unsigned naming);
 
+/** Whether its name depends on its caller. That takes DWARF, so it goes with NAME_INLINED. */
+static inline bool site_is_folded(const struct site *site, unsigned naming)
+{
+	return site->function && site->function->is_folded && naming & NAME_INLINED;
+}
+
+/** Of folded functions, the one that the caller's source names. NULL if unknown, or no caller. */
+const struct function *site_find_callee(const struct function *folded,
+					const struct context *context, const struct frame *caller);
+
+/** A place in such a callee. It has no lines if those at the offset are another function's. */
+struct site site_in_callee(const struct function *callee, uint64_t offset, unsigned naming);
+
 struct named_frame {
 	const char *function;
 	struct image *image; // NULL for a marker, and outside any mapping

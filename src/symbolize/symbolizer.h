@@ -10,11 +10,12 @@ struct symbolizer {
 	_Alignas(128) unsigned naming; // no two workers share a cache line
 	struct arena arena;
 	VEC(const struct site *) sites;
-	struct table site_numbers; // by offset and image
+	struct table site_numbers;   // by offset and image
+	struct table callee_numbers; // of sites in folded code, by function and distance into it
 };
 
 void symbolizer_free(struct symbolizer *symbolizer);
 
-/** The site lasts as long as the symbolizer. NULL when out of memory. */
+/** `caller` may be NULL. The site lasts as long as the symbolizer. NULL when out of memory. */
 const struct site *symbolizer_find(struct symbolizer *symbolizer, const struct context *context,
-				   const struct frame *frame);
+				   const struct frame *frame, const struct frame *caller);

@@ -63,8 +63,8 @@ class Probes:
         for offset, vaddr, size in ([int(word, 16) for word in row] for row in segments):
             self.map(path, BASE + vaddr, size, offset)
 
-    def sample(self, address):
-        chain = pack("<QqQ", 2, -512, address)
+    def sample(self, address, *returns):
+        chain = pack(f"<QqQ{len(returns)}Q", 2 + len(returns), -512, address, *returns)
         self.records.append(self.event.sample(self.place(), address, chain, perfdata.Misc.USER))
 
     def write(self, path):

@@ -103,7 +103,7 @@ int NAME(int n)
 """
 
 
-class SourceLines(NamingTest):
+class InlinedCode(NamingTest):
     def build(self, *options, compiler="g++", name="library"):
         (self.scratch / "shared.h").write_text(SHARED_HEADER)
         for unit in "one", "two":
@@ -139,6 +139,8 @@ class SourceLines(NamingTest):
         self.assertGreater(max(len(inlined) for inlined, _ in got), 3)
         self.assertEqual(dict(zip(truth, got)), truth)
 
+
+class SourceLines(InlinedCode):
     def test_each_way_of_compiling(self):
         for option in "-gdwarf-5", "-gdwarf-4", "-gdwarf-2", "-gz", "-ffunction-sections":
             with self.subTest(option=option):

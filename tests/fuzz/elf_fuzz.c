@@ -23,7 +23,9 @@ static void touch(const char *text)
 
 static void ask_about(struct image *image, uint64_t offset)
 {
-	touch(function_name(image_function(image, offset)->parent, true));
+	const struct function *function = image_function(image, offset);
+	touch(function_name(function->parent, true));
+	image_described_function(function, offset);
 	touch(image_callee_symbol(image, offset));
 	const struct source_frame *frames;
 	for (size_t i = image_source(image, offset, offset & 1, &frames); i--;) {

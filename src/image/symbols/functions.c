@@ -6,6 +6,7 @@
 #include "image/jit/jit.h"
 #include "image/symbols/demangle.h"
 #include "image/symbols/elf_symbols.h"
+#include "image/symbols/folded.h"
 #include "image/symbols/kernel.h"
 #include "model/sample.h"
 
@@ -24,7 +25,8 @@ static bool add_tile(struct tiler *tiler, uint64_t end, const char *symbol, bool
 		return false;
 	image->functions.items[image->functions.count++] =
 		(struct named_function){ .function = { image, tiler->at, end, symbol, NULL,
-						       is_bounded, image_is_in_kernel(image) } };
+						       is_bounded, image_is_in_kernel(image),
+						       false } };
 	tiler->at = end;
 	return true;
 }
@@ -38,6 +40,31 @@ static bool add_unnamed(struct tiler *tiler, uint64_t end)
 			return false;
 	}
 	return add_tile(tiler, end, NULL, false);
+}
+
+/** Call it while each address still has all its symbols. False when out of memory. */
+static bool list_folded(struct image *image, const struct symbols *symbols)
+{
+	const struct symbol *all = symbols->all.items;
+	for (size_t first = 0, end = 0; first < symbols->all.count; first = end) {
+		while (end < symbols->all.count && all[end].start == all[first].start)
+			end++;
+		if (end - first == 1 || !symbols_are_folded(&all[first], end - first))
+			continue;
+		for (size_t i = first; i < end; i++) {
+			struct function function = { image,
+						     all[i].start,
+						     all[i].end,
+						     all[i].name,
+						     .is_bounded = true,
+						     .is_kernel = image_is_in_kernel(image),
+						     .is_folded = true };
+			if (!vec_push(&image->folded,
+				      (struct named_function){ .function = function }))
+				return false;
+		}
+	}
+	return true;
 }
 
 /** Leaves one symbol at an address. A label inside a symbol that has a size ends with that. */
@@ -150,6 +177,10 @@ static void set_parents(struct image *image, const struct cold_parts *cold_parts
 		if (outer && outer->symbol == function->symbol)
 			function->parent = outer->parent;
 	}
+	vec_for_each(named, &image->folded) {
+		named->function.parent = &named->function;
+		find_function(image, named->function.start)->is_folded = true;
+	}
 	vec_for_each(part, &cold_parts->all)
 		find_function(image, part->start)->parent =
 			find_function(image, part->parent_start);
@@ -172,7 +203,8 @@ static void tile(struct image *image)
 	image_locate(image);
 	bool fits = read_symbols(image, &symbols) &&
 		    symbols_find_cold_parts(&symbols, &cold_parts) &&
-		    vec_sort_by_start(&symbols.all) && eh_frame_read_ranges(image, &ranges);
+		    vec_sort_by_start(&symbols.all) && list_folded(image, &symbols) &&
+		    eh_frame_read_ranges(image, &ranges);
 	if (fits) {
 		choose_symbols(&symbols);
 		struct tiler tiler = { .image = image };
@@ -198,6 +230,17 @@ const struct function *image_function(struct image *image, uint64_t offset)
 {
 	image_once(image, &image->is_tiled, tile);
 	return image->functions.count ? find_function(image, offset) : NULL;
+}
+
+const struct function *function_among_folded(const struct function *folded, const char *name)
+{
+	const struct named_function *all = folded->image->folded.items;
+	for (size_t i =
+		     count_up_to(all, folded->image->folded.count, function.start, folded->start);
+	     i-- && all[i].function.start == folded->start;)
+		if (symbol_has_name(all[i].function.symbol, name))
+			return &all[i].function;
+	return NULL;
 }
 
 /** For the caller to free; NULL when out of memory. */

@@ -153,11 +153,10 @@ void place_format(struct buffer *out, const struct place_style *style,
 		break;
 	case PIECE_FRAME:
 	case PIECE_RETURN_FRAME:
-		add_frame(out, &place, false);
-		break;
 	case PIECE_INFERRED_FRAME:
 	case PIECE_INFERRED_RETURN_FRAME:
-		add_frame(out, &place, true);
+		if (!site_is_folded(&place.site, style->naming))
+			add_frame(out, &place, role >= PIECE_INFERRED_FRAME);
 		break;
 	case PIECE_SOURCE_LINE:
 		add_source_line(out, &place, place.site.source_count ? place.site.source : NULL);
@@ -177,6 +176,20 @@ void place_format(struct buffer *out, const struct place_style *style,
 		script_add_code(out, style->fields, style->machine, context, vaddr,
 				role == PIECE_CODE ? 0 : (role == PIECE_CODE_32 ? 32 : 16));
 	}
+}
+
+void place_format_folded(struct buffer *out, const struct place_style *style,
+			 const struct context *context, uint64_t vaddr, enum piece_role role,
+			 const struct frame *caller)
+{
+	struct place place = look_up(out, style, context, vaddr, role);
+	const struct function *callee =
+		place.function ? site_find_callee(place.function, context, caller) : NULL;
+	if (callee) {
+		place.site = site_in_callee(callee, place.site.offset, naming_for(style, role));
+		place.function = callee;
+	}
+	add_frame(out, &place, role >= PIECE_INFERRED_FRAME);
 }
 
 void place_format_marker(struct buffer *out, const struct place_style *style,

@@ -93,9 +93,14 @@ static ALWAYS_INLINE void place_add(struct buffer *out, struct place_cache *cach
 	buffer_add(out, piece.text, piece.size);
 }
 
-/** Formats a piece afresh. */
+/** Formats a piece afresh. A frame in folded code is empty, since its name needs its caller. */
 void place_format(struct buffer *out, const struct place_style *style,
 		  const struct context *context, uint64_t vaddr, enum piece_role role);
+
+/** The lines of such a frame. `caller` may be NULL. */
+void place_format_folded(struct buffer *out, const struct place_style *style,
+			 const struct context *context, uint64_t vaddr, enum piece_role role,
+			 const struct frame *caller);
 
 /** The line of a frame that is a marker. */
 void place_format_marker(struct buffer *out, const struct place_style *style,

@@ -222,10 +222,19 @@ static void add_stack(const struct line *line)
 	buffer_add_char(line->out, '\n');
 	for (uint32_t i = 0; i < sample->frame_count; i++) {
 		const struct frame *frame = &sample->frames[i];
-		if (unlikely(frame_is_marker(frame)))
+		if (unlikely(frame_is_marker(frame))) {
 			place_format_marker(line->out, line->places->style, frame);
+			continue;
+		}
+		enum piece_role role = piece_of_frame(frame->flags & shown);
+		struct place_text piece =
+			place_piece(line->places, sample->context, frame->vaddr, role);
+		if (likely(piece.size))
+			buffer_add(line->out, piece.text, piece.size);
 		else
-			add_piece(line, frame->vaddr, piece_of_frame(frame->flags & shown));
+			place_format_folded(line->out, line->places->style, sample->context,
+					    frame->vaddr, role,
+					    i + 1 < sample->frame_count ? frame + 1 : NULL);
 	}
 }
 
