@@ -57,7 +57,7 @@ class SamplesBesideTheTrace(MadeTest):
     def test_they_get_its_stacks_and_last_branches(self):
         for unit in "--unit etm --cpus 2", "--unit ete --kernel":
             with self.subTest(unit):
-                case = self.make(f"{unit} --period 3000 --interrupt 5000",
+                case = self.make(f"{unit} --clock kernel --period 3000 --interrupt 5000",
                                  compiled("processes.c", "aarch64"), "copy")
                 truth = table(case / "truth" / "samples.tsv")
                 self.assertGreater(len(truth), 10)

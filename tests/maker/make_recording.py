@@ -23,7 +23,8 @@ KERNEL_TEXT = {"x86_64": 0xFFFFFFFF81000000, "aarch64": 0xFFFF800008000000}
 STANDINS = {"kernel": VMLINUX, "vdso": "/opt/demo/lib/linux-vdso.so.1"}
 JITDUMP = f"/opt/demo/jit-{FIRST_PID}.dump"
 SETTINGS = ("cpus per_thread kernel cycle_counts return_stack tight psb_period watermark interrupt "
-            "quantum period overflow lose branches no_folded seed").split()
+            "quantum period overflow lose branches no_folded seed no_mtc timestamp_period "
+            "plain_sync").split()
 # The exit status when this machine's qemu cannot load the plugin.
 UNSUPPORTED = 77
 
@@ -49,9 +50,15 @@ def parse_options() -> argparse.Namespace:
     flag("--kernel", "trace a stand-in kernel too (one thread only)")
     flag("--cycle-counts", "PT and CoreSight: cycle-accurate trace")
     flag("--return-stack", "CoreSight: leave out the addresses of returns")
+    parser.add_argument("--clock", choices=units.CLOCKS, default="foreign",
+                        help="CoreSight: what timestamps count (default foreign)")
+    number("--timestamp-period", 4,
+           "CoreSight: a timestamp every N branches; with 0, only at syncs and exceptions")
+    flag("--plain-sync", "CoreSight: no Trace On at periodic sync points")
+    flag("--no-mtc", "PT: no MTC packets, as with mtc=0 or on Broadwell")
     flag("--tight", "PT: no padding, and every address compressed")
     number("--psb-period", 3, "PT: a PSB every 2^(N+11) bytes")
-    number("--watermark", 2 << 20, "bytes of trace after which perf drains a buffer")
+    number("--watermark", 2 << 20, "bytes of trace after which perf drains a ring of twice that")
     number("--snapshot", 0, "PT: snapshots, each of which repeats N bytes of the one before")
     number("--interrupt", 150000, "mean cycles between interrupts")
     number("--quantum", 200000, "cycles before a thread can be preempted")
@@ -83,7 +90,8 @@ def complete(options: argparse.Namespace) -> None:
 
 
 def conflict(options: argparse.Namespace) -> str | None:
-    only = {"lose": "pt", "snapshot": "pt", "tight": "pt", "return_stack": "etm ete",
+    only = {"lose": "pt", "snapshot": "pt", "tight": "pt", "no_mtc": "pt",
+            "return_stack": "etm ete", "plain_sync": "etm ete",
             "kernel": "pt etm ete", "overflow": "pt etm ete", "cycle_counts": "pt etm ete"}
     for name, allowed in only.items():
         if getattr(options, name) and options.unit not in allowed.split():
@@ -92,8 +100,8 @@ def conflict(options: argparse.Namespace) -> str | None:
         return "--unit lbr needs --period"
     if options.kernel and (options.overflow or options.lose):
         return "--kernel does not go with --overflow or --lose"
-    if options.snapshot % 8 or options.watermark < 1:
-        return "--snapshot must be a multiple of 8, and --watermark above 0"
+    if options.snapshot % 8 or options.watermark < 24:
+        return "--snapshot must be a multiple of 8, and --watermark at least 24"
     return None
 
 
@@ -211,6 +219,7 @@ def make(options: argparse.Namespace, log: Path) -> None:
     (log / "truth").symlink_to((options.out / "truth").resolve())
     settings = [f"{name}={getattr(options, name):d}" for name in SETTINGS]
     settings.append(f"unit={list(units.TARGETS).index(options.unit)}")
+    settings.append(f"clock={units.CLOCKS.index(options.clock)}")
     subprocess.run([BUILD.resolve() / "maker_replay", *settings], cwd=log, check=True)
 
     recorded = {paths[name]: elf for name, elf in files.items()}

@@ -14,6 +14,7 @@ FIRST_PID = 4100
 KERNEL = "[kernel.kallsyms]"
 VMLINUX = "/vmlinux"  # the one place in a symfs where perf finds both symbols and code
 HARDWARE_PMU, SOFTWARE_PMU, DUMMY = 0, 1, 9
+BTS_RECORD = 24
 CONTEXT_USER = 2**64 - 512
 # User, call stack, no flags, no cycles, hardware index.
 LBR_CALL_STACK = 1 | 1 << 11 | 1 << 14 | 1 << 15 | 1 << 17
@@ -76,6 +77,12 @@ class Recording:
     def cpu_of(self, buffer: int) -> int:
         return -1 if self.options.per_thread else buffer
 
+    def ring_offset(self, trace_bytes: int) -> int:
+        """BTS skips the end of its ring, where no record fits, and perf leaves those bytes out."""
+        ring = 2 * self.options.watermark
+        skipped = ring % BTS_RECORD if self.options.unit == "bts" else 0
+        return trace_bytes + trace_bytes // (ring - skipped) * skipped
+
     def preamble(self) -> Iterator[bytes]:
         if self.options.target == "x86_64":
             yield record(Kind.TIME_CONV, pack("<5QBB6x", perfdata.TIME_SHIFT, perfdata.TIME_MULT,
@@ -132,6 +139,9 @@ class Recording:
     def on_out(self, place: Place, pid: str, tid: str, preempted: str) -> bytes:
         return self.on_in(place, pid, tid, Misc.SWITCH_OUT | Misc.PREEMPT * int(preempted))
 
+    def on_last_out(self, place: Place, *values: str) -> bytes:
+        return self.on_out(place, *values) if self.switches else b""
+
     def on_itrace_start(self, place: Place) -> bytes:
         body = pack("<ii", place.pid, place.tid)
         return self.trace.sideband(Kind.ITRACE_START, body, place) if self.unit else b""
@@ -139,7 +149,8 @@ class Recording:
     def on_aux(self, place: Place, source: str, size: str, truncated: str) -> bytes:
         assert self.unit
         buffer = self.buffers[place.cpu]
-        body = pack("<3Q", buffer.head, int(size), int(truncated) | self.unit.aux_flags)
+        start, end = (self.ring_offset(buffer.head + more) for more in (0, int(size)))
+        body = pack("<3Q", start, end - start, int(truncated) | self.unit.aux_flags)
         buffer.trace += self.raw[int(source)].read(int(size))
         buffer.head += int(size)
         return b"" if self.options.snapshot else self.trace.sideband(Kind.AUX, body, place)
@@ -157,8 +168,9 @@ class Recording:
             writer.file.writelines(buffer.sideband)
             buffer.sideband.clear()
             if buffer.head > buffer.tail:
-                writer.trace(bytes(buffer.trace), buffer.head - len(buffer.trace), tsc + 40000,
-                             number, FIRST_PID, self.cpu_of(number))
+                offset = self.ring_offset(buffer.head - len(buffer.trace))
+                writer.trace(bytes(buffer.trace), offset, tsc + 40000, number, FIRST_PID,
+                             self.cpu_of(number))
                 del buffer.trace[:max(0, len(buffer.trace) - self.options.snapshot)]
                 buffer.tail = buffer.head
         writer.file.write(record(Kind.FINISHED_ROUND))

@@ -9,6 +9,8 @@ TRACE_PMU = 8
 CLOCK = [TRACE_PMU, TIME_SHIFT, TIME_MULT, TIME_ZERO, 1]
 # In the order of enum unit_kind in model/settings.h.
 TARGETS = {"pt": "x86_64", "bts": "x86_64", "lbr": "x86_64", "etm": "aarch64", "ete": "aarch64"}
+# In the order of enum trace_clock there.
+CLOCKS = ["foreign", "kernel", "zero"]
 CPU_IDS = {"x86_64": "GenuineIntel,6,94,3", "aarch64": "0x00000000410fd0c0"}
 
 
@@ -31,7 +33,9 @@ def intel_pt(options: Namespace) -> Unit:
     info = [*CLOCK, tsc, no_return_compression, switch_records, bool(options.snapshot),
             not options.per_thread, mtc, mtc_period, *tsc_per_crystal, cyc, nominal_ratio, 0, 0]
     terms = ["cyc"] * options.cycle_counts + [f"psb_period={options.psb_period}"]
+    terms += ["mtc=0"] * options.no_mtc
     config = 0xE601 | cyc * options.cycle_counts | options.psb_period << 24
+    config &= ~((mtc | mtc_period) * options.no_mtc)
     return Unit("intel_pt", terms, config, auxtrace_info(1, info))
 
 

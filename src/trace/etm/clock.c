@@ -1,4 +1,6 @@
 // Relates the trace's timestamps to the times of the other records.
+#include <float.h>
+
 #include "base/cursor.h"
 #include "trace/etm/layout.h"
 
@@ -117,7 +119,44 @@ static double fit_rate(const struct anchor *anchors, size_t count, struct weight
 	return slopes ? quantile(scratch, slopes, 0.5) : 0;
 }
 
-/** The bound that the starts, or the ends, set on the time of the first timestamp. */
+/** The times that the first timestamp can have, if every turn is to lie between its switches. */
+struct leeway {
+	double earliest, latest;
+};
+
+static struct leeway leeway_at(const struct anchor *anchors, size_t count, double rate)
+{
+	struct leeway leeway = { -DBL_MAX, DBL_MAX };
+	for (size_t i = 0; i < count; i++) {
+		double bound = anchors[i].ns - rate * anchors[i].ticks;
+		if (anchors[i].is_end)
+			leeway.latest = MIN(leeway.latest, bound);
+		else
+			leeway.earliest = MAX(leeway.earliest, bound);
+	}
+	return leeway;
+}
+
+/**
+ * The rate near `rate` that leaves the most leeway. The quickest switches decide it, which vary far
+ * less than the median one. The leeway is concave in the rate, so a ternary search finds it.
+ */
+static double refine_rate(const struct anchor *anchors, size_t count, double rate)
+{
+	double low = rate / 2, high = rate * 2;
+	while (high - low > rate * 0x1p-36) {
+		double left = low + (high - low) / 3, right = high - (high - low) / 3;
+		struct leeway a = leeway_at(anchors, count, left);
+		struct leeway b = leeway_at(anchors, count, right);
+		if (a.latest - a.earliest > b.latest - b.earliest)
+			high = right;
+		else
+			low = left;
+	}
+	return low;
+}
+
+/** One end of the leeway, if the anchors that are the most in the way are taken for false. */
 static double fit_bound(const struct anchor *anchors, size_t count, double rate, bool of_ends,
 			struct weighted *scratch)
 {
@@ -154,9 +193,16 @@ static bool fit_to_turns(struct etm_layout *layout)
 	double rate = fit_rate(anchors.items, anchors.count, scratch);
 	if (rate < 0x1p-16 || rate > 0x1p16)
 		return true;
-	double shift = (fit_bound(anchors.items, anchors.count, rate, false, scratch) +
-			fit_bound(anchors.items, anchors.count, rate, true, scratch)) /
-		       2;
+	double refined = anchors.count > 2 ? refine_rate(anchors.items, anchors.count, rate) : rate;
+	struct leeway leeway = leeway_at(anchors.items, anchors.count, refined);
+	if (leeway.earliest <= leeway.latest)
+		rate = refined;
+	else
+		leeway = (struct leeway){
+			fit_bound(anchors.items, anchors.count, rate, false, scratch),
+			fit_bound(anchors.items, anchors.count, rate, true, scratch)
+		};
+	double shift = (leeway.earliest + leeway.latest) / 2;
 	if (shift > -(double)MIN(clock->origin_ns, INT64_MAX / 2) && shift < 0x1p62) {
 		clock->origin_ns += (int64_t)shift;
 		clock->ns_per_tick = rate * 0x1p32;
@@ -202,6 +248,7 @@ struct unspool_error *etm_find_clock(struct session *session, struct etm_layout 
 		return NULL;
 
 	// A first estimate, for want of switch records: the trace lasts as long as the recording.
+	layout->clock.is_estimate = true;
 	layout->clock.origin_ticks = ticks.first;
 	layout->clock.origin_ns = time.first;
 	if (ticks.last > ticks.first)

@@ -1,6 +1,7 @@
 #include "trace/etm/path.h"
 
-#define VECTOR_SIZE 0x80 // bytes of code for each kind of exception
+#define VECTOR_SIZE 0x80	  // bytes of code for each kind of exception
+#define CLOCK_LAG_LIMIT_NS 100000 // how far an estimated clock is taken to be wrong at most
 #define FLAGS_OF_TARGET                                                                            \
 	(BRANCH_TO_ENTRY | BRANCH_TO_SETJMP | BRANCH_TO_SIGRETURN | BRANCH_TO_START |              \
 	 BRANCH_TO_KERNEL | BRANCH_TO_SWITCH)
@@ -52,11 +53,31 @@ static void pass_landmark(struct etm_path *path, uint64_t vaddr)
 	tracer->program.watch.state = WATCH_IN_USER_CODE;
 }
 
+/**
+ * An estimated clock may still be short of a fork or an exec that the thread has come back from.
+ * The time then moves on to the landmark, if that is nearer than the one before it.
+ */
+static void catch_up_with_landmark(struct etm_path *path, uint64_t vaddr)
+{
+	struct tracer *tracer = path->tracer;
+	uint64_t now_ns = path->time_ns;
+	uint64_t lag_ns = landmark_next(tracer->machine, path->tid, now_ns) - now_ns;
+	if (lag_ns > MIN(now_ns, CLOCK_LAG_LIMIT_NS) ||
+	    landmark_next(tracer->machine, path->tid, now_ns - lag_ns) <= now_ns)
+		return;
+	uint64_t passed_ns = landmark_pass(&tracer->program.watch, tracer->machine, path->tid,
+					   now_ns, now_ns + lag_ns + 1, vaddr, tracer->flow);
+	if (passed_ns)
+		path->time_ns = path->earliest_ns = passed_ns;
+}
+
 static void locate(struct etm_path *path, uint64_t vaddr)
 {
 	tracer_follow_exec(path->tracer, vaddr);
 	if (path->range->until_ns)
 		pass_landmark(path, vaddr);
+	else if (path->range->clock->is_estimate)
+		catch_up_with_landmark(path, vaddr);
 	tracer_locate(path->tracer, path->tid, path->time_ns);
 }
 
@@ -118,6 +139,10 @@ bool etm_path_may_lead_to(struct etm_path *path, uint64_t vaddr)
 void etm_path_take_over(struct etm_path *path, int32_t tid, uint64_t vaddr)
 {
 	path->tid = tid;
+	if (path->range->clock->is_estimate) { // a chunk that started here would know neither
+		path->tracer->program.watch = (struct landmark_watch){ 0 };
+		path->earliest_ns = 0;
+	}
 	locate(path, vaddr);
 	if (path->is_running)
 		mark(path, 0);
@@ -199,7 +224,7 @@ void etm_path_timestamp(struct etm_path *path, uint64_t ticks)
 {
 	if (!path->range->unit->has_timestamps || !ticks)
 		return;
-	path->time_ns = etm_clock_ns(path->range->clock, ticks);
+	path->time_ns = MAX(etm_clock_ns(path->range->clock, ticks), path->earliest_ns);
 	if (path->is_running && !(path->has_pending && path->is_time_held))
 		mark(path, 0);
 	path->is_time_held = true;

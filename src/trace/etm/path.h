@@ -14,6 +14,7 @@ struct etm_path {
 	struct etm_frames place; // of the last fault
 	int32_t tid;
 	uint64_t time_ns;
+	uint64_t earliest_ns;  // of the last landmark, which an estimated clock may lag behind
 	uint32_t instructions; // since the last event
 	bool is_running;
 	bool is_in_gap;	    // nothing has run since the last fault

@@ -7,6 +7,7 @@
 struct etm_clock {
 	uint64_t origin_ticks, origin_ns; // no timestamp is earlier
 	uint64_t ns_per_tick;		  // with 32 bits of fraction
+	bool is_estimate;
 };
 
 static inline uint64_t etm_clock_ns(const struct etm_clock *clock, uint64_t ticks)

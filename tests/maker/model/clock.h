@@ -24,4 +24,10 @@ static inline uint64_t nanoseconds_at(uint64_t cycles)
 	return (uint64_t)((unsigned __int128)tsc_at(cycles) * 894784853 >> 31) - 229000000000000;
 }
 
+// CoreSight's own counter runs at 50 MHz, and was started long before the kernel's clock.
+static inline uint64_t foreign_ticks_at(uint64_t cycles)
+{
+	return 0x5e61c0ffee + cycles / 64;
+}
+
 #endif

@@ -16,7 +16,7 @@ enum {
 struct etm {
 	struct unit unit;
 	struct etm_writer writer;
-	unsigned cpu, exceptions;
+	unsigned cpu, exceptions, branches_since_timestamp;
 	uint32_t context_id;
 	bool synced, on, after_branch, owes_address, owes_context;
 	uint64_t last_cycle_count;
@@ -31,8 +31,14 @@ static bool is_ete(const struct etm *etm)
 
 static void put_timestamp(struct etm *etm)
 {
-	if (!etm->unit.settings->per_thread)
-		etm_put_timestamp(&etm->writer, nanoseconds_at(etm->unit.now));
+	const struct settings *settings = etm->unit.settings;
+	uint64_t now = etm->unit.now;
+	etm->branches_since_timestamp = 0;
+	if (!settings->per_thread)
+		etm_put_timestamp(&etm->writer, settings->clock == TRACE_CLOCK_ZERO ? 0
+						: settings->clock == TRACE_CLOCK_KERNEL
+							? nanoseconds_at(now)
+							: foreign_ticks_at(now));
 }
 
 static void put_context(struct etm *etm, uint64_t ip)
@@ -51,8 +57,14 @@ static void put_sync(struct etm *etm)
 static void etm_run(struct unit *unit, uint64_t ip)
 {
 	struct etm *etm = (struct etm *)unit;
-	if (!etm->synced)
+	const struct settings *settings = unit->settings;
+	// A periodic sync waits for a place that the packets before it lead to exactly. Real units
+	// follow it with Trace On, and give the target of the branch before it only after that.
+	bool sync_is_due = etm->after_branch && etm->writer.since_sync >= SYNC_PERIOD;
+	if (!etm->synced || (sync_is_due && !settings->plain_sync)) {
 		put_sync(etm);
+		etm->on = sync_is_due = false;
+	}
 	if (!etm->on) {
 		etm_put_byte(&etm->writer, ETM_TRACE_ON);
 		etm->return_depth = 0;
@@ -62,11 +74,13 @@ static void etm_run(struct unit *unit, uint64_t ip)
 		put_context(etm, ip);
 	else if (etm->owes_address)
 		etm_put_address(&etm->writer, ip);
-	// A periodic sync waits for a place that the packets before it lead to exactly.
-	if (etm->after_branch && etm->writer.since_sync >= SYNC_PERIOD) {
+	if (sync_is_due) {
 		put_sync(etm);
 		put_context(etm, ip);
 	}
+	if (settings->timestamp_period &&
+	    etm->branches_since_timestamp >= settings->timestamp_period)
+		put_timestamp(etm);
 	etm->on = true;
 	etm->after_branch = etm->owes_address = etm->owes_context = false;
 }
@@ -86,6 +100,7 @@ static void etm_branch(struct unit *unit, const struct block *block, uint64_t to
 	struct etm *etm = (struct etm *)unit;
 	etm_put_atom(&etm->writer, block->kind != INSN_COND || to != block->end);
 	etm->after_branch = true;
+	etm->branches_since_timestamp++;
 	if (unit->settings->cycle_counts &&
 	    unit->now - etm->last_cycle_count >= ETM_CYCLE_THRESHOLD) {
 		etm_put_cycle_count(&etm->writer, unit->now - etm->last_cycle_count);

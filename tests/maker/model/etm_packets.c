@@ -129,13 +129,14 @@ void etm_put_context(struct etm_writer *writer, uint64_t address, bool in_kernel
 // Only the low bits that changed are sent, seven at a time.
 void etm_put_timestamp(struct etm_writer *writer, uint64_t time)
 {
-	uint64_t changed = writer->last_timestamp ? time ^ writer->last_timestamp : UINT64_MAX;
+	uint64_t changed = writer->has_timestamp ? time ^ writer->last_timestamp : UINT64_MAX;
 	unsigned shift = 0;
 	etm_put_byte(writer, 0x02);
 	for (; shift < 56 && changed >> (shift + 7); shift += 7)
 		put(writer, time >> shift | MORE);
 	put(writer, shift == 56 ? time >> 56 : time >> shift & 0x7f);
 	writer->last_timestamp = time;
+	writer->has_timestamp = true;
 }
 
 static void put_continued(struct etm_writer *writer, uint64_t value)
@@ -173,7 +174,7 @@ void etm_put_sync(struct etm_writer *writer, bool cycle_counts)
 	if (cycle_counts)
 		put_continued(writer, ETM_CYCLE_THRESHOLD);
 	memset(writer->addresses, 0, sizeof(writer->addresses));
-	writer->last_timestamp = 0;
+	writer->has_timestamp = false;
 }
 
 void etm_put_overflow(struct etm_writer *writer)

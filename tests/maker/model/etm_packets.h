@@ -25,6 +25,7 @@ struct etm_writer {
 	uint64_t atoms; // the oldest in bit 0; 1 is taken
 	unsigned atom_count;
 	uint64_t addresses[3], last_timestamp;
+	bool has_timestamp; // since the last sync point
 };
 
 // Atoms wait until more are known; every other packet sends them first.

@@ -97,8 +97,11 @@ static void put_clocks(struct pt *pt, uint64_t now)
 	uint64_t tsc = tsc_at(now);
 	put_cyc(pt, now);
 	put_packet(pt, TSC | tsc << 8, 8);
-	put_packet(pt, TMA | (tsc / TSC_PER_CRYSTAL & 0xffff) << 16 | tsc % TSC_PER_CRYSTAL << 40,
-		   7);
+	if (!pt->unit.settings->no_mtc)
+		put_packet(pt,
+			   TMA | (tsc / TSC_PER_CRYSTAL & 0xffff) << 16 |
+				   tsc % TSC_PER_CRYSTAL << 40,
+			   7);
 	put_packet(pt, CBR | CORE_RATIO << 16, 4);
 }
 
@@ -147,7 +150,7 @@ static void pt_tick(struct unit *unit)
 static void restart(struct pt *pt)
 {
 	pt->next_mtc = (tsc_at(pt->unit.now) / MTC_PERIOD + 1) * MTC_PERIOD;
-	pt->unit.next_tick = cycles_at(pt->next_mtc);
+	pt->unit.next_tick = pt->unit.settings->no_mtc ? NEVER : cycles_at(pt->next_mtc);
 	pt->last_cyc = pt->unit.now;
 	pt->last_ip = pt->return_depth = 0;
 }

@@ -18,12 +18,17 @@ static void read_setting(struct settings *settings, const char *word)
 		const char *prefix;
 		size_t offset;
 	} known[] = {
-		SETTING(unit),	    SETTING(cpus),	   SETTING(per_thread),
-		SETTING(kernel),    SETTING(cycle_counts), SETTING(return_stack),
-		SETTING(tight),	    SETTING(psb_period),   SETTING(watermark),
-		SETTING(interrupt), SETTING(quantum),	   SETTING(period),
-		SETTING(overflow),  SETTING(lose),	   SETTING(branches),
-		SETTING(no_folded), SETTING(seed),
+		SETTING(unit),	       SETTING(cpus),
+		SETTING(per_thread),   SETTING(kernel),
+		SETTING(cycle_counts), SETTING(return_stack),
+		SETTING(tight),	       SETTING(psb_period),
+		SETTING(watermark),    SETTING(interrupt),
+		SETTING(quantum),      SETTING(period),
+		SETTING(overflow),     SETTING(lose),
+		SETTING(branches),     SETTING(no_folded),
+		SETTING(seed),	       SETTING(no_mtc),
+		SETTING(clock),	       SETTING(timestamp_period),
+		SETTING(plain_sync),
 	};
 	for (size_t i = 0; i < sizeof(known) / sizeof(*known); i++) {
 		size_t length = strlen(known[i].prefix);

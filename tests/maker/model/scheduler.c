@@ -7,36 +7,50 @@
 
 #define SLICE 2000 // cycles that a CPU may run ahead of the others
 
-static void switch_to(struct cpu *cpu, struct thread *next, enum thread_state old_state)
+// Linux writes the switch out before it stops the trace. A thread that exits loses its events
+// first, so only a CPU's own event records its last switch.
+static void switch_out(struct cpu *cpu, const struct thread *next, enum thread_state old_state)
 {
 	struct thread *old = cpu->thread;
 	uint64_t *now = &cpu->unit->now;
-	if (old) {
+	bool exits = old && old_state == DEAD;
+	if (exits) {
+		tracing_event(cpu, old, "exit\t%d\t%d", old->parent_pid, old->parent_tid);
+		*now += 400;
 		tracing_stop(cpu);
-		if (old_state == DEAD) {
-			*now += 400;
-			tracing_event(cpu, old, "exit\t%d\t%d", old->parent_pid, old->parent_tid);
-			cpu->machine->threads_alive--;
-		}
+		cpu->machine->threads_alive--;
+	}
+	*now += 300;
+	tracing_event(cpu, old, "%s\t%d\t%d\t%d", exits ? "last_out" : "out", next ? next->pid : 0,
+		      next ? next->tid : 0, old && old_state == READY);
+	*now += 300;
+	if (old && !exits)
+		tracing_stop(cpu);
+	if (old) {
 		old->state = old_state;
 		old->ready_at = *now + 4000;
 	}
-	*now += 600;
-	tracing_event(cpu, old, "out\t%d\t%d\t%d", next ? next->pid : 0, next ? next->tid : 0,
-		      old && old_state == READY);
-	*now += 1200;
-	tracing_event(cpu, next, "in\t%d\t%d", old ? old->pid : 0, old ? old->tid : 0);
+}
+
+// Linux starts the trace before it writes the switch in.
+static void switch_to(struct cpu *cpu, struct thread *next, enum thread_state old_state)
+{
+	struct thread *old = cpu->thread;
+	switch_out(cpu, next, old_state);
+	cpu->unit->now += 1200;
 	cpu->thread = next;
-	if (!next)
-		return;
-	next->state = RUNNING;
-	cpu->running_since = *now += 600;
-	if (!(next->cpus_seen >> cpu->number & 1))
-		tracing_event(cpu, next, "itrace_start");
-	next->cpus_seen |= 1ULL << cpu->number;
-	*now += 200;
-	tracing_start(cpu);
-	spend(cpu, 2500);
+	if (next) {
+		next->state = RUNNING;
+		if (!(next->cpus_seen >> cpu->number & 1))
+			tracing_event(cpu, next, "itrace_start");
+		next->cpus_seen |= 1ULL << cpu->number;
+		cpu->running_since = cpu->unit->now += 200;
+		tracing_start(cpu);
+		spend(cpu, 600);
+	}
+	tracing_event(cpu, next, "in\t%d\t%d", old ? old->pid : 0, old ? old->tid : 0);
+	if (next)
+		spend(cpu, 2500);
 }
 
 static struct thread *longest_ready(const struct cpu *cpu)

@@ -12,9 +12,17 @@ enum unit_kind {
 	UNIT_ETE
 };
 
+// What a CoreSight unit's timestamps count.
+enum trace_clock {
+	TRACE_CLOCK_FOREIGN, // a counter of its own, as on any CPU without FEAT_TRF
+	TRACE_CLOCK_KERNEL,
+	TRACE_CLOCK_ZERO // the firmware has not started the counter
+};
+
 struct settings {
 	uint64_t unit, cpus, per_thread, kernel;
 	uint64_t cycle_counts, return_stack, tight, psb_period, watermark;
+	uint64_t no_mtc, clock, timestamp_period, plain_sync;
 	uint64_t interrupt, quantum, period, overflow, lose, branches, no_folded, seed;
 };
 
