@@ -54,20 +54,22 @@ static const struct {
 	int numbers, texts;
 	int nullable; // a bit for each column in which `unknown` stands for NULL
 	int unknown;
+	bool has_batched_ids; // in its first column
 } tables[ROW_KINDS] = {
 	[ROW_INFO] = { "info", 0, 2 },
 	[ROW_TRACK] = { "tracks", 3, 2, 1 << 1 | 1 << 2, -1 },
 	[ROW_FUNCTION] = { "functions", 1, 3 },
-	[ROW_STACK] = { "stacks", 7, 0, 1 << 1, 0 },
+	[ROW_STACK] = { "stacks", 7, 0, 1 << 0 | 1 << 1, 0, true },
 	[ROW_TOTAL] = { "totals", 3 },
 	[ROW_SAMPLE] = { "samples", 6, 0, 1 << 3, -1 },
-	[ROW_CALL] = { "calls", 9, 0, 1 << 1, 0 },
+	[ROW_CALL] = { "calls", 9, 0, 1 << 0 | 1 << 1, 0, true },
 	[ROW_GAP] = { "gaps", 2 },
 };
 
 enum {
 	BATCH_ROWS = 64, // to a statement, which costs more to start than a row does to insert
 	MOST_NUMBERS = 9,
+	CALL_WINDOW = 4096,
 };
 
 /** Rows without texts wait here until they fill a statement. */
@@ -75,6 +77,7 @@ struct inserter {
 	sqlite3_stmt *one_row, *whole_batch;
 	int64_t rows[BATCH_ROWS][MOST_NUMBERS];
 	int row_count;
+	int64_t highest_id;
 };
 
 struct database {
@@ -83,6 +86,11 @@ struct database {
 	sqlite3 *handle;
 	struct inserter inserters[ROW_KINDS];
 	struct buffer text;
+
+	// Calls end in another order than they begin, and SQLite is much faster when each ID is the
+	// highest yet. So the latest calls wait here, by ID. A free row has an ID of 0.
+	int64_t (*waiting_calls)[MOST_NUMBERS];
+	uint64_t first_waiting; // the lowest ID that may wait
 };
 
 /** Notes a failure of SQLite's as the timeline's error. */
@@ -163,7 +171,12 @@ static void insert(struct database *self, enum row_kind kind,
 		   const int64_t numbers[static MOST_NUMBERS])
 {
 	struct inserter *inserter = &self->inserters[kind];
-	memcpy(inserter->rows[inserter->row_count++], numbers, sizeof(*inserter->rows));
+	int64_t *row =
+		memcpy(inserter->rows[inserter->row_count++], numbers, sizeof(*inserter->rows));
+	// Given NULL, SQLite takes the ID after the highest and appends without a search.
+	if (tables[kind].has_batched_ids && numbers[0] == inserter->highest_id + 1)
+		row[0] = 0;
+	inserter->highest_id = MAX(inserter->highest_id, numbers[0]);
 	if (inserter->row_count == BATCH_ROWS)
 		flush(self, kind);
 }
@@ -178,6 +191,16 @@ static void insert_sample(struct timeline *timeline, const struct timeline_lane 
 	insert(container_of(timeline, struct database, timeline), ROW_SAMPLE, row);
 }
 
+static void insert_calls_before(struct database *self, uint64_t id)
+{
+	for (; self->first_waiting < id; self->first_waiting++) {
+		int64_t *row = self->waiting_calls[self->first_waiting % CALL_WINDOW];
+		if (row[0])
+			insert(self, ROW_CALL, row);
+		row[0] = 0;
+	}
+}
+
 static void insert_call(struct timeline *timeline, const struct timeline_lane *lane)
 {
 	const struct timeline_call *call = vec_last(&lane->open);
@@ -190,7 +213,13 @@ static void insert_call(struct timeline *timeline, const struct timeline_lane *l
 				      lane->weight - call->start_weight,
 				      call->self_weight,
 				      call->observed };
-	insert(container_of(timeline, struct database, timeline), ROW_CALL, row);
+	struct database *self = container_of(timeline, struct database, timeline);
+	if (call->number >= CALL_WINDOW)
+		insert_calls_before(self, call->number - CALL_WINDOW + 1);
+	if (call->number < self->first_waiting)
+		insert(self, ROW_CALL, row);
+	else
+		memcpy(self->waiting_calls[call->number % CALL_WINDOW], row, sizeof(row));
 }
 
 static void insert_gap(struct timeline *timeline, const struct timeline_lane *lane)
@@ -288,7 +317,8 @@ static struct unspool_error *create(struct database *self, const char *path)
 {
 	// Debian's SQLite takes a path that starts with "file:" for a URI.
 	buffer_printf(&self->text, "%s%s", path[0] == '/' ? "" : "./", path);
-	if (self->text.failed)
+	self->waiting_calls = calloc(CALL_WINDOW, sizeof(*self->waiting_calls));
+	if (self->text.failed || !self->waiting_calls)
 		return error_no_memory();
 	bool good = succeeded(self,
 			      sqlite3_open_v2(buffer_string(&self->text), &self->handle,
@@ -303,6 +333,7 @@ static struct unspool_error *create(struct database *self, const char *path)
 
 static struct unspool_error *finish(struct database *self, const struct recording *recording)
 {
+	insert_calls_before(self, self->timeline.call_count + 1);
 	for (enum row_kind kind = 0; kind < ROW_KINDS; kind++)
 		flush(self, kind);
 	insert_names(self);
@@ -339,5 +370,6 @@ struct unspool_error *sqlite_write(struct session *session, uint64_t min_duratio
 	sqlite3_close(self.handle);
 	timeline_free(&self.timeline);
 	buffer_free(&self.text);
+	free(self.waiting_calls);
 	return err;
 }
