@@ -10,3 +10,6 @@ target_link_libraries(fold PRIVATE unspool::shared)
 
 add_executable(calls calls.c)
 target_link_libraries(calls PRIVATE unspool::static)
+
+add_executable(tree tree.c)
+target_link_libraries(tree PRIVATE unspool::shared)

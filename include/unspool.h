@@ -33,12 +33,32 @@ struct unspool_error;
 /** What failed, where and why. It lasts as long as the error. */
 const char *unspool_error_message(const struct unspool_error *error);
 
+enum unspool_error_kind {
+	UNSPOOL_ERROR_DATA,  /* the input is not what it should be */
+	UNSPOOL_ERROR_IO,    /* the system refused to open or read something */
+	UNSPOOL_ERROR_USAGE, /* the options or the order of calls are at fault */
+	UNSPOOL_ERROR_NO_MEMORY,
+};
+
+/** An enum unspool_error_kind. */
+uint32_t unspool_error_get_kind(const struct unspool_error *error);
+
 /** Accepts NULL. */
 void unspool_error_free(struct unspool_error *error);
 
 enum unspool_option_flag {
 	UNSPOOL_NO_DEMANGLE = 1 << 0,
 	UNSPOOL_NO_INLINE = 1 << 1, /* read no debug information: no inlined frames, no lines */
+	UNSPOOL_INLINE = 1 << 2, /* inlined frames in the profile of a trace too, which is slower */
+	UNSPOOL_STITCH_LBR = 1 << 3,   /* infer LBR call stacks deeper than the ring */
+	UNSPOOL_MARK_CHANGES = 1 << 4, /* among the calls, give UNSPOOL_CALL_MARK_CHANGE */
+};
+
+/** What the profile of a trace weighs. Samples weigh their periods. */
+enum unspool_weight {
+	UNSPOOL_WEIGHT_INSTRUCTIONS,
+	UNSPOOL_WEIGHT_TIME,
+	UNSPOOL_WEIGHT_CYCLES,
 };
 
 /** Zero is the default for every member but `size`. The reader copies the strings. */
@@ -51,6 +71,11 @@ struct unspool_options {
 	const char *itrace; /* how to sample a trace, as perf's --itrace; default: "i10000ig" */
 	uint32_t jobs;	    /* threads to work on; default: one for each core */
 	uint32_t flags;	    /* enum unspool_option_flag; unknown ones are refused */
+
+	uint32_t weight;    /* enum unspool_weight */
+	uint32_t max_stack; /* keep so many innermost frames; not for calls */
+	/* What to keep, each written as for the command's option of the same name. */
+	const char *event, *time, *pid, *tid, *cpu, *comms;
 };
 
 struct unspool_reader;
@@ -100,6 +125,7 @@ enum unspool_call_kind {
 	UNSPOOL_CALL_ENTER,
 	UNSPOOL_CALL_LEAVE,
 	UNSPOOL_CALL_GAP, /* trace is missing here; the thread's open calls have all been left */
+	UNSPOOL_CALL_MARK_CHANGE, /* the open call at `depth` becomes inferred, or stops being so */
 };
 
 /** Within a thread, every entry has its leaving and they nest. The idle task nests by CPU. */
@@ -114,15 +140,49 @@ struct unspool_call {
 	uint32_t observed; /* 0 where the trace begins or ends inside the call */
 };
 
+/** A stack, and through its children all that it called. */
+struct unspool_node {
+	const struct unspool_frame *frame; /* without address or source; NULL for a root */
+	const char *command;
+	const struct unspool_node *parent, *first_child, *next_sibling; /* or NULL; in name order */
+	uint64_t self, total; /* the weight of this very stack, and with that of its children */
+	uint64_t count;	      /* of calls to here in a whole trace; else of samples that end here */
+};
+
+/** The inferred stacks whose innermost inferred frame is of one function, for one cause. */
+struct unspool_doubt {
+	const char *function;
+	const char *binary; /* or NULL */
+	const char *cause, *remedy;
+	uint64_t weight;
+};
+
+/** All stacks of one event, added up. */
+struct unspool_profile {
+	const char *event;
+	const char *unit;		       /* of all weights: "count" or "nanoseconds" */
+	const struct unspool_node *first_root; /* one for each command */
+	uint64_t total;
+	uint64_t exact, inferred, truncated, lost; /* parts of it, by each stack's worst mark */
+	const struct unspool_doubt *const *doubts; /* parts of `inferred`, the heaviest first */
+	size_t doubt_count;
+	uint64_t gaps; /* places in the recording where trace is missing */
+};
+
 /*
- * A reader makes one pass, in the order of time, over either samples or calls. Each function sets
- * its result, to NULL at the end and if it fails. The result is valid until the next of these
- * calls; the strings that it points to last until the reader is closed.
+ * A reader makes one pass: over samples or calls in the order of time, or over the profiles of its
+ * events. Each function sets its result, to NULL at the end and if it fails. The result is valid
+ * until the next of these calls; the strings that it points to last until the reader is closed.
+ *
+ * A trace's profile counts every instruction and call, unless options.itrace or options.event is
+ * set.
  */
 struct unspool_error *unspool_reader_next_sample(struct unspool_reader *reader,
 						 const struct unspool_sample **sample);
 struct unspool_error *unspool_reader_next_call(struct unspool_reader *reader,
 					       const struct unspool_call **call);
+struct unspool_error *unspool_reader_next_profile(struct unspool_reader *reader,
+						  const struct unspool_profile **profile);
 
 /**
  * The warning of this index, or NULL past the last: missing binaries, lost trace and the like, each

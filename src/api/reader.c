@@ -1,19 +1,18 @@
-#include <inttypes.h>
-
+#include "api/options.h"
 #include "api/pass.h"
-#include "unspool.h"
-
-#define KNOWN_FLAGS (UNSPOOL_NO_DEMANGLE | UNSPOOL_NO_INLINE)
-#define FIRST_OPTIONS_SIZE (offsetof(struct unspool_options, flags) + sizeof(uint32_t))
-#define DEFAULT_ITRACE "i10000ig"
+#include "api/public_frame.h"
+#include "api/public_profile.h"
+#include "pipeline/pipeline.h"
 
 struct unspool_reader {
-	struct arena strings; // of the options
+	struct reader_options options;
 	struct session *session;
-	struct itrace itrace; // for a pass over samples
-	pass_source *source;  // of the pass, once it has started
-	struct pass *pass;
+	enum pass_kind kind; // once the pass has started
+
+	struct pass *pass; // over samples or calls
 	struct batch unread;
+	struct profile profile;
+	uint32_t event; // whose profile comes next
 
 	// What was last given out.
 	struct unspool_sample sample;
@@ -21,6 +20,7 @@ struct unspool_reader {
 	struct unspool_frame call_frame;
 	VEC(struct unspool_frame) frames;
 	VEC(const struct unspool_frame *) frame_pointers;
+	struct public_profile public_profile;
 };
 
 const char *unspool_version(void)
@@ -33,76 +33,52 @@ const char *unspool_error_message(const struct unspool_error *error)
 	return error->message;
 }
 
+uint32_t unspool_error_get_kind(const struct unspool_error *error)
+{
+	// Only closing a reader cancels its run, so no caller sees ERROR_CANCELLED.
+	switch (error->kind) {
+	case ERROR_IO:
+		return UNSPOOL_ERROR_IO;
+	case ERROR_USAGE:
+		return UNSPOOL_ERROR_USAGE;
+	case ERROR_NO_MEMORY:
+		return UNSPOOL_ERROR_NO_MEMORY;
+	default:
+		return UNSPOOL_ERROR_DATA;
+	}
+}
+
 void unspool_error_free(struct unspool_error *error)
 {
 	error_free(error);
 }
 
-/** A caller that was built with a later header is fine, while it leaves the new options alone. */
-static struct unspool_error *read_options(const struct unspool_options *given,
-					  struct unspool_options *options)
-{
-	if (given->size < FIRST_OPTIONS_SIZE)
-		return error_usage("options.size is %zu: set it to sizeof(struct unspool_options)",
-				   given->size);
-	for (size_t i = sizeof(*options); i < given->size; i++)
-		if (((const char *)given)[i])
-			return error_usage("an option is set that libunspool " UNSPOOL_VERSION
-					   " does not have");
-	memcpy(options, given, MIN(given->size, sizeof(*options)));
-	if (options->flags & ~KNOWN_FLAGS)
-		return error_usage("options.flags has bits that libunspool " UNSPOOL_VERSION
-				   " does not know: %#x",
-				   options->flags & ~KNOWN_FLAGS);
-	if (options->jobs > JOBS_LIMIT)
-		return error_usage("options.jobs is %" PRIu32 ", and the limit is %d",
-				   options->jobs, JOBS_LIMIT);
-	return NULL;
-}
-
-static bool keep_string(struct unspool_reader *reader, const char *text, const char **copy)
-{
-	*copy = text ? arena_string(&reader->strings, text, strlen(text)) : NULL;
-	return *copy || !text;
-}
-
 static struct unspool_error *open_session(struct unspool_reader *reader, const char *path,
 					  const struct unspool_options *given)
 {
-	struct session_options options = {
-		.inlining = given->flags & UNSPOOL_NO_INLINE ? INLINE_OFF : INLINE_ON,
-		.no_demangle = given->flags & UNSPOOL_NO_DEMANGLE,
-		.jobs = given->jobs,
-	};
-	if (!keep_string(reader, path, &path) ||
-	    !keep_string(reader, given->symfs, &options.search.symfs) ||
-	    !keep_string(reader, given->kallsyms, &options.search.kallsyms) ||
-	    !keep_string(reader, given->vmlinux, &options.search.vmlinux) ||
-	    !keep_string(reader, given->buildid_dir, &options.search.buildid_dir))
-		return error_no_memory();
-	struct itrace itrace = { 0 };
-	struct unspool_error *err = itrace_parse(given->itrace ?: DEFAULT_ITRACE, &itrace);
+	struct reader_options *options = &reader->options;
+	struct unspool_error *err = reader_options_read(options, path, given);
+	if (!err)
+		err = session_open(options->path, &options->session, &reader->session);
 	if (err)
-		return error_wrap(err, "options.itrace");
-	if (!itrace.instructions && !itrace.branches && !itrace.transactions && !itrace.late_stacks)
-		return error_usage(
-			"options.itrace asks for no samples: it needs i, b, c, r, x or G");
-	reader->itrace = itrace;
-	return session_open(path, &options, &reader->session);
+		return err;
+	struct filter *filter = &reader->session->options.filter;
+	if (!filter->time_shares.count)
+		return NULL;
+	struct range *times = arena_array(&options->arena, struct range, filter->time_shares.count);
+	if (!times)
+		return error_no_memory();
+	filter_resolve_shares(filter, reader->session->recording, times);
+	return NULL;
 }
 
 struct unspool_error *unspool_reader_open(const char *path, const struct unspool_options *options,
 					  struct unspool_reader **reader)
 {
-	*reader = NULL;
-	struct unspool_options known = { 0 };
-	struct unspool_error *err = options ? read_options(options, &known) : NULL;
-	if (err)
-		return err;
 	*reader = calloc(1, sizeof(**reader));
 	if (!*reader)
 		return error_no_memory();
-	err = open_session(*reader, path, &known);
+	struct unspool_error *err = open_session(*reader, path, options);
 	if (err)
 		unspool_reader_close(take(*reader));
 	return err;
@@ -114,7 +90,9 @@ void unspool_reader_close(struct unspool_reader *reader)
 		return;
 	pass_destroy(reader->pass);
 	session_close(reader->session);
-	arena_free(&reader->strings);
+	reader_options_free(&reader->options);
+	public_profile_free(&reader->public_profile);
+	profile_free(&reader->profile);
 	vec_free(&reader->frames);
 	vec_free(&reader->frame_pointers);
 	free(reader);
@@ -125,19 +103,14 @@ int unspool_reader_has_trace(const struct unspool_reader *reader)
 	return session_has_trace(reader->session);
 }
 
-static struct unspool_frame public_frame(struct named_frame frame, uint64_t address)
+static struct unspool_frame public_frame_at(struct named_frame frame, uint64_t address)
 {
-	uint32_t flags = (frame.flags & FRAME_KERNEL ? UNSPOOL_FRAME_KERNEL : 0) |
-			 (frame.flags & FRAME_INLINED ? UNSPOOL_FRAME_INLINED : 0) |
-			 (frame.flags & FRAME_INFERRED ? UNSPOOL_FRAME_INFERRED : 0) |
-			 (frame.flags & FRAME_TRUNCATED ? UNSPOOL_FRAME_TRUNCATED : 0) |
-			 (frame.flags & FRAME_LOST ? UNSPOOL_FRAME_LOST : 0);
 	return (struct unspool_frame){ .function = frame.function,
 				       .binary = frame.image ? image_path(frame.image) : NULL,
 				       .file = frame.file,
 				       .address = address,
 				       .line = frame.line,
-				       .flags = flags };
+				       .flags = public_frame_flags(frame.flags) };
 }
 
 static bool publish_frames(struct unspool_reader *reader, const struct named_sample *sample)
@@ -147,8 +120,9 @@ static bool publish_frames(struct unspool_reader *reader, const struct named_sam
 		const struct named_address *address = &sample->addresses[i];
 		for (uint32_t depth = address->site->frame_count; depth--;)
 			if (!vec_push(&reader->frames,
-				      public_frame(site_frame(address->site, depth, address->flags),
-						   address->vaddr)))
+				      public_frame_at(
+					      site_frame(address->site, depth, address->flags),
+					      address->vaddr)))
 				return false;
 	}
 	vec_for_each(frame, &reader->frames)
@@ -165,27 +139,41 @@ static struct unspool_error *read_samples(struct session *session, named_consume
 			     arg);
 }
 
-static struct unspool_error *start_pass(struct unspool_reader *reader, pass_source *source)
+static struct unspool_error *read_profiles(struct unspool_reader *reader)
 {
 	struct session *session = reader->session;
-	if (source == named_calls && !session_has_trace(session))
-		return error_usage("%s has no calls: it holds samples, not a trace",
-				   session->recording->path);
-	session->options.has_itrace = source == read_samples && session_has_trace(session);
-	session->options.itrace =
-		session->options.has_itrace ? reader->itrace : (struct itrace){ 0 };
-	reader->source = source;
-	return pass_start(session, source, &reader->pass);
+	struct unspool_error *err =
+		session_check(session, pipeline_profile(session, &reader->profile));
+	reader->profile.summary = session->summary;
+	reader->event = err ? 0 : profile_next_event(&reader->profile, 0);
+	return err;
+}
+
+/** Starts the reader's one pass, or checks that it is of this kind. */
+static struct unspool_error *enter_pass(struct unspool_reader *reader, enum pass_kind kind)
+{
+	if (reader->kind == kind)
+		return NULL;
+	if (reader->kind != PASS_NONE)
+		return error_usage("a reader gives %s or %s, not both: open another",
+				   pass_kind_name(MIN(kind, reader->kind)),
+				   pass_kind_name(MAX(kind, reader->kind)));
+	struct unspool_error *err = reader_options_apply(&reader->options, kind, reader->session);
+	if (!err && kind != PASS_PROFILES)
+		err = pass_start(reader->session, kind == PASS_CALLS ? named_calls : read_samples,
+				 &reader->pass);
+	if (err)
+		return err;
+	reader->kind = kind;
+	return kind == PASS_PROFILES ? read_profiles(reader) : NULL;
 }
 
 /** Afterwards reader->unread starts with the next sample or call, or with NULL if there is none. */
-static struct unspool_error *read_on(struct unspool_reader *reader, pass_source *source)
+static struct unspool_error *read_on(struct unspool_reader *reader, enum pass_kind kind)
 {
-	struct unspool_error *err = reader->pass ? NULL : start_pass(reader, source);
+	struct unspool_error *err = enter_pass(reader, kind);
 	if (err)
 		return err;
-	if (reader->source != source)
-		return error_usage("a reader gives samples or calls, not both: open another");
 	return reader->unread.first == reader->unread.end ? pass_next(reader->pass, &reader->unread)
 							  : NULL;
 }
@@ -194,7 +182,7 @@ struct unspool_error *unspool_reader_next_sample(struct unspool_reader *reader,
 						 const struct unspool_sample **sample)
 {
 	*sample = NULL;
-	struct unspool_error *err = read_on(reader, read_samples);
+	struct unspool_error *err = read_on(reader, PASS_SAMPLES);
 	const struct named_sample *next = reader->unread.first;
 	if (err || !next)
 		return err;
@@ -219,18 +207,19 @@ struct unspool_error *unspool_reader_next_call(struct unspool_reader *reader,
 {
 	static const uint32_t kinds[] = { [CALL_ENTER] = UNSPOOL_CALL_ENTER,
 					  [CALL_LEAVE] = UNSPOOL_CALL_LEAVE,
-					  [CALL_GAP] = UNSPOOL_CALL_GAP };
+					  [CALL_GAP] = UNSPOOL_CALL_GAP,
+					  [CALL_REMARK] = UNSPOOL_CALL_MARK_CHANGE };
 	*call = NULL;
 	const struct named_call *next;
 	do {
-		struct unspool_error *err = read_on(reader, named_calls);
+		struct unspool_error *err = read_on(reader, PASS_CALLS);
 		next = reader->unread.first;
 		if (err || !next)
 			return err;
 		reader->unread.first = next + 1;
-	} while (next->kind == CALL_REMARK);
+	} while (next->kind == CALL_REMARK && !(reader->options.flags & UNSPOOL_MARK_CHANGES));
 	struct site site = site_of_function(next->function, session_naming(reader->session));
-	reader->call_frame = public_frame(site_frame(&site, 0, next->flags), 0);
+	reader->call_frame = public_frame_at(site_frame(&site, 0, next->flags), 0);
 	reader->call = (struct unspool_call){
 		.frame = next->kind == CALL_GAP ? NULL : &reader->call_frame,
 		.command = next->origin.comm,
@@ -244,6 +233,21 @@ struct unspool_error *unspool_reader_next_call(struct unspool_reader *reader,
 		.observed = next->observed,
 	};
 	*call = &reader->call;
+	return NULL;
+}
+
+struct unspool_error *unspool_reader_next_profile(struct unspool_reader *reader,
+						  const struct unspool_profile **profile)
+{
+	*profile = NULL;
+	public_profile_free(&reader->public_profile);
+	struct unspool_error *err = enter_pass(reader, PASS_PROFILES);
+	if (err || !reader->event)
+		return err;
+	if (!public_profile_make(&reader->public_profile, &reader->profile, reader->event))
+		return error_no_memory();
+	reader->event = profile_next_event(&reader->profile, reader->event);
+	*profile = &reader->public_profile.profile;
 	return NULL;
 }
 
