@@ -50,8 +50,7 @@ enum unspool_option_flag {
 	UNSPOOL_NO_DEMANGLE = 1 << 0,
 	UNSPOOL_NO_INLINE = 1 << 1, /* read no debug information: no inlined frames, no lines */
 	UNSPOOL_INLINE = 1 << 2, /* inlined frames in the profile of a trace too, which is slower */
-	UNSPOOL_STITCH_LBR = 1 << 3,   /* infer LBR call stacks deeper than the ring */
-	UNSPOOL_MARK_CHANGES = 1 << 4, /* among the calls, give UNSPOOL_CALL_MARK_CHANGE */
+	UNSPOOL_STITCH_LBR = 1 << 3, /* infer LBR call stacks deeper than the ring */
 };
 
 /** What the profile of a trace weighs. Samples weigh their periods. */
@@ -125,7 +124,6 @@ enum unspool_call_kind {
 	UNSPOOL_CALL_ENTER,
 	UNSPOOL_CALL_LEAVE,
 	UNSPOOL_CALL_GAP, /* trace is missing here; the thread's open calls have all been left */
-	UNSPOOL_CALL_MARK_CHANGE, /* the open call at `depth` becomes inferred, or stops being so */
 };
 
 /** Within a thread, every entry has its leaving and they nest. The idle task nests by CPU. */

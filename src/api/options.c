@@ -2,9 +2,7 @@
 
 #include <inttypes.h>
 
-#define KNOWN_FLAGS                                                                                \
-	(UNSPOOL_NO_DEMANGLE | UNSPOOL_NO_INLINE | UNSPOOL_INLINE | UNSPOOL_STITCH_LBR |           \
-	 UNSPOOL_MARK_CHANGES)
+#define KNOWN_FLAGS (UNSPOOL_NO_DEMANGLE | UNSPOOL_NO_INLINE | UNSPOOL_INLINE | UNSPOOL_STITCH_LBR)
 #define FIRST_OPTIONS_SIZE (offsetof(struct unspool_options, flags) + sizeof(uint32_t))
 #define DEFAULT_ITRACE "i10000ig"
 
@@ -75,7 +73,11 @@ static struct unspool_error *read_filter(struct filter *filter, const struct uns
 		err = error_wrap(filter_add_times(filter, given->time), "options.time");
 	if (!err && given->comms)
 		err = error_wrap(filter_add_comms(filter, given->comms), "options.comms");
-	return err ?: read_ids(&filter->pids, given->pid, "pid") ?: read_ids(&filter->tids, given->tid, "tid") ?: read_ids(&filter->cpus, given->cpu, "cpu");
+	if (!err)
+		err = read_ids(&filter->pids, given->pid, "pid");
+	if (!err)
+		err = read_ids(&filter->tids, given->tid, "tid");
+	return err ?: read_ids(&filter->cpus, given->cpu, "cpu");
 }
 
 static bool keep_string(struct reader_options *options, const char *text, const char **copy)

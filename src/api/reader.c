@@ -207,8 +207,7 @@ struct unspool_error *unspool_reader_next_call(struct unspool_reader *reader,
 {
 	static const uint32_t kinds[] = { [CALL_ENTER] = UNSPOOL_CALL_ENTER,
 					  [CALL_LEAVE] = UNSPOOL_CALL_LEAVE,
-					  [CALL_GAP] = UNSPOOL_CALL_GAP,
-					  [CALL_REMARK] = UNSPOOL_CALL_MARK_CHANGE };
+					  [CALL_GAP] = UNSPOOL_CALL_GAP };
 	*call = NULL;
 	const struct named_call *next;
 	do {
@@ -217,7 +216,7 @@ struct unspool_error *unspool_reader_next_call(struct unspool_reader *reader,
 		if (err || !next)
 			return err;
 		reader->unread.first = next + 1;
-	} while (next->kind == CALL_REMARK && !(reader->options.flags & UNSPOOL_MARK_CHANGES));
+	} while (next->kind == CALL_REMARK);
 	struct site site = site_of_function(next->function, session_naming(reader->session));
 	reader->call_frame = public_frame_at(site_frame(&site, 0, next->flags), 0);
 	reader->call = (struct unspool_call){

@@ -1,8 +1,9 @@
 """The programs in examples/, and what the two libraries show to a program."""
 import re
 import subprocess
+from collections import Counter
 
-from support import BUILD, FIXTURES, ROOT, ScratchTest, parse_folded, reading, unspool
+from support import BUILD, FIXTURES, ROOT, ScratchTest, parse_folded, perf, reading, unspool
 
 
 def example(name, case, data=None):
@@ -28,6 +29,21 @@ class Examples(ScratchTest):
             seen.add(tuple(stack))
         truth = parse_folded((case / "truth" / "folded.txt").read_text())
         self.assertEqual(seen, set(truth))
+
+    def test_tree_has_the_true_weights_and_counts_every_call(self):
+        case = FIXTURES / "pt-demo"
+        weights, counts, stack = Counter(), Counter(), []
+        for own, count, indent, name in re.findall(r"^ *\d+ +(\d+) +(\d+) ( *)(.*)$",
+                                                   example("tree", case).stdout, re.M):
+            stack[len(indent) // 2:] = [name]
+            weights[*stack[1:]] += int(own)
+            counts[name] += int(count)
+        self.assertEqual(+weights, parse_folded((case / "truth" / "folded.txt").read_text()))
+        calls = perf("script", "-f", *reading(case), "--itrace=c", "-F", "flags,addr,sym")
+        by_perf = Counter(line.split()[-1] for line in calls.splitlines() if "call " in line)
+        for name in "merge_sort", "hash_word", "longest_match":
+            self.assertEqual(counts[name], by_perf[name])
+            self.assertGreater(counts[name], 100)
 
     def test_a_damaged_file_gives_what_is_whole_and_says_so(self):
         case = FIXTURES / "lbr"

@@ -10,7 +10,15 @@
 #define FIXTURE(name) TESTS_DIR "/fixtures/" name
 
 // The ABI baseline cannot see these, since the structs hold them as plain integers.
-_Static_assert(UNSPOOL_NO_DEMANGLE == 1 && UNSPOOL_NO_INLINE == 2, "part of the ABI");
+_Static_assert(UNSPOOL_NO_DEMANGLE == 1 && UNSPOOL_NO_INLINE == 2 && UNSPOOL_INLINE == 4 &&
+		       UNSPOOL_STITCH_LBR == 8,
+	       "part of the ABI");
+_Static_assert(UNSPOOL_WEIGHT_INSTRUCTIONS == 0 && UNSPOOL_WEIGHT_TIME == 1 &&
+		       UNSPOOL_WEIGHT_CYCLES == 2,
+	       "part of the ABI");
+_Static_assert(UNSPOOL_ERROR_DATA == 0 && UNSPOOL_ERROR_IO == 1 && UNSPOOL_ERROR_USAGE == 2 &&
+		       UNSPOOL_ERROR_NO_MEMORY == 3,
+	       "part of the ABI");
 _Static_assert(UNSPOOL_FRAME_KERNEL == 1 && UNSPOOL_FRAME_INLINED == 2 &&
 		       UNSPOOL_FRAME_INFERRED == 4 && UNSPOOL_FRAME_TRUNCATED == 8 &&
 		       UNSPOOL_FRAME_LOST == 16,
@@ -18,18 +26,23 @@ _Static_assert(UNSPOOL_FRAME_KERNEL == 1 && UNSPOOL_FRAME_INLINED == 2 &&
 _Static_assert(UNSPOOL_CALL_ENTER == 0 && UNSPOOL_CALL_LEAVE == 1 && UNSPOOL_CALL_GAP == 2,
 	       "part of the ABI");
 
-static struct unspool_reader *open_fixture(const char *folder, const char *itrace, uint32_t jobs)
+static struct unspool_reader *open_with(const char *folder, struct unspool_options options)
 {
-	char path[4096], symfs[4096], spec[32];
+	char path[4096], symfs[4096];
 	snprintf(path, sizeof(path), "%s/perf.data", folder);
 	snprintf(symfs, sizeof(symfs), "%s/symfs", folder);
-	snprintf(spec, sizeof(spec), "%s", itrace);
-	struct unspool_options options = {
-		.size = sizeof(options), .symfs = symfs, .itrace = spec, .jobs = jobs
-	};
+	options.size = sizeof(options);
+	options.symfs = symfs;
 	struct unspool_reader *reader;
 	assert_ok(unspool_reader_open(path, &options, &reader));
 	return reader;
+}
+
+static struct unspool_reader *open_fixture(const char *folder, const char *itrace, uint32_t jobs)
+{
+	char spec[32]; // gone before the pass starts, so the reader must have copied it
+	snprintf(spec, sizeof(spec), "%s", itrace);
+	return open_with(folder, (struct unspool_options){ .itrace = spec, .jobs = jobs });
 }
 
 /** A pass over samples, as a hash of all that it gave. */
@@ -178,10 +191,176 @@ static void a_missing_binary_is_a_warning(UNUSED void **state)
 	unspool_reader_close(digest.reader);
 }
 
+/** The weight of a whole pass, and that of its stacks with an inferred frame and no marker. */
+struct sums {
+	uint64_t total, inferred;
+};
+
+static void add_stack(struct sums *sums, uint32_t all_flags, uint64_t weight)
+{
+	uint32_t marks = UNSPOOL_FRAME_INFERRED | UNSPOOL_FRAME_TRUNCATED | UNSPOOL_FRAME_LOST;
+	sums->total += weight;
+	sums->inferred += (all_flags & marks) == UNSPOOL_FRAME_INFERRED ? weight : 0;
+}
+
+static void add_nodes(struct sums *sums, const struct unspool_node *node, uint32_t outer_flags)
+{
+	for (; node; node = node->next_sibling) {
+		uint32_t flags = outer_flags | (node->frame ? node->frame->flags : 0);
+		uint64_t before = sums->total;
+		add_stack(sums, flags, node->self);
+		add_nodes(sums, node->first_child, flags);
+		assert_int_equal(node->total, sums->total - before);
+		assert_true(!node->first_child || node->first_child->parent == node);
+	}
+}
+
+/** Of the recording's one profile, whose summary must agree with its tree. */
+static struct sums sum_profile(const char *folder, struct unspool_options options)
+{
+	struct unspool_reader *reader = open_with(folder, options);
+	const struct unspool_profile *profile;
+	assert_ok(unspool_reader_next_profile(reader, &profile));
+	assert_non_null(profile);
+	struct sums sums = { 0 };
+	add_nodes(&sums, profile->first_root, 0);
+	assert_int_equal(profile->total, sums.total);
+	assert_int_equal(profile->inferred, sums.inferred);
+	assert_int_equal(profile->exact + profile->inferred + profile->truncated + profile->lost,
+			 sums.total);
+	uint64_t explained = 0;
+	for (size_t i = 0; i < profile->doubt_count; i++)
+		explained += profile->doubts[i]->weight;
+	assert_int_equal(explained, sums.inferred);
+	assert_ok(unspool_reader_next_profile(reader, &profile));
+	assert_null(profile);
+	unspool_reader_close(reader);
+	return sums;
+}
+
+static struct sums sum_samples(const char *folder, struct unspool_options options)
+{
+	struct unspool_reader *reader = open_with(folder, options);
+	struct sums sums = { 0 };
+	for (const struct unspool_sample *sample;;) {
+		assert_ok(unspool_reader_next_sample(reader, &sample));
+		if (!sample)
+			break;
+		uint32_t flags = 0;
+		for (uint32_t i = 0; i < sample->frame_count; i++)
+			flags |= sample->frames[i]->flags;
+		add_stack(&sums, flags, sample->period);
+	}
+	unspool_reader_close(reader);
+	return sums;
+}
+
+/** The options must leave one thread. */
+static struct sums sum_calls(const char *folder, struct unspool_options options)
+{
+	struct unspool_reader *reader = open_with(folder, options);
+	struct sums sums = { 0 };
+	uint32_t flags[256] = { 0 }, depth = 0; // of all the calls that are open, by their number
+	uint64_t instructions = 0;
+	for (const struct unspool_call *call;;) {
+		assert_ok(unspool_reader_next_call(reader, &call));
+		if (!call)
+			break;
+		add_stack(&sums, flags[depth], depth ? call->instructions - instructions : 0);
+		instructions = call->instructions;
+		depth = call->depth + (call->kind == UNSPOOL_CALL_ENTER);
+		assert_in_range(depth, 0, ARRAY_SIZE(flags) - 1);
+		if (call->kind == UNSPOOL_CALL_ENTER)
+			flags[depth] = flags[depth - 1] | call->frame->flags;
+	}
+	unspool_reader_close(reader);
+	return sums;
+}
+
+static void a_filter_applies_to_every_kind_of_pass(UNUSED void **state)
+{
+	const char *folder = FIXTURE("pt-percpu");
+	// The figures are from the fixture's truth/summary.tsv.
+	struct unspool_options one_thread = { .tid = "4102" };
+	assert_int_equal(sum_profile(folder, one_thread).total, 98314);
+	assert_int_equal(sum_calls(folder, one_thread).total, 98314);
+	one_thread.itrace = "i1i";
+	assert_int_equal(sum_samples(folder, one_thread).total, 98314);
+	assert_int_equal(sum_profile(folder, (struct unspool_options){ .pid = "4101" }).total,
+			 106924);
+
+	const struct unspool_options halves[][2] = {
+		{ { .cpu = "1" }, { .cpu = "0,2" } },
+		{ { .time = "50%/1" }, { .time = "50%/2" } },
+		{ { .comms = "sorter" }, { .comms = "child,climber,crowd,dispatcher" } },
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(halves); i++) {
+		uint64_t part = sum_profile(folder, halves[i][0]).total;
+		assert_in_range(part, 1, 380175 - 1);
+		assert_int_equal(part + sum_profile(folder, halves[i][1]).total, 380175);
+	}
+}
+
+static const struct unspool_node *child_named(const struct unspool_node *node, const char *name)
+{
+	for (node = node->first_child; strcmp(node->frame->function, name) != 0;)
+		assert_non_null(node = node->next_sibling);
+	return node;
+}
+
+static void a_trace_can_be_weighed_by_time(UNUSED void **state)
+{
+	struct unspool_reader *reader = open_fixture(FIXTURE("pt-demo"), "i", 1);
+	uint64_t start_ns = 0, duration_ns = 0;
+	for (const struct unspool_call *call; !duration_ns;) {
+		assert_ok(unspool_reader_next_call(reader, &call));
+		if (strcmp(call->frame->function, "build_index") != 0)
+			continue;
+		if (call->kind == UNSPOOL_CALL_ENTER)
+			start_ns = call->time_ns;
+		else
+			duration_ns = call->time_ns - start_ns;
+	}
+	unspool_reader_close(reader);
+
+	reader = open_with(FIXTURE("pt-demo"),
+			   (struct unspool_options){ .weight = UNSPOOL_WEIGHT_TIME });
+	const struct unspool_profile *profile;
+	assert_ok(unspool_reader_next_profile(reader, &profile));
+	assert_string_equal(profile->unit, "nanoseconds");
+	const struct unspool_node *node = child_named(profile->first_root, "_start");
+	node = child_named(child_named(node, "main"), "build_index");
+	assert_in_range(node->total, duration_ns * 9 / 10, duration_ns * 101 / 100);
+	unspool_reader_close(reader);
+}
+
+static void assert_kind(struct unspool_error *error, enum unspool_error_kind kind, const char *text)
+{
+	assert_non_null(error);
+	assert_int_equal(unspool_error_get_kind(error), kind);
+	assert_error(error, text);
+}
+
+static void errors_have_kinds(UNUSED void **state)
+{
+	struct unspool_reader *reader;
+	assert_kind(unspool_reader_open(FIXTURE("absent"), NULL, &reader), UNSPOOL_ERROR_IO,
+		    FIXTURE("absent"));
+	assert_kind(unspool_reader_open(FIXTURE("lbr/truth/folded.txt"), NULL, &reader),
+		    UNSPOOL_ERROR_DATA, "folded.txt");
+
+	reader = open_with(FIXTURE("pt-demo"),
+			   (struct unspool_options){ .weight = UNSPOOL_WEIGHT_TIME });
+	const struct unspool_sample *sample;
+	assert_kind(unspool_reader_next_sample(reader, &sample), UNSPOOL_ERROR_USAGE, "weight");
+	unspool_reader_close(reader);
+}
+
 static void assert_refused(const struct unspool_options *options, const char *text)
 {
 	struct unspool_reader *reader;
-	assert_error(unspool_reader_open(FIXTURE("lbr/perf.data"), options, &reader), text);
+	assert_kind(unspool_reader_open(FIXTURE("lbr/perf.data"), options, &reader),
+		    UNSPOOL_ERROR_USAGE, text);
 	assert_null(reader);
 }
 
@@ -193,12 +372,22 @@ static void options_are_checked_and_can_grow(UNUSED void **state)
 	assert_refused(&(struct unspool_options){ .size = size, .jobs = -1 }, "options.jobs");
 	assert_refused(&(struct unspool_options){ .size = size, .itrace = "?" }, "options.itrace");
 	assert_refused(&(struct unspool_options){ .size = size, .itrace = "e" }, "no samples");
+	assert_refused(&(struct unspool_options){ .size = size, .weight = 99 }, "options.weight");
+	assert_refused(&(struct unspool_options){ .size = size, .time = "x" }, "options.time");
+	assert_refused(&(struct unspool_options){ .size = size, .cpu = "1-" }, "options.cpu");
+
+	// A program built with the first header has other things where the later members are.
+	struct unspool_options first = { .size = offsetof(struct unspool_options, weight),
+					 .weight = 99,
+					 .time = "x" };
+	struct unspool_reader *reader;
+	assert_ok(unspool_reader_open(FIXTURE("lbr/perf.data"), &first, &reader));
+	unspool_reader_close(reader);
 
 	struct {
 		struct unspool_options known;
 		uint64_t newer;
 	} later = { .known.size = sizeof(later) };
-	struct unspool_reader *reader;
 	assert_ok(unspool_reader_open(FIXTURE("lbr/perf.data"), &later.known, &reader));
 	unspool_reader_close(reader);
 	later.newer = 1;
@@ -222,6 +411,9 @@ int main(void)
 		cmocka_unit_test(a_reader_closes_in_the_middle_of_its_one_pass),
 		cmocka_unit_test(samples_have_no_calls),
 		cmocka_unit_test(a_missing_binary_is_a_warning),
+		cmocka_unit_test(a_filter_applies_to_every_kind_of_pass),
+		cmocka_unit_test(a_trace_can_be_weighed_by_time),
+		cmocka_unit_test(errors_have_kinds),
 		cmocka_unit_test(options_are_checked_and_can_grow),
 		cmocka_unit_test(an_error_names_the_file),
 	};
