@@ -174,7 +174,10 @@ static enum unwind_stop unwind_parts(struct unwinder *unwinder)
 	return in_kernel && !unwinder->context->user ? UNWIND_COMPLETE : UNWIND_NO_USER_PART;
 }
 
-/** As `inject` writes it: a marker before each address that is no return address, 0 for unknown. */
+/**
+ * As `inject` writes it: a marker before each address that is no return address, 0 for unknown,
+ * and before an inferred frame the hypervisor's marker with the one that undoes it.
+ */
 static enum unwind_stop copy_final_chain(struct unwinder *unwinder)
 {
 	const struct perf_sample *sample = unwinder->sample;
@@ -182,6 +185,11 @@ static enum unwind_stop copy_final_chain(struct unwinder *unwinder)
 	uint32_t flags = 0;
 	for (size_t i = 0; i < chain.count && !unwinder_is_full(unwinder); i++) {
 		uint64_t entry = chain_entry(&chain, i);
+		if (entry == PERF_CONTEXT_HV) {
+			flags |= frame_inferred(DOUBT_UNSPECIFIED);
+			i++;
+			continue;
+		}
 		if (entry >= PERF_CONTEXT_MAX) {
 			flags = entry == PERF_CONTEXT_KERNEL ? FRAME_KERNEL : 0;
 			continue;
@@ -189,7 +197,7 @@ static enum unwind_stop copy_final_chain(struct unwinder *unwinder)
 		if (!entry && i + 1 == chain.count)
 			return UNWIND_INJECTED;
 		unwinder_push(unwinder, entry, entry ? flags : FRAME_LOST);
-		flags |= FRAME_RETURN_ADDRESS;
+		flags = (flags & FRAME_KERNEL) | FRAME_RETURN_ADDRESS;
 	}
 	return UNWIND_COMPLETE;
 }

@@ -1,31 +1,22 @@
 """export --format perfetto, firefox and sqlite, against folded stacks and the fixtures' truth."""
 import json
-import os
 import re
 import resource
 import shutil
 import signal
 import subprocess
 
-from made import MadeTest
 from support import CORPUS, FIXTURES, ROOT, bulky, needs_shared, parse_folded, reading, unspool
-from timelines import PerfettoTrace, firefox_stacks, query, sqlite_stacks, without_commands
+from timelines import (PerfettoTrace, TimelineTest, firefox_stacks, query, sqlite_stacks,
+                       without_commands)
 
 FORMATS = "perfetto", "firefox", "sqlite"
 DEMO, CROWD, LBR = FIXTURES / "pt-demo", FIXTURES / "pt-percpu", FIXTURES / "lbr"
 
 
-class TimelineTest(MadeTest):
-    def export(self, kind, *options):
-        path = self.scratch / f"out.{kind}"
-        unspool("export", "--format", kind, "-o", path, *options)
-        return path
-
-    def firefox(self, *options):
-        return json.loads(self.export("firefox", *options).read_text())
-
+class Totals(TimelineTest):
     def assert_all_add_up(self, *options):
-        by_command = parse_folded(unspool("export", "--format=folded", *options).stdout)
+        by_command = parse_folded(self.export("folded", "--mark-inferred", *options).read_text())
         wanted = without_commands(by_command)
         self.assertTrue(wanted)
         database = self.export("sqlite", *options)
@@ -39,8 +30,6 @@ class TimelineTest(MadeTest):
         self.assertEqual(firefox_stacks(self.firefox(*options)), totals)
         self.assertEqual(PerfettoTrace(self.export("perfetto", *options)).stacks(), wanted)
 
-
-class Totals(TimelineTest):
     def test_every_kind_of_fixture(self):
         for name in "pt-percpu", "pt-kernel", "bts", "etm", "ete", "lbr":
             with self.subTest(name):
@@ -76,11 +65,6 @@ class Totals(TimelineTest):
 
 
 class Content(TimelineTest):
-    def record_again(self, fixture, options):
-        program = shutil.copy(next((fixture / "symfs/opt/demo/bin").iterdir()), self.scratch)
-        os.chmod(program, 0o755)
-        return self.make(options, program)
-
     def test_calls_lie_within_their_callers(self):
         database = self.export("sqlite", *reading(CROWD))
         self.assertEqual(query(database, """
@@ -120,21 +104,6 @@ class Content(TimelineTest):
         self.assertTrue(gaps)
         self.assertEqual([time for _, time in trace.gaps], gaps)
         self.assertEqual(sum(one["markers"]["length"] for one in profile["threads"]), len(gaps))
-
-    def test_inferred_frames_are_flagged(self):
-        case = self.record_again(LBR, "--unit lbr --period 40")
-        options = *reading(case), "--stitch-lbr"
-        wanted = {row["name"] for row in query(self.export("sqlite", *options), """
-            SELECT name FROM stacks JOIN functions ON functions.id = function_id WHERE inferred""")}
-        self.assertTrue(wanted)
-        slices = PerfettoTrace(self.export("perfetto", *options)).slices
-        self.assertEqual({one.stack[-1] for one in slices if "inferred" in one.categories}, wanted)
-        profile = self.firefox(*options)
-        shared, categories = profile["shared"], profile["meta"]["categories"]
-        frames = zip(shared["frameTable"]["func"], shared["frameTable"]["category"])
-        self.assertEqual({shared["stringArray"][shared["funcTable"]["name"][function]]
-                          for function, category in frames
-                          if categories[category]["name"] == "Inferred"}, wanted)
 
     @bulky
     def test_firefox_merges_too_many_samples_and_keeps_their_total(self):

@@ -1,11 +1,15 @@
-"""Readers of the timeline formats, which check their rules and add their stacks up."""
+"""Readers of the timeline formats, which check their rules and add their marked stacks up."""
+import json
+import os
 import re
+import shutil
 import sqlite3
 import subprocess
 from collections import Counter, defaultdict, namedtuple
 from contextlib import closing
 
-from support import ROOT
+from made import MadeTest
+from support import ROOT, unspool
 
 Slice = namedtuple("Slice", "track stack categories start end weight own_weight")
 
@@ -17,6 +21,11 @@ def without_commands(weights):
     return stacks
 
 
+def marked(name, is_inferred):
+    """As --mark-inferred writes it."""
+    return name + " [inferred]" * bool(is_inferred)
+
+
 def query(database, sql):
     """The rows, as dictionaries. `sqlite3 -json` of 3.46 would garble control characters."""
     with closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True)) as connection:
@@ -26,9 +35,9 @@ def query(database, sql):
 
 def sqlite_stacks(database, table="totals", weight="weight"):
     stacks = {None: ()}
-    for row in query(database, "SELECT stacks.id, parent_id, name FROM stacks "
+    for row in query(database, "SELECT stacks.id, parent_id, name, inferred FROM stacks "
                                "JOIN functions ON functions.id = function_id ORDER BY stacks.id"):
-        stacks[row["id"]] = (*stacks[row["parent_id"]], row["name"])
+        stacks[row["id"]] = (*stacks[row["parent_id"]], marked(row["name"], row["inferred"]))
     weights = Counter()
     for row in query(database, f"SELECT command, stack_id, sum({weight}) AS weight FROM {table} "
                                "JOIN tracks ON tracks.id = track_id GROUP BY 1, 2"):
@@ -49,8 +58,10 @@ def firefox_stacks(profile):
     stacks = {None: ()}
     pairs = zip(shared["stackTable"]["prefix"], shared["stackTable"]["frame"])
     for index, (prefix, frame) in enumerate(pairs):
-        name = shared["funcTable"]["name"][shared["frameTable"]["func"][frame]]
-        stacks[index] = (*stacks[prefix], shared["stringArray"][name])
+        function = shared["frameTable"]["func"][frame]
+        name = shared["stringArray"][shared["funcTable"]["name"][function]]
+        category = profile["meta"]["categories"][shared["frameTable"]["category"][frame]]
+        stacks[index] = (*stacks[prefix], marked(name, category["name"] == "Inferred"))
     assert len({thread["tid"] for thread in profile["threads"]}) == len(profile["threads"])
     weights = Counter()
     for thread in profile["threads"]:
@@ -111,8 +122,8 @@ class PerfettoTrace:
             assert not opened, "a slice spans a gap"
             self.gaps.append((track, time))
         elif kind == "TYPE_SLICE_BEGIN":
-            name = self.names["event_names"][event["name_iid"][0]]
             categories = {self.names["event_categories"][iid] for iid in event["category_iids"]}
+            name = marked(self.names["event_names"][event["name_iid"][0]], "inferred" in categories)
             opened.append([(*opened[-1][0], name) if opened else (name,), categories, time, 0])
         else:
             stack, categories, start, inner = opened.pop()
@@ -126,3 +137,18 @@ class PerfettoTrace:
         for one in self.slices:
             weights[one.stack] += one.own_weight
         return +weights
+
+
+class TimelineTest(MadeTest):
+    def export(self, kind, *options):
+        path = self.scratch / f"out.{kind}"
+        unspool("export", "--format", kind, "-o", path, *options)
+        return path
+
+    def firefox(self, *options):
+        return json.loads(self.export("firefox", *options).read_text())
+
+    def record_again(self, fixture, options):
+        program = shutil.copy(next((fixture / "symfs/opt/demo/bin").iterdir()), self.scratch)
+        os.chmod(program, 0o755)
+        return self.make(options, program)

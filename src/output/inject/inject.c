@@ -57,7 +57,8 @@ static uint64_t entry_for(struct inject_worker *worker, const struct context *co
 
 /**
  * A context marker comes before each change of mode and each address that is no return address.
- * An unknown caller is 0.
+ * An unknown caller is 0. Before an inferred frame the context changes to the hypervisor's and
+ * straight back, which means nothing to other readers.
  */
 static void encode_chain(const struct inject *self, struct inject_worker *worker,
 			 const struct sample *sample)
@@ -77,6 +78,10 @@ static void encode_chain(const struct inject *self, struct inject_worker *worker
 		if (!frame_is_marker(frame) &&
 		    (own_mode != mode || !(frame->flags & FRAME_RETURN_ADDRESS))) {
 			mode = own_mode;
+			encode_u64(chain, mode, big_endian);
+		}
+		if (frame->flags & FRAME_INFERRED && !frame_is_marker(frame)) {
+			encode_u64(chain, PERF_CONTEXT_HV, big_endian);
 			encode_u64(chain, mode, big_endian);
 		}
 		encode_u64(chain, entry_for(worker, sample->context, frame), big_endian);

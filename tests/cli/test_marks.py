@@ -1,0 +1,92 @@
+"""Every output of one recording has the same stacks with the same marks, and `report`'s shares."""
+import re
+from collections import Counter
+
+from profiles import pprof
+from support import FIXTURES, parse_folded, perf, reading, unspool
+from timelines import (PerfettoTrace, TimelineTest, firefox_stacks, marked, sqlite_stacks,
+                       without_commands)
+
+
+def pprof_stacks(path):
+    """As Go's pprof reads them. It prints a system name that differs in brackets."""
+    samples, locations = re.search(r"Samples:\n(.*)Locations\n(.*)Mappings",
+                                   pprof("-raw", path), re.S).groups()
+    frames = {}
+    for line in locations.splitlines():
+        start = re.match(r" *(\d+): 0x\w+ (M=\d+ )?", line)
+        if start:
+            names = frames[start[1]] = []
+        names.append(marked(line[start.end() if start else 0:].split()[0], "[inferred])" in line))
+    stacks = Counter()
+    for weight, numbers in re.findall(r"^[ \d]*?(\d+): ([\d ]+)$", samples, re.M):
+        inward = [name for number in numbers.split() for name in frames[number]][::-1]
+        stacks[*inward] += int(weight)
+    return +stacks
+
+
+def script_stacks(*options):
+    stacks = Counter()
+    text = unspool("script", "--mark-inferred", "-F", "period,ip,sym", *options).stdout
+    for sample in filter(str.strip, text.split("\n\n")):
+        period, *lines = sample.strip().splitlines()
+        names = [line.split(None, 1)[1].replace(" (inlined)", "") for line in lines]
+        stacks[*reversed(names)] += int(period)
+    return stacks
+
+
+def inferred_percent(stacks):
+    """A stack with unknown callers counts as truncated or lost, whatever else it holds."""
+    return 100 * sum(weight for stack, weight in stacks.items()
+                     if any(name.endswith(" [inferred]") for name in stack)
+                     and not {"[truncated]", "[lost]"} & set(stack)) / stacks.total()
+
+
+class Marks(TimelineTest):
+    def folded(self, *options):
+        done = unspool("export", "--format=folded", "--mark-inferred", *options)
+        self.assertNotIn("--mark-inferred", done.stderr)
+        return without_commands(parse_folded(done.stdout))
+
+    def assert_exports_agree(self, *options):
+        """Returns the stacks."""
+        wanted = self.folded(*options)
+        reported = re.search(r"([\d.]+)% inferred,", unspool("report", *options).stdout)[1]
+        self.assertAlmostEqual(inferred_percent(wanted), float(reported), delta=0.011)
+        database = self.export("sqlite", *options)
+        found = {
+            "SQLite's totals": without_commands(sqlite_stacks(database)),
+            "SQLite's rows": without_commands(sqlite_stacks(database, "calls", "self_instructions")
+                                              + sqlite_stacks(database, "samples", "period")),
+            "Firefox": without_commands(firefox_stacks(self.firefox(*options))),
+            "Perfetto": PerfettoTrace(self.export("perfetto", *options)).stacks(),
+            "pprof": pprof_stacks(self.export("pprof", *options)),
+        }
+        for output, stacks in found.items():
+            with self.subTest(output):
+                self.assertEqual(stacks, wanted)
+        return wanted
+
+    def assert_samples_agree(self, *options):
+        wanted = self.assert_exports_agree(*options)
+        self.assertGreater(inferred_percent(wanted), 1)
+        self.assertLess(inferred_percent(wanted), 99)
+        self.assertEqual(script_stacks(*options), wanted)
+
+        injected = self.scratch / "injected.data"
+        unspool("inject", *options, "-o", injected)
+        again = "-i", injected, *options[2:4]
+        self.assertEqual(self.folded(*again, "--no-inline"), self.folded(*options, "--no-inline"))
+        listing = "script", "--no-inline", "-F", "ip"
+        self.assertEqual(perf(*listing, "-f", *again).split(),
+                         unspool(*listing, *options).stdout.split())
+
+    def test_recorded_samples(self):
+        case = self.record_again(FIXTURES / "lbr", "--unit lbr --period 40")
+        self.assert_samples_agree(*reading(case), "--stitch-lbr")
+
+    def test_branch_samples_have_whole_stacks_in_every_format(self):
+        for name in "pt-kernel", "bts", "etm":
+            with self.subTest(name):
+                stacks = self.assert_exports_agree(*reading(FIXTURES / name), "--itrace=c")
+                self.assertGreater(max(map(len, stacks)), 5)
