@@ -3,9 +3,11 @@ import re
 from collections import Counter
 
 from profiles import pprof
-from support import FIXTURES, parse_folded, perf, reading, unspool
+from support import BUILD, FIXTURES, parse_folded, perf, reading, run, unspool
 from timelines import (PerfettoTrace, TimelineTest, firefox_stacks, marked, sqlite_stacks,
                        without_commands)
+
+DOUBTS = FIXTURES / "pt-doubts"
 
 
 def pprof_stacks(path):
@@ -33,6 +35,12 @@ def script_stacks(*options):
         names = [line.split(None, 1)[1].replace(" (inlined)", "") for line in lines]
         stacks[*reversed(names)] += int(period)
     return stacks
+
+
+def chains(text):
+    """The names in each sample's lines of an address and a name. perf knows no marker's name."""
+    text = re.sub(r"\[(truncated|lost)]", "[unknown]", text)
+    return Counter(tuple(sample.split()[1::2]) for sample in text.split("\n\n") if sample.strip())
 
 
 def inferred_percent(stacks):
@@ -77,13 +85,30 @@ class Marks(TimelineTest):
         unspool("inject", *options, "-o", injected)
         again = "-i", injected, *options[2:4]
         self.assertEqual(self.folded(*again, "--no-inline"), self.folded(*options, "--no-inline"))
-        listing = "script", "--no-inline", "-F", "ip"
-        self.assertEqual(perf(*listing, "-f", *again).split(),
-                         unspool(*listing, *options).stdout.split())
+        listing = "script", "--no-inline", "-F", "ip,sym"
+        self.assertEqual(chains(perf(*listing, "-f", *again)),
+                         chains(unspool(*listing, *options).stdout))
 
     def test_recorded_samples(self):
         case = self.record_again(FIXTURES / "lbr", "--unit lbr --period 40")
         self.assert_samples_agree(*reading(case), "--stitch-lbr")
+
+    def test_samples_of_a_trace(self):
+        self.assert_samples_agree(*reading(DOUBTS), "--itrace=i7ig")
+
+    def test_folded_stacks_warn_of_the_marks_that_they_hide(self):
+        for options, warns in [(reading(DOUBTS), True), (reading(FIXTURES / "etm"), False),
+                               ([*reading(DOUBTS), "--ignore=attempt"], False)]:
+            done = unspool("export", "--format=folded", *options)
+            self.assertNotIn("[inferred]", done.stdout)
+            self.assertEqual("--mark-inferred" in done.stderr, warns)
+
+    def test_the_library_s_profile(self):
+        tree = run(BUILD / "examples" / "tree", DOUBTS / "perf.data", DOUBTS / "symfs")
+        stacks = self.folded(*reading(DOUBTS))
+        inferred = round(stacks.total() * inferred_percent(stacks) / 100)
+        self.assertIn(f" {stacks.total() - inferred} exact, {inferred} inferred, 0 trunc", tree)
+        self.assertIn(f"# {inferred} in attempt: a longjmp", tree)
 
     def test_branch_samples_have_whole_stacks_in_every_format(self):
         for name in "pt-kernel", "bts", "etm":
