@@ -123,6 +123,12 @@ struct builder {
 	bool out_of_memory;
 };
 
+static inline const struct tid_history *tid_history_of(const struct machine *machine, int32_t tid)
+{
+	uint32_t number = table_get(&machine->tid_numbers, (uint32_t)tid, 0);
+	return &machine->tids.items[number ? number - 1 : 0];
+}
+
 /** NULL if the CPU is not known to have run a thread. */
 static inline struct cpu_history *cpu_history_of(const struct machine *machine, int32_t cpu)
 {

@@ -58,19 +58,15 @@ static struct space_state space_at(const struct space_history *history, uint64_t
 				   struct context *context)
 {
 	const struct space_state *states = history->states.items;
-	size_t count = count_up_to(states, history->states.count, time_ns, time_ns);
+	size_t count = history->states.count;
+	if (count && time_ns < states[count - 1].time_ns) // most processes map all their code early
+		count = count_up_to(states, count, time_ns, time_ns);
 	if (count < history->states.count)
 		context->valid_until_ns = MIN(context->valid_until_ns, states[count].time_ns);
 	if (!count)
 		return (struct space_state){ 0 };
 	context->valid_from_ns = MAX(context->valid_from_ns, states[count - 1].time_ns);
 	return states[count - 1];
-}
-
-static const struct tid_history *tid_history_of(const struct machine *machine, int32_t tid)
-{
-	uint32_t number = table_get(&machine->tid_numbers, (uint32_t)tid, 0);
-	return &machine->tids.items[number ? number - 1 : 0];
 }
 
 static uint64_t first_after(const struct moments *moments, uint64_t after_ns)

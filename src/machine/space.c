@@ -2,14 +2,9 @@
 // split but never merged, so its depth grows with the logarithm of the number of edits.
 #include "machine/space_edit.h"
 
-#include "base/cursor.h"
-
 enum {
 	FAN_OUT = 12,
 	MOST_PARTS = 3, // that an edit adds: a mapping, and what it leaves of one on each side
-	CACHED_MAPPINGS = 1 << 13, // the nodes of about so many fit in a core's own cache
-	PREFETCH_WIDTH = 16,
-	CACHE_LINE = 64,
 };
 
 struct entry {
@@ -23,7 +18,6 @@ struct entry {
 struct space {
 	uint32_t count; // at least 1
 	bool is_leaf;
-	bool is_among_many; // so it is seldom in the cache
 	struct entry entries[];
 };
 
@@ -68,45 +62,32 @@ const struct mapping *space_find(const struct space *space, uint64_t vaddr)
 	return space_find_overlap(space, vaddr, vaddr);
 }
 
-static void prefetch_bytes(const void *bytes, size_t size)
+void space_prefetch_root(const struct space *space)
 {
-	for (size_t offset = 0; offset < size; offset += CACHE_LINE)
-		__builtin_prefetch((const char *)bytes + offset);
-	__builtin_prefetch((const char *)bytes + size - 1);
+	prefetch_bytes(space, sizeof(*space) + FAN_OUT * sizeof(struct entry));
 }
 
-/** All leaves are equally deep, so the searches go down in step, and wait for memory together. */
-static void prefetch_paths(const struct space *root, const uint64_t *vaddrs, size_t count)
+void space_prefetch(struct space_search *searches, size_t count)
 {
-	const struct space *nodes[PREFETCH_WIDTH];
-	for (size_t i = 0; i < count; i++)
-		nodes[i] = root;
-	for (bool at_leaves = false; !at_leaves;) {
-		at_leaves = nodes[0]->is_leaf;
+	// All go down a level at a time, and so wait for memory together.
+	while (count) {
+		size_t left = 0;
 		for (size_t i = 0; i < count; i++) {
-			uint32_t index = count_ending_by(nodes[i], vaddrs[i]);
-			const struct entry *entry =
-				&nodes[i]->entries[MIN(index, nodes[i]->count - 1)];
-			if (at_leaves)
-				prefetch_bytes(entry->mapping, sizeof(struct mapping));
-			else
-				prefetch_bytes(nodes[i] = entry->subtree,
-					       sizeof(struct space) + FAN_OUT * sizeof(*entry));
+			struct space_search search = searches[i];
+			const struct space *node = search.space;
+			uint32_t index = node ? count_ending_by(node, search.vaddr) : 0;
+			if (!node || index == node->count)
+				continue;
+			const struct entry *entry = &node->entries[index];
+			if (node->is_leaf) {
+				prefetch_bytes(entry->mapping, sizeof(*entry->mapping));
+			} else {
+				space_prefetch_root(entry->subtree);
+				searches[left++] =
+					(struct space_search){ entry->subtree, search.vaddr };
+			}
 		}
-	}
-}
-
-void space_prefetch(const struct space *space, const uint8_t *addresses, size_t count,
-		    bool big_endian)
-{
-	if (!space || !space->is_among_many)
-		return;
-	uint64_t vaddrs[PREFETCH_WIDTH];
-	for (size_t first = 0; first < count; first += PREFETCH_WIDTH) {
-		size_t width = MIN(count - first, PREFETCH_WIDTH);
-		for (size_t i = 0; i < width; i++)
-			vaddrs[i] = load_u64(addresses + 8 * (first + i), big_endian);
-		prefetch_paths(space, vaddrs, width);
+		count = left;
 	}
 }
 
@@ -130,7 +111,7 @@ static void add_nodes(struct space_store *store, struct draft *parent, const str
 			store->out_of_memory = true;
 			return;
 		}
-		*node = (struct space){ count, is_leaf, store->part_count > CACHED_MAPPINGS };
+		*node = (struct space){ count, is_leaf };
 		memcpy(node->entries, draft->entries + first, size);
 		parent->entries[parent->count++] =
 			(struct entry){ node->entries[count - 1].end, .subtree = node };

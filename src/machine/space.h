@@ -25,10 +25,3 @@ struct space;
 
 /** NULL if nothing is mapped there. The mapping lasts as long as the machine. */
 const struct mapping *space_find(const struct space *space, uint64_t vaddr);
-
-/**
- * Makes it quicker to find these 64-bit addresses next, as of a call chain. It does nothing unless
- * the recording has too many mappings for the CPU's cache.
- */
-void space_prefetch(const struct space *space, const uint8_t *addresses, size_t count,
-		    bool big_endian);

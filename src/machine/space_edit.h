@@ -1,4 +1,4 @@
-// Making address spaces. For this folder only.
+// Making address spaces, and prefetching them. For this folder only.
 #pragma once
 
 #include "base/intern.h"
@@ -22,5 +22,23 @@ const struct space *space_unmap(struct space_store *store, const struct space *s
 
 /** The lowest mapping with an address from `first` to `last`, or NULL. */
 const struct mapping *space_find_overlap(const struct space *space, uint64_t first, uint64_t last);
+
+/** Starts to load a few bytes into the CPU's cache. The address need not be valid. */
+static ALWAYS_INLINE void prefetch_bytes(const void *bytes, size_t size)
+{
+	const size_t cache_line = 64;
+	for (size_t offset = 0; offset < size; offset += cache_line)
+		__builtin_prefetch((const void *)((uintptr_t)bytes + offset));
+	__builtin_prefetch((const void *)((uintptr_t)bytes + size - 1));
+}
+
+struct space_search {
+	const struct space *space;
+	uint64_t vaddr;
+};
+
+/** These bring into the CPU's cache what space_find() will read. The searches are used up. */
+void space_prefetch_root(const struct space *space);
+void space_prefetch(struct space_search *searches, size_t count);
 
 void space_store_free(struct space_store *store);

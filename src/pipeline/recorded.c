@@ -1,5 +1,6 @@
 #include "pipeline/recorded.h"
 
+#include "machine/prefetch.h"
 #include "session/event_choice.h"
 #include "unwind/unwind.h"
 
@@ -9,6 +10,7 @@
 struct recorded_worker {
 	struct unwinder *unwinder;
 	struct context contexts[CACHED_CONTEXTS]; // by thread ID
+	unsigned context_misses;		  // among the last few samples
 	struct context guest;
 	struct perf_sample parsed;
 	struct last_branch *branches;
@@ -47,8 +49,10 @@ static const struct context *find_context(const struct machine *machine,
 	uint64_t time_ns = worker->parsed.record->time_ns;
 	struct context *context = &worker->contexts[(uint32_t)tid % CACHED_CONTEXTS];
 	if (!context->thread || context->thread->tid != tid || time_ns < context->valid_from_ns ||
-	    time_ns >= context->valid_until_ns)
+	    time_ns >= context->valid_until_ns) {
 		*context = machine_context(machine, tid, time_ns);
+		worker->context_misses++;
+	}
 	if (likely(!perf_sample_in_guest(&worker->parsed)))
 		return context;
 	worker->guest = machine_guest_context(machine, context,
@@ -209,6 +213,12 @@ bool recorded_sample(struct recorded *recorded, unsigned worker_index, size_t in
 	struct perf_sample *parsed = &worker->parsed;
 	if (index + 1 < session->recording->samples.count)
 		__builtin_prefetch(record[1].bytes);
+	// Prefetching costs more than it saves while the same few threads keep running.
+	if (index % PREFETCHED_SAMPLES == 0) {
+		if (worker->context_misses > PREFETCHED_SAMPLES / 2)
+			machine_prefetch(session->machine, session->recording, index);
+		worker->context_misses = 0;
+	}
 	perf_sample_parse(session->recording, record, parsed);
 	if (!recorded->keeps_event[parsed->event->index] ||
 	    !filter_keeps_time(&session->options.filter, parsed->time_ns))
