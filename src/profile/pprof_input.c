@@ -34,7 +34,8 @@ struct importer {
 	const Pprof__Profile *in;
 	const struct session_options *options;
 	struct profile *profile;
-	const char *fault; // the first thing found wrong with the file
+	const char *fault;     // the first thing found wrong with the file
+	bool is_out_of_memory; // while unpacking, which fails without saying why
 
 	struct arena arena;
 	struct table mappings, functions, locations; // from an ID to its index plus 1
@@ -103,6 +104,8 @@ static struct unspool_error *read_whole(const char *path, struct buffer *bytes)
 	}
 	int code;
 	gzerror(file, &code);
+	if (code == Z_MEM_ERROR)
+		return error_no_memory();
 	if (code == Z_ERRNO)
 		return error_errno("cannot read %s", path);
 	if (code != Z_OK)
@@ -413,12 +416,15 @@ static bool import(struct importer *importer)
 	       profile_add_tree(importer->profile, &importer->tree);
 }
 
-static void *allocate(void *arena, size_t size)
+static void *allocate(void *arg, size_t size)
 {
-	return arena_allocate(arena, size ?: 1, sizeof(uint64_t));
+	struct importer *importer = arg;
+	void *memory = arena_allocate(&importer->arena, size ?: 1, sizeof(uint64_t));
+	importer->is_out_of_memory |= !memory;
+	return memory;
 }
 
-static void leave_to_arena(UNUSED void *arena, UNUSED void *memory)
+static void leave_to_arena(UNUSED void *importer, UNUSED void *memory)
 {
 }
 
@@ -437,9 +443,11 @@ struct unspool_error *pprof_input_read(const char *path, const struct session_op
 		return err;
 	CLEANUP(importer_free)
 	struct importer importer = { .options = options, .profile = profile };
-	ProtobufCAllocator allocator = { allocate, leave_to_arena, &importer.arena };
+	ProtobufCAllocator allocator = { allocate, leave_to_arena, &importer };
 	importer.in = pprof__profile__unpack(&allocator, bytes.size, (const uint8_t *)bytes.bytes);
 	buffer_free(&bytes);
+	if (importer.is_out_of_memory)
+		return error_no_memory();
 	if (!importer.in || !importer.in->n_sample_type || !importer.in->n_string_table)
 		return error_format("%s is neither a perf recording nor a pprof profile", path);
 	err = add_events(&importer, path);

@@ -68,6 +68,8 @@ void stack_fork(struct stack *child, const struct stack *parent, bool is_thread)
 		return;
 	}
 	stack_replace(child, &parent->callers);
+	if (child->failed)
+		return;
 	stack_cut(child, depth);
 }
 
