@@ -1,20 +1,9 @@
 // Loading an image's files on first use, and what can be said straight from them.
 #include "image/image.h"
 
-#include <stdio.h>
-
-#include "base/text.h"
+#include "image/find/kernel.h"
 #include "image/find/search.h"
-#include "image/jit/jit.h"
-#include "image/symbols/kernel.h"
-
-const char *image_format(struct image *image, const char *format, ...)
-{
-	AUTO_FREE char *text = TEXT_FORMAT_ARGUMENTS(format);
-	const char *kept = text ? arena_string(&image->arena, text, strlen(text)) : NULL;
-	notices_allocated(image->set->notices, kept);
-	return kept ?: "";
-}
+#include "image/jit/locate.h"
 
 static void read_segments(struct image *image)
 {
@@ -51,6 +40,8 @@ static void locate(struct image *image)
 		kernel_locate(image);
 		break;
 	case IMAGE_ANONYMOUS:
+		if (jit_inherited_map(image))
+			image_locate(jit_inherited_map(image));
 		jit_locate_map(image);
 		break;
 	case IMAGE_JITDUMP:

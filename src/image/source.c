@@ -4,7 +4,6 @@
 
 #include "image/dwarf/debug_info.h"
 #include "image/dwarf/die_names.h"
-#include "image/jit/jit.h"
 #include "image/symbols/demangle.h"
 #include "image/symbols/go_table.h"
 #include "model/sample.h"
@@ -201,6 +200,16 @@ static struct answer ask_dwarf(struct sources *sources, uint64_t offset, uint64_
 	return keep_answer(sources, frames, named.count, offset, detail);
 }
 
+/** NULL if the dump gives none. */
+static const struct jit_line *find_jit_line(struct image *image, uint64_t offset)
+{
+	const struct function *function = image_function(image, offset);
+	const struct jit_line *lines = image->jitdump.lines.items;
+	size_t count = count_up_to(lines, image->jitdump.lines.count, offset, offset);
+	return count && function && lines[count - 1].offset >= function->start ? &lines[count - 1]
+									       : NULL;
+}
+
 static struct answer ask(struct image *image, uint64_t offset, unsigned detail)
 {
 	struct sources *sources = sources_of(image);
@@ -218,7 +227,7 @@ static struct answer ask(struct image *image, uint64_t offset, unsigned detail)
 	struct source_frame frames[MOST_GO_FRAMES];
 	memset(frames, 0, sizeof(frames)); // padding too, since they are compared as bytes
 	const struct jit_line *line =
-		image->jitdump.lines.count ? jit_find_line(image, offset) : NULL;
+		image->jitdump.lines.count ? find_jit_line(image, offset) : NULL;
 	if (line) {
 		frames->file = line->file;
 		frames->line = line->line;

@@ -142,7 +142,6 @@ static bool try_file(struct image *image, const char *path, enum image_state sta
 /** A forked process goes on running its parent's code, so the parent's lines come first. */
 static void inherit_map(struct image *image, struct image *parent)
 {
-	image_locate(parent);
 	if (parent->status.state != IMAGE_NAMES_ONLY)
 		return;
 	if (image->status.state != IMAGE_NAMES_ONLY)
@@ -157,6 +156,14 @@ static void inherit_map(struct image *image, struct image *parent)
 	image->contents = all;
 }
 
+struct image *jit_inherited_map(const struct image *image)
+{
+	size_t generations = 0;
+	for (const struct image *at = image; at && generations <= GENERATION_LIMIT; generations++)
+		at = at->identity.parent;
+	return generations <= GENERATION_LIMIT ? image->identity.parent : NULL;
+}
+
 void jit_locate_map(struct image *image)
 {
 	char path[PATH_MAX];
@@ -166,14 +173,11 @@ void jit_locate_map(struct image *image)
 		if (problem)
 			refuse(image, path, problem);
 	}
-	size_t generations = 0;
-	for (const struct image *at = image; at && generations <= GENERATION_LIMIT; generations++)
-		at = at->identity.parent;
-	if (image->identity.parent && generations <= GENERATION_LIMIT)
+	if (jit_inherited_map(image))
 		inherit_map(image, image->identity.parent);
 }
 
-void jit_find_dump(struct image *image)
+static void find_dump(struct image *image)
 {
 	const struct image_set *set = image->set;
 	const struct image_identity *identity = &image->identity;
@@ -203,4 +207,24 @@ void jit_find_dump(struct image *image)
 		       "than the recording");
 	else if (!try_file(image, plain, IMAGE_FOUND) && set->is_from_this_host && !identity->inode)
 		try_file(image, live_process_find_file(path, identity->pid, plain, 0), IMAGE_FOUND);
+}
+
+void jit_locate_dump(struct image *image)
+{
+	find_dump(image);
+	if (image->status.state != IMAGE_FOUND)
+		return;
+	const struct buffer *contents = &image->contents;
+	struct unspool_error *err = jitdump_parse(contents->bytes, contents->size, &image->jitdump);
+	if (err)
+		notices_add(image->set->notices,
+			    "%s: %s; JIT code logged from there on has no name", image->status.file,
+			    err->message);
+	error_free(err);
+	uint16_t machine = image->jitdump.elf_machine;
+	image->arch = arch_by_elf(machine, machine != EM_386 && machine != EM_ARM);
+	notices_allocated(image->set->notices,
+			  vec_push(&image->segments.all,
+				   (struct segment){ 0, 0, contents->size,
+						     (const uint8_t *)contents->bytes }));
 }

@@ -7,21 +7,6 @@
 #include "image/symbols/plt.h"
 #include "image/symbols/symbol_table.h"
 
-bool elf_symbol_value(const struct elf_file *file, const char *name, uint64_t *value)
-{
-	struct symbol_table table;
-	symbol_table_open(&table, file, SHT_SYMTAB);
-	// Global symbols come last.
-	for (size_t i = table.count; i--;) {
-		GElf_Sym entry = symbol_table_get(&table, i);
-		if (!strcmp(symbol_table_name(&table, &entry), name)) {
-			*value = entry.st_value;
-			return true;
-		}
-	}
-	return false;
-}
-
 struct reader {
 	struct image *image;
 	struct symbols *symbols;

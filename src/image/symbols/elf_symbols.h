@@ -5,5 +5,3 @@
 
 /** Adds the symbols of code, and the PLT stubs. Hold the lock. False when out of memory. */
 bool elf_read_symbols(struct image *image, struct symbols *symbols);
-
-bool elf_symbol_value(const struct elf_file *file, const char *name, uint64_t *value);

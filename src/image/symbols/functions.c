@@ -3,11 +3,12 @@
 
 #include "image/dwarf/eh_frame.h"
 #include "image/find/files.h"
+#include "image/find/kernel.h"
 #include "image/jit/jit.h"
 #include "image/symbols/demangle.h"
 #include "image/symbols/elf_symbols.h"
 #include "image/symbols/folded.h"
-#include "image/symbols/kernel.h"
+#include "image/symbols/kallsyms.h"
 #include "model/sample.h"
 
 struct tiler {
@@ -186,10 +187,31 @@ static void set_parents(struct image *image, const struct cold_parts *cold_parts
 			find_function(image, part->parent_start);
 }
 
+static bool read_kernel_symbols(struct image *image, struct symbols *symbols)
+{
+	struct image_set *set = image->set;
+	const struct image_identity *identity = &image->identity;
+	if (kernel_is_lone_function(image))
+		return vec_push(&symbols->all,
+				(struct symbol){ .start = identity->start,
+						 .end = identity->start + identity->size,
+						 .name = identity->path,
+						 .rank = RANK_GLOBAL });
+	if (image_is_guest_kernel(image))
+		return kallsyms_read_symbols(image, symbols);
+	bool is_kernel = image == set->kernel;
+	bool prefers_list =
+		is_kernel ? set->search.kallsyms || !elf_has_section(&image->file, ".symtab")
+			  : identity->kind == IMAGE_MODULE && !image->file.elf;
+	if (prefers_list && kallsyms_load(set) && (is_kernel || kallsyms_has_module(image)))
+		return kallsyms_read_symbols(image, symbols);
+	return elf_read_symbols(image, symbols);
+}
+
 static bool read_symbols(struct image *image, struct symbols *symbols)
 {
 	if (image_is_in_kernel(image))
-		return kernel_read_symbols(image, symbols);
+		return read_kernel_symbols(image, symbols);
 	if (image->identity.kind == IMAGE_ANONYMOUS || image->identity.kind == IMAGE_JITDUMP)
 		return jit_read_symbols(image, symbols);
 	return elf_read_symbols(image, symbols);

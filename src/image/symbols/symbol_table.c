@@ -103,3 +103,18 @@ GElf_Sym symbol_table_get(const struct symbol_table *table, size_t index)
 			   .st_info = at[12],
 			   .st_shndx = load_u16(at + 14, big) };
 }
+
+bool elf_symbol_value(const struct elf_file *file, const char *name, uint64_t *value)
+{
+	struct symbol_table table;
+	symbol_table_open(&table, file, SHT_SYMTAB);
+	// Global symbols come last.
+	for (size_t i = table.count; i--;) {
+		GElf_Sym entry = symbol_table_get(&table, i);
+		if (!strcmp(symbol_table_name(&table, &entry), name)) {
+			*value = entry.st_value;
+			return true;
+		}
+	}
+	return false;
+}

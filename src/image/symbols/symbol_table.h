@@ -32,3 +32,5 @@ uint64_t elf_dynamic_value(const struct elf_file *file, uint64_t tag);
 /** The bytes whose address and size those two tags give. */
 struct cursor elf_dynamic_bytes(const struct elf_file *file, uint64_t address_tag,
 				uint64_t size_tag);
+
+bool elf_symbol_value(const struct elf_file *file, const char *name, uint64_t *value);

@@ -1,8 +1,8 @@
-#include "image/symbols/kernel.h"
+#include "image/find/kernel.h"
 
 #include "image/find/search.h"
-#include "image/symbols/elf_symbols.h"
 #include "image/symbols/kallsyms.h"
+#include "image/symbols/symbol_table.h"
 
 enum {
 	LARGEST_CODE = 256 << 20
@@ -58,17 +58,12 @@ static void find_module(struct image *image)
 	else
 		search_caches(image);
 	if (elf_find_section(&image->file, ".text", &text))
-		(void)vec_push(&image->segments.all, (struct segment){ image->identity.start, 0,
-								       text.header.sh_size, NULL });
+		notices_allocated(image->set->notices,
+				  vec_push(&image->segments.all,
+					   (struct segment){ image->identity.start, 0,
+							     text.header.sh_size, NULL }));
 	if (image->file.elf)
 		image->status.state = IMAGE_NAMES_ONLY;
-}
-
-/** A BPF program or a trampoline, which is one function that has the image's name. */
-static bool is_lone_function(const struct image *image)
-{
-	const char *path = image->identity.path;
-	return image->identity.kind == IMAGE_MODULE && *path != '/' && *path != '[';
 }
 
 /** The core that has this boot's code, or "". */
@@ -103,14 +98,14 @@ void kernel_locate(struct image *image)
 {
 	struct image_set *set = image->set;
 	if (image->identity.kind == IMAGE_MODULE) {
-		if (is_lone_function(image))
+		if (kernel_is_lone_function(image))
 			set_names_only(image, "the recording");
 		else if (kallsyms_load(set) && kallsyms_has_module(image))
 			set_names_only(image, kallsyms_load(set));
 		else
 			find_module(image);
 		// A module can come and go, so the core must be known to have it there.
-		if (set->origin.kcore_dir || (!image->file.elf && !is_lone_function(image) &&
+		if (set->origin.kcore_dir || (!image->file.elf && !kernel_is_lone_function(image) &&
 					      image->status.state == IMAGE_NAMES_ONLY))
 			find_core(image);
 	} else if (image_is_guest_kernel(image)) {
@@ -151,7 +146,9 @@ static bool read_core_segment(struct image *image, int fd, const GElf_Phdr *load
 	if (size > LARGEST_CODE)
 		return true;
 	uint8_t *bytes = arena_allocate(&image->arena, size, 1);
-	ssize_t got = bytes ? pread(fd, bytes, size, (off_t)(load->p_offset + into_load)) : -1;
+	if (!notices_allocated(image->set->notices, bytes && vec_reserve(&image->core.all, 1)))
+		return false;
+	ssize_t got = pread(fd, bytes, size, (off_t)(load->p_offset + into_load));
 	return got > 0 && vec_push(&image->core.all, (struct segment){ start, start, got, bytes });
 }
 
@@ -166,25 +163,4 @@ void kernel_read_core(struct image *image)
 	for (int i = 0; elf && gelf_getphdr(elf, i, &load) && read_core_segment(image, fd, &load);)
 		i++;
 	elf_end(elf);
-}
-
-bool kernel_read_symbols(struct image *image, struct symbols *symbols)
-{
-	struct image_set *set = image->set;
-	const struct image_identity *identity = &image->identity;
-	if (is_lone_function(image))
-		return vec_push(&symbols->all,
-				(struct symbol){ .start = identity->start,
-						 .end = identity->start + identity->size,
-						 .name = identity->path,
-						 .rank = RANK_GLOBAL });
-	if (image_is_guest_kernel(image))
-		return kallsyms_read_symbols(image, symbols);
-	bool is_kernel = image == set->kernel;
-	bool prefers_list =
-		is_kernel ? set->search.kallsyms || !elf_has_section(&image->file, ".symtab")
-			  : identity->kind == IMAGE_MODULE && !image->file.elf;
-	if (prefers_list && kallsyms_load(set) && (is_kernel || kallsyms_has_module(image)))
-		return kallsyms_read_symbols(image, symbols);
-	return elf_read_symbols(image, symbols);
 }

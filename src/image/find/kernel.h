@@ -12,5 +12,9 @@ uint64_t kernel_slide(const struct image *image);
 /** Reads the image's code from kcore, which has it as the kernel patched it. */
 void kernel_read_core(struct image *image);
 
-/** False when out of memory. */
-bool kernel_read_symbols(struct image *image, struct symbols *symbols);
+/** A BPF program or a trampoline, which is one function that has the image's name. */
+static inline bool kernel_is_lone_function(const struct image *image)
+{
+	const char *path = image->identity.path;
+	return image->identity.kind == IMAGE_MODULE && *path != '/' && *path != '[';
+}
