@@ -114,6 +114,13 @@ enum frame_change {
 	CHANGE_REMOVES,
 };
 
+/** bc, sc, b, bclr or bcctr. */
+static bool ppc64_is_branch(uint32_t word)
+{
+	unsigned opcode = word >> 26;
+	return (opcode >= 16 && opcode <= 18) || (opcode == 19 && (word & 0x3fe) == 32);
+}
+
 /** Freeing a variable-length array moves r1 too, and then stores the back chain anew. */
 static bool ppc64_relinks(const struct code_window *code, bool big_endian, int after)
 {
@@ -129,10 +136,8 @@ static enum frame_change ppc64_find_change(const struct code_window *code, bool 
 					   int first, int step)
 {
 	uint32_t word;
-	for (int i = first; window_word(code, i, big_endian, &word); i += step) {
-		unsigned opcode = word >> 26;
-		if ((opcode >= 16 && opcode <= 18) || (opcode == 19 && (word & 0x3fe) == 32))
-			break; // bc, sc, b, bclr or bcctr
+	for (int i = first; window_word(code, i, big_endian, &word) && !ppc64_is_branch(word);
+	     i += step) {
 		if ((word & 0xffff0003) == 0xf8210001 || (word & 0xffff07ff) == 0x7c21016a)
 			return CHANGE_MAKES; // stdu r1 or stdux r1
 		if ((word & 0xffe08000) == 0x38200000 || word == 0xe8210000 ||
@@ -140,6 +145,20 @@ static enum frame_change ppc64_find_change(const struct code_window *code, bool 
 			return CHANGE_REMOVES; // addi r1, ld r1,0(r1) or mr r1
 	}
 	return CHANGE_NONE;
+}
+
+/** Whether the store of LR into the caller's frame is still to come, with no branch before it. */
+static bool ppc64_saves_link_next(const struct code_window *code, bool big_endian,
+				  const struct cfi_row *row)
+{
+	if (row->cfa.kind != CFI_IS_REGISTER || row->return_address.kind != CFI_AT_CFA)
+		return false;
+	uint32_t std_r0 = 0xf8010000 | (uint16_t)(row->cfa.offset + row->return_address.offset);
+	uint32_t word;
+	for (int i = 0; window_word(code, i, big_endian, &word) && !ppc64_is_branch(word); i++)
+		if (word == std_r0)
+			return true;
+	return false;
 }
 
 static const struct cfi_row *ppc64_row(struct unwinder *unwinder, const struct code_window *code,
@@ -150,6 +169,11 @@ static const struct cfi_row *ppc64_row(struct unwinder *unwinder, const struct c
 	bool big_endian = unwinder->sample->big_endian;
 	if (given->keeps_frame_pointer && ppc64_find_change(code, big_endian, 0, 1) == CHANGE_MAKES)
 		return make_row(unwinder, abi, abi->sp, 0);
+	if (ppc64_saves_link_next(code, big_endian, given)) {
+		struct cfi_row *row = make_row(unwinder, abi, given->cfa.base, given->cfa.offset);
+		row->keeps_frame_pointer = given->keeps_frame_pointer;
+		return row;
+	}
 	enum frame_change last = ppc64_find_change(code, big_endian, -1, -1);
 	if (last == CHANGE_NONE || (last == CHANGE_MAKES) == given->keeps_frame_pointer)
 		return given;
@@ -179,6 +203,10 @@ const struct cfi_row *row_at_stop(struct unwinder *unwinder, const struct place 
 		return ppc64_row(unwinder, &code, row);
 	bool has_no_frame =
 		row->cfa.kind == CFI_IS_REGISTER && row->cfa.base == abi->sp && !row->cfa.offset;
+	// Clang may say that the frame is gone an instruction before it says so of the registers.
+	if (has_no_frame && row->return_address.kind == CFI_AT_CFA &&
+	    row->return_address.offset < 0)
+		return make_row(unwinder, abi, abi->sp, 0);
 	return has_no_frame ? arm64_prologue(unwinder, &code, row)
 			    : arm64_look_ahead(unwinder, &code, row);
 }

@@ -1,5 +1,6 @@
 """Stacks of every architecture, at every instruction of a program, against a shadow stack."""
 import functools
+import itertools
 import re
 import tempfile
 import unittest
@@ -9,6 +10,7 @@ from stepper import TARGETS, build, read_elf, step_through, write_recording
 from support import FIXTURES, ScratchTest, unspool
 
 FRAME_POINTERS = ("-fno-omit-frame-pointer", "-momit-leaf-frame-pointer")
+NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 
 
 def setUpModule():
@@ -52,13 +54,31 @@ class SteppedStacks(ScratchTest):
     def test_dwarf_without_frame_pointers_from_debug_frame(self):
         for name in TARGETS:
             with self.subTest(name):
-                self.check_dwarf(name, "-fomit-frame-pointer", "-g",
-                                 "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
+                self.check_dwarf(name, "-fomit-frame-pointer", "-g", *NO_TABLES)
 
     def test_dwarf_without_optimisation(self):
         for name in TARGETS:
             with self.subTest(name):
                 self.check_dwarf(name, "-O0")
+
+    def test_without_any_tables_no_caller_is_skipped_or_false_in_silence(self):
+        for name, frames, dwarf in itertools.product(
+                ("x86_64", "i386", "arm64"), (FRAME_POINTERS, ("-fomit-frame-pointer",)),
+                (True, False)):
+            with self.subTest(name=name, frames=frames[0], dwarf=dwarf):
+                program, states = stepped(name, *frames, *NO_TABLES)
+                states = [state for state in states if not state.in_handler]
+                write_recording(self.scratch / "perf.data", TARGETS[name], program, states, dwarf)
+                text = unspool("script", "-i", self.scratch / "perf.data", "-F", "tid,ip,sym",
+                               "--mark-inferred").stdout
+                exact = 0
+                for state, block in zip(states, text.split("\n\n")):
+                    if "[" not in block:
+                        found = [int(at, 16) for at in re.findall(r"^\t *(\w+)", block, re.M)]
+                        self.assertEqual(found[1:], state.callers, block)
+                        exact += 1
+                self.assertGreater(exact / len(states),
+                                   0.9 if dwarf else 0.4 if frames is FRAME_POINTERS else 0)
 
     def test_a_large_file_reads_the_same_on_any_number_of_threads(self):
         program, states = stepped("x86_64", *FRAME_POINTERS)
