@@ -16,8 +16,8 @@ static const struct {
 	[DOUBT_LATE_SAMPLE] = { "the sample could not be placed exactly in the trace",
 				"record with finer timing packets, or use --itrace=i" },
 	[DOUBT_FRAME_POINTER] = { "a frame pointer was followed through code without unwind tables",
-				  "install the debug file, or build with "
-				  "-fasynchronous-unwind-tables" },
+				  "compiled code needs its debug file or "
+				  "-fasynchronous-unwind-tables, and assembly .cfi directives" },
 	[DOUBT_LINK_REGISTER] = { "the caller comes from a link register that may be stale",
 				  "supply the binary with its unwind tables, or a jitdump of JIT "
 				  "code" },

@@ -98,7 +98,7 @@ static void store_register(const struct abi *abi, struct path *path, unsigned sl
 }
 
 static void load_register(const struct code_walk *walk, struct path *path, unsigned slot,
-			  int64_t at)
+			  int64_t at, bool pops)
 {
 	const struct abi *abi = walk->question->abi;
 	if (slot == abi->sp)
@@ -113,7 +113,7 @@ static void load_register(const struct code_walk *walk, struct path *path, unsig
 	path->changed |= 1U << slot;
 	if (walk->is_ahead)
 		path->home[slot] = at; // what is loaded last is the caller's
-	else if (!abi->has_link_register && at == -abi->word_size)
+	else if (pops && !abi->has_link_register && at == -abi->word_size)
 		path->return_slot = slot;
 }
 
@@ -128,7 +128,8 @@ static void apply(const struct code_walk *walk, struct path *path,
 	for (int i = 0; i < effect->transfer_count; i++) {
 		int64_t at = moved(path->sp, effect->transfer_offset + (int64_t)i * abi->word_size);
 		if (effect->loads)
-			load_register(walk, path, effect->transfer_slots[i], at);
+			load_register(walk, path, effect->transfer_slots[i], at,
+				      effect->sp_change > 0);
 		else
 			store_register(abi, path, effect->transfer_slots[i], at);
 	}

@@ -184,6 +184,8 @@ static NOINLINE enum unwind_stop step_with_checks(struct dwarf_walk *walk)
 	struct unwinder *unwinder = walk->unwinder;
 	const struct place *place = &walk->place;
 	enum unwind_stop stop;
+	if (step_from_v8_prologue(walk))
+		return UNWIND_COMPLETE;
 	if (try_row(walk, place->row, &stop) ||
 	    try_row(walk, unwinder_code_row(unwinder, walk->abi, place, !walk->is_interrupted),
 		    &stop))
@@ -242,16 +244,17 @@ static enum unwind_stop walk_frames(struct dwarf_walk *walk)
 		if (unlikely(values[abi->sp] <= callee_sp) && !was_signal && !walk->is_interrupted)
 			return cause_of_bad_step(walk);
 
+		bool was_stopped = was_signal || walk->place.interrupts_caller;
 		struct place caller =
-			was_signal ? unwinder_locate(unwinder, values[SLOT_PC])
-				   : unwinder_locate_call(unwinder, abi, &values[SLOT_PC]);
+			was_stopped ? unwinder_locate(unwinder, values[SLOT_PC])
+				    : unwinder_locate_call(unwinder, abi, &values[SLOT_PC]);
 		if (!caller.mapping)
 			return cause_of_bad_step(walk);
 		// No call led here: the address was put on the stack, as makecontext() does.
-		bool is_planted = !was_signal && caller.precedes_entry;
+		bool is_planted = !was_stopped && caller.precedes_entry;
 		if (unlikely(walk->skips_callers))
 			unwinder_push(unwinder, 0, FRAME_LOST);
-		walk->is_interrupted = was_signal || is_planted;
+		walk->is_interrupted = was_stopped || is_planted;
 		unwinder_push(unwinder, values[SLOT_PC],
 			      walk->caller_flags |
 				      (walk->is_interrupted ? 0 : FRAME_RETURN_ADDRESS));

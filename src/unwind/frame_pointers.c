@@ -93,9 +93,31 @@ static bool is_junk(struct chain_walk *walk, const struct place *call)
 	return (walk->link == LINK_MISSING || walk->has_junk) && !place_may_end_call(abi, call);
 }
 
+/** Go's tables do not say where in a prologue or an epilogue the frame pointer changes. */
+static const struct cfi_row *chain_row_at_stop(struct unwinder *unwinder, const struct abi *abi,
+					       const struct place *place)
+{
+	bool needs_code = abi && (!place->row || place->row->is_go);
+	return (needs_code ? unwinder_code_row(unwinder, abi, place, false) : NULL) ?: place->row;
+}
+
+/** Code that the runtime has stopped is like the sampled code: it may have no frame yet. */
+static NOINLINE void follow_to_stopped_code(struct chain_walk *walk, uint64_t vaddr)
+{
+	unwinder_push(walk->unwinder, vaddr, 0);
+	walk->previous = walk->last;
+	walk->last = unwinder_locate(walk->unwinder, vaddr);
+	walk->link =
+		walk->abi ? link_by_row(chain_row_at_stop(walk->unwinder, walk->abi, &walk->last))
+			  : LINK_MADE;
+	walk->last_is_leaf = true;
+}
+
 static void follow(struct chain_walk *walk, uint64_t return_address, uint32_t flags)
 {
 	struct unwinder *unwinder = walk->unwinder;
+	if (unlikely(walk->last.interrupts_caller) && walk->link == LINK_MADE)
+		return follow_to_stopped_code(walk, return_address);
 	struct place call = unwinder_locate_call(unwinder, walk->abi, &return_address);
 	if (unlikely(!call.mapping || walk->link != LINK_MADE || walk->has_junk)) {
 		if (is_junk(walk, &call)) {
@@ -177,9 +199,7 @@ enum unwind_stop unwind_frame_pointers(struct unwinder *unwinder, const struct c
 	if (place_has_no_caller(&leaf))
 		return UNWIND_COMPLETE;
 	const struct abi *abi = find_abi(unwinder, &leaf);
-	// Go's tables do not say where in a prologue or an epilogue the frame pointer changes.
-	if (abi && (!leaf.row || leaf.row->is_go))
-		leaf.row = unwinder_code_row(unwinder, abi, &leaf, false) ?: leaf.row;
+	leaf.row = chain_row_at_stop(unwinder, abi, &leaf);
 	struct leaf_caller caller = find_leaf_caller(unwinder, abi, chain, &leaf);
 	struct chain_walk walk = { unwinder, abi, leaf, .last_is_leaf = true, .link = caller.link };
 	if (caller.return_address)

@@ -1,5 +1,7 @@
 #include "unwind/place.h"
 
+#include "code/call_site.h"
+
 const struct function *place_function(const struct place *place)
 {
 	const struct function *function =
@@ -42,27 +44,11 @@ struct code_window place_window(const struct place *place)
 	return (struct code_window){ code + 4 * before, -(int)before, after };
 }
 
-/** Whether the bytes before `end` may be `call *operand`, which has 2 to 7 of them. */
-static bool ends_with_x86_indirect_call(const uint8_t *end)
-{
-	for (unsigned length = 2; length <= 7; length++)
-		if (*(end - length) == 0xff && (*(end - length + 1) & 0x38) == 0x10)
-			return true;
-	return false;
-}
-
 bool place_may_end_call(const struct abi *abi, const struct place *call)
 {
-	const int longest_x86_call = 7;
-	if (abi->chain == CHAIN_FRAME_RECORD) {
-		const uint8_t *code = place_code(call, -3, 4);
-		return !code || arm64_frame_effect(code, 4).flow == FLOW_CALL;
-	}
-	if (abi->chain != CHAIN_FRAME_POINTER)
-		return true;
-	const uint8_t *code = place_code(call, 1 - longest_x86_call, longest_x86_call);
-	return !code || code[longest_x86_call - 5] == 0xe8 ||
-	       ends_with_x86_indirect_call(code + longest_x86_call);
+	bool knows_calls = abi->chain == CHAIN_FRAME_POINTER || abi->chain == CHAIN_FRAME_RECORD;
+	return !knows_calls || !call->mapping ||
+	       call_precedes(call->mapping, place_vaddr(call) + 1);
 }
 
 const struct function *call_target(const struct abi *abi, bool big_endian,

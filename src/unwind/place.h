@@ -12,6 +12,8 @@ struct place {
 	const struct cfi_row *row; // NULL if no CFI covers it
 	/** A function starts at the next byte, and no call ends at this one. */
 	bool precedes_entry;
+	/** The runtime stopped its caller at any instruction, and made that look like a call. */
+	bool interrupts_caller;
 };
 
 static inline uint64_t place_vaddr(const struct place *place)

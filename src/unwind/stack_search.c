@@ -161,6 +161,20 @@ static bool step_from_edge(struct dwarf_walk *walk)
 	return slot && !return_through(walk, slot);
 }
 
+bool step_from_v8_prologue(struct dwarf_walk *walk)
+{
+	// The routine has no name in a stripped binary, so the call is known by its place.
+	const unsigned first_call_end = 32;
+	if (walk->is_interrupted || walk->abi->has_link_register || !place_is_jit(&walk->place))
+		return false;
+	const struct function *function = place_function(&walk->place);
+	if (!(unwinder_traits(walk->unwinder, function) & TRAIT_V8_BASELINE) ||
+	    walk->place.offset - function->start >= first_call_end || !step_from_edge(walk))
+		return false;
+	walk->caller_flags = doubt_flags(walk);
+	return true;
+}
+
 /** Interpreters and adapters at times hold their return address in a register. */
 static bool register_may_hold_caller(struct dwarf_walk *walk)
 {
@@ -220,7 +234,11 @@ static enum unwind_stop step_by_frame_pointer(struct dwarf_walk *walk)
 	struct place outer =
 		has_record ? call_in_slot(walk, fp + abi->word_size) : (struct place){ 0 };
 	const struct function *owner = target_of(walk, &outer);
-	if (owner && owner == place_function(&walk->place))
+	// HotSpot's interpreter makes no call before it has made its record.
+	bool is_linked =
+		outer.mapping && !walk->is_interrupted &&
+		(unwinder_traits_at(walk->unwinder, &walk->place) & TRAIT_HOTSPOT_INTERPRETER);
+	if (is_linked || (owner && owner == place_function(&walk->place)))
 		return step_by_record(walk, fp);
 
 	struct findings found =

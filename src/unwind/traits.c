@@ -33,6 +33,9 @@ static const struct named_trait of_binaries[] = {
 	{ "runtime.asmcgocall*", TRAIT_SWITCHES_STACK },
 	{ "runtime.mcall*", TRAIT_SWITCHES_STACK },
 	{ "runtime.morestack*", TRAIT_SWITCHES_STACK },
+	{ "runtime.asyncPreempt", TRAIT_PREEMPTS },
+	{ "runtime.asyncPreempt.abi0", TRAIT_PREEMPTS },
+	{ "runtime.sigreturn*", TRAIT_SIGNAL_TRAMPOLINE },
 	{ 0 },
 };
 

@@ -15,6 +15,8 @@ enum function_trait {
 	TRAIT_HOTSPOT_INTERPRETER = 1 << 7, // it keeps a frame pointer even if methods do not
 	TRAIT_V8_BASELINE = 1 << 8,	    // its first call makes its frame for it
 	TRAIT_PYTHON_TRAMPOLINE = 1 << 9,   // it stands for a Python function on the C stack
+	TRAIT_PREEMPTS = 1 << 10,	    // Go: a signal handler plants a call to it
+	TRAIT_SIGNAL_TRAMPOLINE = 1 << 11,
 };
 
 /** The enum function_trait of a function. Slow, so callers keep what they get. */

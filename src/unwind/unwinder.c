@@ -91,6 +91,8 @@ static const struct cfi_row *choose_row(struct unwinder *unwinder, const struct 
 	unsigned traits = unwinder_traits(unwinder, function);
 	if (traits & TRAIT_STARTS_THREAD)
 		return &outermost;
+	if (traits & TRAIT_SIGNAL_TRAMPOLINE)
+		return NULL; // Go describes it as a plain function
 	const struct cfi_row *from_code =
 		traits & TRAIT_SWITCHES_STACK ? unwinder_code_row(unwinder, row->abi, place, false)
 					      : NULL;
@@ -102,9 +104,11 @@ struct place unwinder_load_place(struct unwinder *unwinder, const struct mapping
 {
 	struct image *image = mapping->image;
 	const struct arch *arch = image_arch(image);
-	struct place place = { mapping, offset, image_cfi_row(image, offset), false };
+	struct place place = { mapping, offset, .row = image_cfi_row(image, offset) };
 	if (arch) {
 		const struct function *function = image_function(image, offset);
+		place.interrupts_caller = place.row && place.row->is_go &&
+					  (unwinder_traits(unwinder, function) & TRAIT_PREEMPTS);
 		place.row = choose_row(unwinder, &place, function);
 		const struct function *next = function && function->end == offset + 1
 						      ? image_function(image, offset + 1)
@@ -120,7 +124,8 @@ struct place unwinder_load_place(struct unwinder *unwinder, const struct mapping
 	}
 	if (number)
 		table_set(&unwinder->row_at, offset, image_index(image),
-			  number | (place.precedes_entry ? PRECEDES_ENTRY : 0));
+			  number | (place.precedes_entry ? PRECEDES_ENTRY : 0) |
+				  (place.interrupts_caller ? INTERRUPTS_CALLER : 0));
 	return place;
 }
 

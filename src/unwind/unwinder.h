@@ -25,6 +25,7 @@ static inline uint64_t chain_entry(const struct chain *chain, size_t index)
 
 /** In a value of `row_at`, beside the row's number. */
 #define PRECEDES_ENTRY (1U << 31)
+#define INTERRUPTS_CALLER (1U << 30)
 
 struct unwinder {
 	const struct machine *machine;
@@ -88,8 +89,8 @@ static inline struct place unwinder_locate(struct unwinder *unwinder, uint64_t v
 	if (unlikely(!cached))
 		return unwinder_load_place(unwinder, mapping, offset);
 	return (struct place){ mapping, offset,
-			       unwinder->rows.items[(cached & ~PRECEDES_ENTRY) - 1],
-			       cached & PRECEDES_ENTRY };
+			       unwinder->rows.items[cached % INTERRUPTS_CALLER - 1],
+			       cached & PRECEDES_ENTRY, cached & INTERRUPTS_CALLER };
 }
 
 /** The slow part of unwinder_locate_call(). */

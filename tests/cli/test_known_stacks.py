@@ -84,6 +84,8 @@ class KnownStacks(ScratchTest):
             "noreturn": f"{START};last_call;die;mid;leaf",
             "realigned": f"{START};realigner;realigned;mid;leaf",
             "thread": r"(?!\[truncated)[^;]+;[^;]+;in_thread;mid;leaf",
+            "assembly": f"{START};through_assembly;bare;mid;leaf",
+            "fiber": r"(__start_context|\[libc[^;]+);fiber_body;mid;leaf",
             "deep": r"\[truncated\];(deep;)+mid;leaf",
             "altstack": r"\[truncated\];([^;]+;){2,3}handler;mid;leaf",
         }.items():
@@ -112,6 +114,24 @@ class KnownStacks(ScratchTest):
     def test_the_summary_says_that_the_copy_was_too_short(self):
         self.record("dwarf", built("pie"), "deep")
         self.assertIn("outside the recorded copy of the stack", self.summary())
+
+    def test_a_larger_copy_is_advised_only_where_it_would_help(self):
+        for mode, case, cause in (("dwarf,65528", "huge", "beyond what the kernel can copy"),
+                                  ("dwarf", "huge", "beyond what the kernel can copy"),
+                                  ("dwarf", "altstack", "on another stack")):
+            with self.subTest(mode=mode, case=case):
+                self.record(mode, built("pie"), case)
+                self.assertIn(cause, self.summary())
+                self.assertNotIn("dwarf,65528", self.summary())
+
+    def test_the_remedy_for_those_gives_their_callers(self):
+        self.record("fp", built("fp"), "huge")
+        self.check(r"(?!\[truncated)([^;]+;)+main;huge_frame;mid;leaf")
+
+    def test_a_chain_through_assembly_skips_no_caller_in_silence(self):
+        self.record("fp", built("fp"), "assembly")
+        self.check(r".*;main;(through_assembly \[inferred\]|\[lost\]);bare;.*", ";leaf",
+                   "--mark-inferred")
 
     def test_frame_pointers_name_a_caller_by_its_call(self):
         self.record("fp", built("fp"), "noreturn")
