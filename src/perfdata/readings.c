@@ -61,10 +61,8 @@ static bool split_sample(struct split *self, const struct record *record)
 	uint64_t first = cursor_u64(&in); // the size of a group, or else the total
 	cursor_take(&in, 8 * !!(format & PERF_FORMAT_TOTAL_TIME_ENABLED) +
 				 8 * !!(format & PERF_FORMAT_TOTAL_TIME_RUNNING));
-	if (!is_group)
-		return add_counter(self, &sample, cursor_u64(&in), first);
-	for (uint64_t i = 0; i < first; i++) {
-		uint64_t total = cursor_u64(&in);
+	for (uint64_t left = is_group ? first : 1; left; left--) {
+		uint64_t total = is_group ? cursor_u64(&in) : first;
 		if (!add_counter(self, &sample, cursor_u64(&in), total))
 			return false;
 		cursor_take(&in, 8 * !!(format & PERF_FORMAT_LOST));
