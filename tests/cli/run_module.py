@@ -4,6 +4,7 @@ It prints each skip as cmocka does, for scripts/check-skips, and fails if the mo
 """
 import difflib
 import itertools
+import os
 import re
 import sys
 import unittest
@@ -25,4 +26,5 @@ if __name__ == "__main__":
     result = unittest.main(sys.argv[1], argv=sys.argv[:1], verbosity=2, exit=False).result
     for skipped, reason in result.skipped:
         print(f"[  SKIPPED ] {name_within_module(skipped)}: {' '.join(reason.split())}")
+    print(f"CPU time: {sum(os.times()[:4]):.1f} s")
     sys.exit(not result.wasSuccessful() or not (result.testsRun or result.skipped))
