@@ -61,6 +61,8 @@ enum image_kind {
 // The paths of the images that stand for all code of virtual machines.
 #define GUEST_KERNEL_PATH "[guest.kernel.kallsyms]"
 #define GUEST_USER_PATH "[guest.user]"
+// Of the kernel code in a recording's kcore that no record describes.
+#define KCORE_PATH "[kcore]"
 
 /** What the recording holds about a binary. Unknown fields are 0. */
 struct image_identity {
@@ -77,6 +79,8 @@ struct image_identity {
 	uint64_t start, size;
 	const char *reference_symbol; // such as "_text"
 	uint64_t reference_vaddr;
+	const uint8_t *code;	 // of a BPF program, if the recording holds it
+	const struct arch *arch; // of that code
 };
 
 struct image_set;
@@ -95,6 +99,10 @@ bool image_set_has_jit_map(const struct image_set *set, const struct image_proce
 /** Lists the libraries in a mapped file, if it is an archive. False when out of memory. */
 bool image_set_read_archive(const struct image_set *set, const struct image_identity *identity,
 			    struct archive *archive);
+
+/** Tells `found` of each range of addresses whose code is in the kcore of `perf record --kcore`. */
+void image_set_list_kcore(const struct image_set *set,
+			  void (*found)(void *arg, uint64_t start, uint64_t size), void *arg);
 
 size_t image_set_count(const struct image_set *set);
 struct image *image_set_get(const struct image_set *set, size_t index);

@@ -221,6 +221,8 @@ static struct unspool_error *build(struct builder *builder)
 	builder_thread(builder, -1, -1);
 	builder_thread(builder, 0, 0);
 	builder_list_binaries(builder);
+	builder_map_kcore(builder);
+	builder->out_of_memory |= !bpf_read_functions(recording, &builder->bpf);
 	struct unspool_error *err = check(builder);
 	if (!err)
 		err = replay(builder);
@@ -246,6 +248,7 @@ static void builder_free(struct builder *builder)
 	table_free(&builder->process_numbers);
 	intern_free(&builder->listed_paths);
 	vec_free(&builder->listed_ids);
+	vec_free(&builder->bpf.all);
 	vec_free(&builder->jit_replays);
 	vec_free(&builder->namespaces);
 	vec_free(&builder->jit_writers);

@@ -5,6 +5,7 @@
 #include "machine/jit_clock.h"
 #include "machine/machine.h"
 #include "machine/space_edit.h"
+#include "perfdata/bpf.h"
 #include "perfdata/sideband.h"
 
 // The limits that docs/inputs.md states.
@@ -110,6 +111,7 @@ struct builder {
 	struct intern_set listed_paths;
 	VEC(struct build_id) listed_ids; // for each of those
 	struct image *kernel_image;
+	struct bpf_functions bpf;
 	VEC(struct jit_replay) jit_replays;
 	uint64_t jit_due_ns; // none of those has a load before this
 	VEC(struct pid_namespace *) namespaces;
@@ -200,6 +202,9 @@ void builder_inherit_jit_code(struct builder *builder, struct space_history *chi
 void builder_forget_code(struct space_history *process);
 
 void builder_map_guests(struct builder *builder);
+/** Maps a trace's kcore under all else. It has thunks and seccomp filters, which no record names.
+ */
+void builder_map_kcore(struct builder *builder);
 
 /** Maps the kernel if the recording needs it and does not say where it is. */
 void builder_assume_kernel(struct builder *builder);

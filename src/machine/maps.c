@@ -80,6 +80,20 @@ static struct image *map_kernel_code(struct builder *builder, struct image_ident
 	return mapping.image;
 }
 
+static void map_kcore_range(void *builder, uint64_t start, uint64_t size)
+{
+	map_kernel_code(builder, (struct image_identity){ .kind = IMAGE_MODULE,
+							  .path = KCORE_PATH,
+							  .start = start,
+							  .size = size });
+}
+
+void builder_map_kcore(struct builder *builder)
+{
+	if (builder->recording->aux.type)
+		image_set_list_kcore(builder->images, map_kcore_range, builder);
+}
+
 static void add_kernel_mmap(struct builder *builder, const struct sideband_mmap *mmap)
 {
 	struct image_identity identity = { .kind = IMAGE_MODULE,
@@ -298,12 +312,18 @@ void builder_add_ksymbol(struct builder *builder, const struct sideband *record)
 	uint64_t start = record->ksymbol.start;
 	const struct mapping *old = space_find(space_history_last(kernel).space, start);
 	if (!(record->ksymbol.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)) {
+		const char *name = record->ksymbol.name;
+		uint64_t size = record->ksymbol.size;
+		struct image_identity identity = {
+			.kind = IMAGE_MODULE,
+			.path = name,
+			.start = start,
+			.size = size,
+			.code = bpf_find_code(&builder->bpf, name, start, size),
+			.arch = arch_by_name(builder->recording->arch_name)
+		};
 		if (start)
-			map_kernel_code(builder,
-					(struct image_identity){ .kind = IMAGE_MODULE,
-								 .path = record->ksymbol.name,
-								 .start = start,
-								 .size = record->ksymbol.size });
+			map_kernel_code(builder, identity);
 	} else if (old && old->image != builder->kernel_image) {
 		unmap(builder, kernel, start, end_of(start, record->ksymbol.size));
 	}

@@ -74,7 +74,7 @@ class Recording:
     def __init__(self, sections, cpus=0, snapshot=0, config_off=0):
         self.cpus = cpus
         unit = units.intel_pt(Namespace(per_thread=not cpus, unprivileged=False, snapshot=snapshot,
-                                        cycle_counts=1, psb_period=0))
+                                        cycle_counts=1, psb_period=0, no_mtc=False))
         fields = Field.IP | Field.TID | (Field.TIME | Field.CPU if cpus else Field(0))
         self.event = Event("intel_pt//", units.TRACE_PMU, unit.config & ~config_off, fields,
                            "mmap2", [1])
@@ -95,14 +95,14 @@ class Recording:
         self.add(Kind.SWITCH_CPU_WIDE, pack("<ii", PID if new else 0, new), at(ticks, old, cpu),
                  Misc.SWITCH_OUT)
 
-    def write(self, path, *traces):
+    def write(self, path, *traces, features=None):
         with open(path, "wb") as file:
             writer = perfdata.Writer(file, [self.event])
             file.writelines(self.records)
             for cpu, trace in enumerate(traces):
                 writer.trace(trace + bytes(-len(trace) % 8), 0, TSC + 10**6, cpu, PID,
                              cpu if self.cpus else -1)
-            writer.finish({Feature.ARCH: perfdata.string("x86_64")})
+            writer.finish({Feature.ARCH: perfdata.string("x86_64"), **(features or {})})
         return path
 
 

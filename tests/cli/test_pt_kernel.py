@@ -59,6 +59,7 @@ fn return_to_handler
 1:  mov %rdi, (%rsp)
     ret
 """
+KSYMBOL, BPF_PROGRAMS = 17, 25
 START = "psb; time 0; psbend; exec64"
 
 
@@ -135,6 +136,7 @@ class Kernel(ScenarioTest):
 class MovedKernel(ScenarioTest):
     """It ran at another address than it was linked for, and calls into a module."""
     TEXT, MODULE = KERNEL_BASE + 0x1e00000, 0xffffffffc0400000
+    UNNAMED = MODULE + 0x100  # after the module
 
     def setUp(self):
         super().setUp()
@@ -145,9 +147,9 @@ class MovedKernel(ScenarioTest):
                            + padded("/lib/modules/driver.ko"), misc=Misc.KERNEL)
         self.start = user.labels["_start"]
 
-    def write(self, path, packets):
+    def write(self, path, packets, **options):
         self.recording.write(path, encode(
-            f"{START}; pge {self.start}; tip {self.TEXT + 1}; {packets}; pgd", {}))
+            f"{START}; pge {self.start}; tip {self.TEXT + 1}; {packets}; pgd", {}), **options)
 
     def test_vmlinux(self):
         self.path = self.scratch / "perf.data"
@@ -155,20 +157,65 @@ class MovedKernel(ScenarioTest):
         self.assert_stacks({"_start": 1, "_start;work": 1, "_start;work;entry;entry": 1},
                            "--vmlinux", self.kernel.path)
 
-    def test_kcore_dir(self):
+    def write_with_kcore(self, packets, module_area, **options):
         self.path = self.scratch / "recording"
         folder = self.path / "kcore_dir"
         folder.mkdir(parents=True)
-        self.write(self.path / "data", f"tip {self.MODULE}; tnt t")
+        self.write(self.path / "data", packets, **options)
         (folder / "kallsyms").write_text(
             f"{self.TEXT:x} T _text\n{self.TEXT + 1:x} T entry\n{self.TEXT + 0x100:x} T _etext\n"
             f"{self.MODULE:x} t handle\t[driver]\n")
         (folder / "modules").write_text(f"driver 256 0 - Live {self.MODULE:#x}\n")
         header = b"\x7fELF\2\1\1" + pack("<9xHHIQQQIHHH6x", 4, 62, 1, 0, 64, 0, 0, 64, 56, 2)
-        for offset, address in ((0x100, self.TEXT), (0x200, self.MODULE)):
-            header += pack("<II6Q", 1, 5, offset, address, 0, 0x100, 0x100, 1)
+        for offset, address, size in ((0x100, self.TEXT, 0x100), (0x200, self.MODULE, 0x200)):
+            header += pack("<II6Q", 1, 5, offset, address, 0, size, size, 1)
         text = self.kernel.path.read_bytes()[TEXT_OFFSET:][:0x100]
         (folder / "kcore").write_bytes(
-            b"".join(part.ljust(0x100, b"\0") for part in (header, text, b"\x90\xc3")))
-        self.assert_stacks({"_start": 1, "_start;work": 1, "_start;work;entry": 2,
-                            "_start;work;entry;handle": 2})
+            b"".join(part.ljust(0x100, b"\0") for part in (header, text, *module_area)))
+
+    def assert_called(self, expected, *options):
+        """The instructions of the functions that the kernel's entry calls."""
+        self.assert_stacks({"_start": 1, "_start;work": 1, "_start;work;entry": 2} | {
+            f"_start;work;entry;{name}": count for name, count in expected.items()}, *options)
+
+    def test_kcore_dir(self):
+        self.write_with_kcore(f"tip {self.MODULE}; tnt t", [b"\x90\xc3", b""])
+        self.assert_called({"handle": 2})
+
+    def test_kcore_has_code_that_no_record_names(self):
+        self.write_with_kcore(f"tip {self.UNNAMED}; tnt t", [b"\x90\xc3", b"\x90\x90\xc3"])
+        self.assert_called({"[kcore]": 3})
+
+    def load_bpf(self):
+        """Loads a program that calls its subprogram, where another one of that size once was.
+        Returns the feature that lists both."""
+        def listed(tags, *functions):
+            arrays = [b"".join(functions).ljust(16), pack("<2Q", self.UNNAMED, self.UNNAMED + 16),
+                      pack("<2I", *map(len, functions)), tags]
+            info = pack("<16xI4xQ72xIIQQ52xIQ", sum(map(len, functions)), 0, 2, 2, 16, 32, 2, 40)
+            return pack("<IIQ", len(info), 56, 0b100011001) + info + b"".join(arrays)
+
+        for offset, size, name in (0, 6, f"{'a1' * 8}_filter"), (16, 3, f"{'b2' * 8}_check"):
+            self.recording.add(KSYMBOL, pack("<QIHH", self.UNNAMED + offset, size, 1, 0)
+                               + padded(f"bpf_prog_{name}"))
+        stale = listed(bytes(16), b"\xcc" * 6, b"\xcc" * 3)
+        live = listed(b"\xa1" * 8 + b"\xb2" * 8, b"\xe8\x0b\0\0\0\xc3", b"\x90\x90\xc3")
+        return pack("<I", 3) + stale + live + stale
+
+    def test_bpf_code_comes_from_the_header_even_if_kcore_has_other_code_there(self):
+        packets, features = f"tip {self.UNNAMED}; tnt tt", {BPF_PROGRAMS: self.load_bpf()}
+        program, subprogram = f"bpf_prog_{'a1' * 8}_filter", f"bpf_prog_{'b2' * 8}_check"
+        expected = {program: 2, f"{program};{subprogram}": 3}
+        self.path = self.scratch / "perf.data"
+        self.write(self.path, packets, features=features)
+        self.assert_called(expected, "--vmlinux", self.kernel.path)
+        self.write_with_kcore(packets, [b"", b"\x90\xc3"], features=features)
+        self.assert_called(expected)
+
+    def test_a_list_of_bpf_programs_that_is_cut_short_gives_a_gap(self):
+        self.path, programs = self.scratch / "perf.data", self.load_bpf()
+        for size in 2, 30, len(programs) // 2, len(programs) * 2 // 3:
+            self.write(self.path, f"tip {self.UNNAMED}; tnt tt",
+                       features={BPF_PROGRAMS: programs[:size]})
+            lines = self.script("e", "ip", "--vmlinux", self.kernel.path)
+            self.assertIn(f"ip {self.UNNAMED:#x} code 5", lines[0])

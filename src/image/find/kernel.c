@@ -97,7 +97,15 @@ static void set_names_only(struct image *image, const char *file)
 void kernel_locate(struct image *image)
 {
 	struct image_set *set = image->set;
-	if (image->identity.kind == IMAGE_MODULE) {
+	const struct image_identity *identity = &image->identity;
+	if (identity->code) {
+		image->arch = identity->arch;
+		if (vec_push(&image->core.all, (struct segment){ identity->start, identity->start,
+								 identity->size, identity->code }))
+			image->status = (struct image_status){ IMAGE_FOUND, "the recording", NULL };
+		else
+			notices_out_of_memory(set->notices);
+	} else if (identity->kind == IMAGE_MODULE) {
 		if (kernel_is_lone_function(image))
 			set_names_only(image, "the recording");
 		else if (kallsyms_load(set) && kallsyms_has_module(image))
@@ -157,10 +165,27 @@ void kernel_read_core(struct image *image)
 	char path[PATH_MAX];
 	bool is_wanted = image->identity.kind == IMAGE_MODULE ? image->status.state == IMAGE_FOUND
 							      : image == image->set->kernel;
+	if (image->identity.code) // the core was copied once, perhaps before the program was loaded
+		return;
 	AUTO_CLOSE int fd = is_wanted ? file_open_regular(core_path(path, image->set)) : -1;
 	Elf *elf = fd >= 0 ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
 	GElf_Phdr load;
 	for (int i = 0; elf && gelf_getphdr(elf, i, &load) && read_core_segment(image, fd, &load);)
 		i++;
+	elf_end(elf);
+}
+
+void image_set_list_kcore(const struct image_set *set,
+			  void (*found)(void *arg, uint64_t start, uint64_t size), void *arg)
+{
+	char path[PATH_MAX];
+	if (!set->origin.kcore_dir)
+		return;
+	AUTO_CLOSE int fd = file_open_regular(path_format(path, "%s/kcore", set->origin.kcore_dir));
+	Elf *elf = fd >= 0 ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
+	GElf_Phdr load;
+	for (int i = 0; elf && gelf_getphdr(elf, i, &load); i++)
+		if (load.p_type == PT_LOAD && load.p_filesz && load.p_filesz <= LARGEST_CODE)
+			found(arg, load.p_vaddr, load.p_filesz);
 	elf_end(elf);
 }
