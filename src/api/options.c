@@ -50,7 +50,6 @@ static struct unspool_error *check_numbers(const struct unspool_options *given)
 static struct unspool_error *read_itrace(struct reader_options *options, const char *text)
 {
 	const struct itrace *itrace = &options->itrace;
-	options->has_own_itrace = text;
 	struct unspool_error *err = itrace_parse(text ?: DEFAULT_ITRACE, &options->itrace);
 	if (err)
 		return error_wrap(err, "options.itrace");
@@ -58,6 +57,10 @@ static struct unspool_error *read_itrace(struct reader_options *options, const c
 	    !itrace->late_stacks)
 		return error_usage(
 			"options.itrace asks for no samples: it needs i, b, c, r, x or G");
+	if (text) {
+		options->session.has_itrace = true;
+		options->session.itrace = *itrace;
+	}
 	return NULL;
 }
 
@@ -95,12 +98,16 @@ struct unspool_error *reader_options_read(struct reader_options *options, const 
 	if (err)
 		return err;
 	struct session_options *session = &options->session;
-	options->flags = known.flags;
-	*session = (struct session_options){ .weight = weights[known.weight],
-					     .max_stack = known.max_stack,
-					     .no_demangle = known.flags & UNSPOOL_NO_DEMANGLE,
-					     .stitch_lbr = known.flags & UNSPOOL_STITCH_LBR,
-					     .jobs = known.jobs };
+	*session =
+		(struct session_options){ .weight = weights[known.weight],
+					  .max_stack = known.max_stack,
+					  .inlining = known.flags & UNSPOOL_NO_INLINE ? INLINE_OFF
+						      : known.flags & UNSPOOL_INLINE
+							      ? INLINE_ON
+							      : INLINE_DEFAULT,
+					  .no_demangle = known.flags & UNSPOOL_NO_DEMANGLE,
+					  .stitch_lbr = known.flags & UNSPOOL_STITCH_LBR,
+					  .jobs = known.jobs };
 	if (!keep_string(options, path, &options->path) ||
 	    !keep_string(options, known.event, &session->event) ||
 	    !keep_string(options, known.symfs, &session->search.symfs) ||
@@ -111,10 +118,10 @@ struct unspool_error *reader_options_read(struct reader_options *options, const 
 	return read_itrace(options, known.itrace) ?: read_filter(&session->filter, &known);
 }
 
-struct unspool_error *reader_options_apply(const struct reader_options *options,
-					   enum pass_kind kind, struct session *session)
+struct unspool_error *reader_options_check(const struct reader_options *options,
+					   enum pass_kind kind, const struct session *session)
 {
-	struct session_options *chosen = &session->options;
+	const struct session_options *chosen = &options->session;
 	if (kind == PASS_CALLS && !session_has_trace(session))
 		return error_usage("%s has no calls: it holds samples, not a trace",
 				   session->recording->path);
@@ -124,14 +131,6 @@ struct unspool_error *reader_options_apply(const struct reader_options *options,
 	if (kind == PASS_CALLS && (chosen->max_stack || chosen->event))
 		return error_usage("options.%s is not for calls",
 				   chosen->event ? "event" : "max_stack");
-	chosen->has_itrace =
-		session_has_trace(session) &&
-		(kind == PASS_SAMPLES || (kind == PASS_PROFILES && options->has_own_itrace));
-	chosen->itrace = chosen->has_itrace ? options->itrace : (struct itrace){ 0 };
-	if (options->flags & UNSPOOL_NO_INLINE)
-		chosen->inlining = INLINE_OFF;
-	else if (options->flags & UNSPOOL_INLINE || kind == PASS_SAMPLES)
-		chosen->inlining = INLINE_ON;
 	return NULL;
 }
 

@@ -19,18 +19,16 @@ const char *pass_kind_name(enum pass_kind kind);
 struct reader_options {
 	const char *path;
 	struct session_options session; // to open it with
-	uint32_t flags;			// enum unspool_option_flag
-	struct itrace itrace;		// the caller's, or else the default for samples
-	bool has_own_itrace;
-	struct arena arena; // for copies of the caller's strings
+	struct itrace itrace;		// for samples: the caller's, or else the default
+	struct arena arena;		// for copies of the caller's strings
 };
 
 /** `given` may be NULL. */
 struct unspool_error *reader_options_read(struct reader_options *options, const char *path,
 					  const struct unspool_options *given);
 
-/** Sets what depends on the kind of pass, or refuses options that do not apply to it. */
-struct unspool_error *reader_options_apply(const struct reader_options *options,
-					   enum pass_kind kind, struct session *session);
+/** Refuses options that do not apply to this kind of pass. */
+struct unspool_error *reader_options_check(const struct reader_options *options,
+					   enum pass_kind kind, const struct session *session);
 
 void reader_options_free(struct reader_options *options);

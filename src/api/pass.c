@@ -5,6 +5,7 @@
 struct pass {
 	struct session *session;
 	pass_source *source;
+	void *source_arg;
 	pthread_t thread;
 	bool holds_offer; // the caller does
 
@@ -33,7 +34,7 @@ static void *run(void *arg)
 {
 	struct pass *pass = arg;
 	struct unspool_error *err =
-		session_check(pass->session, pass->source(pass->session, offer, pass));
+		session_check(pass->session, pass->source(pass->source_arg, offer, pass));
 	LOCK_SCOPE(&pass->mutex);
 	pass->error = err;
 	pass->is_over = true;
@@ -41,13 +42,15 @@ static void *run(void *arg)
 	return NULL;
 }
 
-struct unspool_error *pass_start(struct session *session, pass_source *source, struct pass **pass)
+struct unspool_error *pass_start(struct session *session, pass_source *source, void *source_arg,
+				 struct pass **pass)
 {
 	AUTO_FREE struct pass *made = malloc(sizeof(*made));
 	if (!made)
 		return error_no_memory();
 	*made = (struct pass){ .session = session,
 			       .source = source,
+			       .source_arg = source_arg,
 			       .mutex = PTHREAD_MUTEX_INITIALIZER,
 			       .changed = PTHREAD_COND_INITIALIZER };
 	// The program's signals are for its own threads, but a fault that is blocked would kill it

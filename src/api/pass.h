@@ -4,12 +4,12 @@
 
 #include "output/named.h"
 
-typedef struct unspool_error *pass_source(struct session *session, named_consumer *consume,
-					  void *arg);
+typedef struct unspool_error *pass_source(void *source_arg, named_consumer *consume, void *arg);
 
 struct pass;
 
-struct unspool_error *pass_start(struct session *session, pass_source *source, struct pass **pass);
+struct unspool_error *pass_start(struct session *session, pass_source *source, void *source_arg,
+				 struct pass **pass);
 
 struct batch {
 	const void *first, *end;

@@ -58,18 +58,7 @@ static struct unspool_error *open_session(struct unspool_reader *reader, const c
 {
 	struct reader_options *options = &reader->options;
 	struct unspool_error *err = reader_options_read(options, path, given);
-	if (!err)
-		err = session_open(options->path, &options->session, &reader->session);
-	if (err)
-		return err;
-	struct filter *filter = &reader->session->options.filter;
-	if (!filter->time_shares.count)
-		return NULL;
-	struct range *times = arena_array(&options->arena, struct range, filter->time_shares.count);
-	if (!times)
-		return error_no_memory();
-	filter_resolve_shares(filter, reader->session->recording, times);
-	return NULL;
+	return err ?: session_open(options->path, &options->session, &reader->session);
 }
 
 struct unspool_error *unspool_reader_open(const char *path, const struct unspool_options *options,
@@ -131,12 +120,21 @@ static bool publish_frames(struct unspool_reader *reader, const struct named_sam
 	return true;
 }
 
-static struct unspool_error *read_samples(struct session *session, named_consumer *consume,
-					  void *arg)
+/** Unlike a profile of a trace, its samples have inlined frames by default. */
+static struct unspool_error *read_samples(void *source, named_consumer *consume, void *arg)
 {
+	struct unspool_reader *reader = source;
+	struct session *session = reader->session;
 	unsigned naming = session_naming(session);
-	return named_samples(session, naming & NAME_INLINED ? naming | NAME_LINES : naming, consume,
-			     arg);
+	if (session->options.inlining != INLINE_OFF)
+		naming |= NAME_INLINED | NAME_LINES;
+	struct request request = request_stacks(session, &reader->options.itrace);
+	return named_samples(&request, naming, consume, arg);
+}
+
+static struct unspool_error *read_calls(void *source, named_consumer *consume, void *arg)
+{
+	return named_calls(((struct unspool_reader *)source)->session, consume, arg);
 }
 
 static struct unspool_error *read_profiles(struct unspool_reader *reader)
@@ -158,10 +156,10 @@ static struct unspool_error *enter_pass(struct unspool_reader *reader, enum pass
 		return error_usage("a reader gives %s or %s, not both: open another",
 				   pass_kind_name(MIN(kind, reader->kind)),
 				   pass_kind_name(MAX(kind, reader->kind)));
-	struct unspool_error *err = reader_options_apply(&reader->options, kind, reader->session);
+	struct unspool_error *err = reader_options_check(&reader->options, kind, reader->session);
 	if (!err && kind != PASS_PROFILES)
-		err = pass_start(reader->session, kind == PASS_CALLS ? named_calls : read_samples,
-				 &reader->pass);
+		err = pass_start(reader->session, kind == PASS_CALLS ? read_calls : read_samples,
+				 reader, &reader->pass);
 	if (err)
 		return err;
 	reader->kind = kind;

@@ -19,6 +19,9 @@
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, format_index + 1)))
 #define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
+/** The last member of a struct that each worker has one of, so that no two share a cache line. */
+#define WORKER_PADDING char padding[128]
+
 /** Calls function(&variable) when the variable leaves its scope. */
 #define CLEANUP(function) __attribute__((cleanup(function)))
 

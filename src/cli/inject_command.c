@@ -8,11 +8,11 @@ static const struct command_option options[] = {
 };
 
 /** Without --itrace a trace is dropped, which has to leave something. */
-static struct unspool_error *check_recording(struct session *session,
-					     const struct inject_options *settings)
+static struct unspool_error *
+check_recording(struct session *session, const struct inject_options *settings, bool drops_trace)
 {
 	const struct recording *recording = session->recording;
-	if (session_has_trace(session) && !session->options.has_itrace) {
+	if (recording->aux.buffers.count && drops_trace) {
 		if (!recording->samples.count)
 			return error_usage(
 				"%s holds a trace and no samples: say what to make of it, "
@@ -21,7 +21,6 @@ static struct unspool_error *check_recording(struct session *session,
 		notices_add(&session->notices,
 			    "the trace in %s is left out; --itrace makes samples of it",
 			    recording->path);
-		session->options.no_itrace = true;
 	} else if (!session_has_trace(session) && session->options.has_itrace) {
 		if (settings->strip)
 			return error_format("%s holds no trace, so --strip would leave no samples",
@@ -41,13 +40,15 @@ static struct unspool_error *run(struct invocation *invocation, void *untyped)
 		return error_usage("--strip needs --itrace");
 	settings->is_pipe = !strcmp(invocation->output_path, "-");
 	unsigned flags = OUTPUT_BINARY | (settings->is_pipe ? 0 : OUTPUT_SEEKABLE);
+	bool drops_trace = !invocation->options.has_itrace && !invocation->options.no_itrace;
+	invocation->options.no_itrace |= drops_trace;
 	struct output_file *file;
 	struct session *session;
 	struct unspool_error *err = invocation_output(invocation, flags, &file);
 	if (!err)
 		err = invocation_open(invocation, invocation->inputs.items[0], &session);
 	if (!err)
-		err = check_recording(session, settings);
+		err = check_recording(session, settings, drops_trace);
 	return err ? err : inject_write(session, settings, file);
 }
 

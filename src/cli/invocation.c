@@ -44,19 +44,6 @@ int print_result(const char *text)
 	return STATUS_FAILED;
 }
 
-/** Shares of the recording in --time become times, which differ from one recording to the next. */
-static bool resolve_time_shares(struct invocation *invocation, struct session *session)
-{
-	struct filter *filter = &session->options.filter;
-	size_t count = filter->time_shares.count;
-	if (!count)
-		return true;
-	struct range *times = arena_array(&invocation->arena, struct range, count);
-	if (times)
-		filter_resolve_shares(filter, session->recording, times);
-	return times;
-}
-
 static void show_download(const struct download_progress *progress)
 {
 	if (!progress->received)
@@ -86,8 +73,6 @@ struct unspool_error *invocation_open(struct invocation *invocation, const char 
 	if (err)
 		return err;
 	invocation->sessions.items[invocation->sessions.count++] = *session;
-	if (!resolve_time_shares(invocation, *session))
-		return error_no_memory();
 
 	progress_stop(take(invocation->progress));
 	if (!invocation->output || !invocation->output->is_terminal)

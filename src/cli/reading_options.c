@@ -118,6 +118,8 @@ const struct command_option reading_options[] = {
 	  OPTION(weight) },
 	{ "time", 0, "RANGES", "only START,END in seconds, or 10%/2, or 0%-10%", add_times,
 	  OPTION(filter) },
+	{ "quick", 0, NULL, "with --time, skip the trace before it; callers may be unknown",
+	  option_true, OPTION(is_quick) },
 	{ "pid", 0, "LIST", "only these processes", add_ids, OPTION(filter.pids) },
 	{ "tid", 0, "LIST", "only these threads", add_ids, OPTION(filter.tids) },
 	{ "cpu", 'C', "LIST", "only these CPUs, such as 0,2-3", add_ids, OPTION(filter.cpus) },

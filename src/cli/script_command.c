@@ -105,11 +105,11 @@ static const struct command_option options[] = {
 	{ 0 },
 };
 
-static struct unspool_error *choose_itrace(const struct invocation *invocation,
-					   const struct settings *settings, struct session *session)
+static struct unspool_error *choose_itrace(struct invocation *invocation,
+					   const struct settings *settings)
 {
-	struct session_options *chosen = &session->options;
-	if (!session_has_trace(session) || (chosen->has_itrace && !invocation->itrace_is_bare))
+	struct session_options *chosen = &invocation->options;
+	if (chosen->no_itrace || (chosen->has_itrace && !invocation->itrace_is_bare))
 		return NULL;
 	chosen->has_itrace = true;
 	return itrace_parse(settings->itrace ? settings->itrace : ITRACE_SCRIPT_DEFAULT,
@@ -126,9 +126,9 @@ static struct unspool_error *run(struct invocation *invocation, void *untyped)
 	struct output_file *file = NULL;
 	struct unspool_error *err = invocation_output(invocation, 0, &file);
 	if (!err)
-		err = invocation_open(invocation, invocation->inputs.items[0], &session);
+		err = choose_itrace(invocation, settings);
 	if (!err)
-		err = choose_itrace(invocation, settings, session);
+		err = invocation_open(invocation, invocation->inputs.items[0], &session);
 	if (err)
 		return err;
 	if (settings->itrace && !session_has_trace(session))

@@ -11,6 +11,12 @@ struct named_sink {
 	void *arg;
 };
 
+struct named_call_sink {
+	struct call_sink sink;
+	named_consumer *consume;
+	void *arg;
+};
+
 static uint64_t interval_of(const struct sample *sample)
 {
 	const struct perf_event_attr *attr = &sample->event->attr;
@@ -61,7 +67,7 @@ static void encode_sample(struct sink *sink, unsigned worker, const struct sampl
 	}
 }
 
-static void encode_call(UNUSED struct sink *sink, UNUSED unsigned worker,
+static void encode_call(UNUSED struct call_sink *sink, UNUSED unsigned worker,
 			const struct call_event *call, struct buffer *out)
 {
 	struct named_call *named = add_record(out, sizeof(*named));
@@ -84,29 +90,30 @@ static struct unspool_error *hand_over(struct sink *sink, const char *bytes, siz
 	return self->consume(self->arg, bytes, bytes + size);
 }
 
-static struct named_sink make_sink(named_consumer *consume, void *arg)
+static struct unspool_error *hand_calls_over(struct call_sink *sink, const char *bytes, size_t size)
 {
-	return (struct named_sink){
-		.sink = { .write = hand_over, .wants_stacks = true, .wants_times = true },
-		.consume = consume,
-		.arg = arg,
-	};
+	const struct named_call_sink *self = container_of(sink, struct named_call_sink, sink);
+	return self->consume(self->arg, bytes, bytes + size);
 }
 
-struct unspool_error *named_samples(struct session *session, unsigned naming,
+struct unspool_error *named_samples(const struct request *request, unsigned naming,
 				    named_consumer *consume, void *arg)
 {
 	CLEANUP(arena_free) struct arena arena = { 0 };
-	unsigned jobs = session->options.jobs;
-	struct named_sink self = make_sink(consume, arg);
-	self.sink.sample = encode_sample;
+	unsigned jobs = request->session->options.jobs;
+	struct named_sink self = { .sink = { .sample = encode_sample,
+					     .write = hand_over,
+					     .wants_stacks = true,
+					     .wants_times = true },
+				   .kind = request->kind,
+				   .consume = consume,
+				   .arg = arg };
 	self.symbolizers = arena_array(&arena, struct symbolizer, jobs);
 	if (!self.symbolizers)
 		return error_no_memory();
 	for (unsigned i = 0; i < jobs; i++)
 		self.symbolizers[i].naming = naming;
-	pipeline_choose_samples(session, &self.kind);
-	struct unspool_error *err = pipeline_stream_stacks(session, self.kind, &self.sink);
+	struct unspool_error *err = pipeline_samples(request, &self.sink);
 	for (unsigned i = 0; i < jobs; i++)
 		symbolizer_free(&self.symbolizers[i]);
 	return err;
@@ -114,7 +121,6 @@ struct unspool_error *named_samples(struct session *session, unsigned naming,
 
 struct unspool_error *named_calls(struct session *session, named_consumer *consume, void *arg)
 {
-	struct named_sink self = make_sink(consume, arg);
-	self.sink.call = encode_call;
-	return pipeline_stream(session, &self.sink);
+	struct named_call_sink self = { { encode_call, hand_calls_over }, consume, arg };
+	return pipeline_calls(session, &self.sink);
 }

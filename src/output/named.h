@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/sample.h"
+#include "session/request.h"
 #include "symbolize/site.h"
 
 /** Where and when something happened. */
@@ -49,8 +50,8 @@ _Static_assert(FRAME_FLAG_BITS <= 16, "a call holds all flags");
 /** Takes the samples or calls from `first` up to `end`, which last until it returns. */
 typedef struct unspool_error *named_consumer(void *arg, const void *first, const void *end);
 
-/** Runs over the samples that a profile of the session counts. `naming` is of enum naming. */
-struct unspool_error *named_samples(struct session *session, unsigned naming,
+/** Runs over the samples that a profile of the request counts. `naming` is of enum naming. */
+struct unspool_error *named_samples(const struct request *request, unsigned naming,
 				    named_consumer *consume, void *arg);
 
 /** Runs over the calls of the session's trace. */

@@ -1,8 +1,9 @@
 #include "pipeline/pipeline.h"
 
-#include "pipeline/recorded.h"
-#include "pipeline/trace/trace_run.h"
-#include "profile/profile.h"
+#include "replay/calls.h"
+#include "replay/samples.h"
+#include "replay/weights.h"
+#include "sampled/sample_reader.h"
 
 struct tally_sink {
 	struct sink sink;
@@ -10,10 +11,10 @@ struct tally_sink {
 	enum sample_kind kind; // a profile of a trace leaves out the samples recorded beside it
 };
 
-static struct unspool_error *run(struct session *session, struct sink *sink)
+static struct unspool_error *run_samples(const struct request *request, struct sink *sink)
 {
-	return session_has_trace(session) ? trace_stream(session, sink)
-					  : recorded_run(session, sink);
+	return session_has_trace(request->session) ? replay_samples(request, sink)
+						   : recorded_run(request->session, sink);
 }
 
 static void start(struct session *session)
@@ -28,10 +29,18 @@ static void report_missing_binaries(struct session *session)
 			 session_has_trace(session) ? 0 : session->summary.samples);
 }
 
-struct unspool_error *pipeline_stream(struct session *session, struct sink *sink)
+struct unspool_error *pipeline_samples(const struct request *request, struct sink *sink)
+{
+	start(request->session);
+	struct unspool_error *err = run_samples(request, sink);
+	report_missing_binaries(request->session);
+	return err;
+}
+
+struct unspool_error *pipeline_calls(struct session *session, struct call_sink *sink)
 {
 	start(session);
-	struct unspool_error *err = run(session, sink);
+	struct unspool_error *err = replay_calls(session, sink);
 	report_missing_binaries(session);
 	return err;
 }
@@ -44,62 +53,21 @@ static void add_to_tally(struct sink *sink, unsigned worker, const struct sample
 		tally_sample(&self->tallies[worker], sample);
 }
 
-bool pipeline_choose_samples(const struct session *session, enum sample_kind *kind)
-{
-	const struct session_options *options = &session->options;
-	const struct itrace *itrace = &options->itrace;
-	*kind = SAMPLE_RECORDED;
-	if (!session_has_trace(session) || options->event)
-		return true;
-	if (itrace->late_stacks && session->recording->samples.count)
-		return true;
-	*kind = itrace->instructions ? SAMPLE_INSTRUCTIONS
-		: itrace->branches   ? SAMPLE_BRANCH
-				     : SAMPLE_TRANSACTION;
-	return itrace->instructions || itrace->branches || itrace->transactions;
-}
-
-static struct unspool_error *run_with_stacks(struct session *session, enum sample_kind kind,
-					     struct sink *sink)
-{
-	// A profile is made of stacks, whether or not --itrace spells that out.
-	struct itrace given = session->options.itrace;
-	struct itrace *itrace = &session->options.itrace;
-	if (kind == SAMPLE_RECORDED)
-		*itrace = (struct itrace){ .late_stacks = true };
-	else
-		itrace->stacks = true;
-	sink->wants_branch_stacks = true;
-	itrace->stack_size = given.stacks || given.late_stacks ? given.stack_size : UINT32_MAX;
-	struct unspool_error *err = run(session, sink);
-	*itrace = given;
-	return err;
-}
-
-struct unspool_error *pipeline_stream_stacks(struct session *session, enum sample_kind kind,
-					     struct sink *sink)
-{
-	start(session);
-	struct unspool_error *err = run_with_stacks(session, kind, sink);
-	report_missing_binaries(session);
-	return err;
-}
-
 static struct unspool_error *fill_tallies(struct session *session, const struct profile *profile,
 					  struct tally *tallies)
 {
 	for (unsigned i = 0; i < session->options.jobs; i++)
 		if (!tally_init(&tallies[i], session, profile))
 			return error_no_memory();
-	struct tally_sink sink = { .sink = { .sample = add_to_tally,
-					     .wants_stacks = true,
-					     .wants_times = profile->slot_ns },
-				   .tallies = tallies };
-	if (!pipeline_choose_samples(session, &sink.kind))
-		return trace_tally(session, tallies);
+	struct request request = request_stacks(session, &session->options.itrace);
+	if (request.is_exact)
+		return replay_weights(&request, tallies);
 	if (session->options.weight != WEIGHT_DEFAULT)
 		return error_usage("--weight is for a whole trace; samples weigh their periods");
-	return run_with_stacks(session, sink.kind, &sink.sink);
+	struct tally_sink sink = { .sink = { .sample = add_to_tally, .wants_stacks = true },
+				   .tallies = tallies,
+				   .kind = request.kind };
+	return run_samples(&request, &sink.sink);
 }
 
 struct unspool_error *pipeline_profile(struct session *session, struct profile *profile)

@@ -1,22 +1,17 @@
 // The ways to run a session. Each sets its summary and adds to its notices.
 #pragma once
 
-#include "pipeline/sink.h"
+#include "session/request.h"
+#include "session/sink.h"
 
 struct profile;
 
-/** Gives the sink the recorded samples and what --itrace makes of the trace, in time order. */
-struct unspool_error *pipeline_stream(struct session *session, struct sink *sink);
+/** Gives the sink the recorded samples and those that it makes of the trace, in order of time. */
+struct unspool_error *pipeline_samples(const struct request *request, struct sink *sink);
 
-/** The samples that a profile of the session counts; false if it counts every instruction. */
-bool pipeline_choose_samples(const struct session *session, enum sample_kind *kind);
+/** Gives the sink the calls in the trace, in order of time. */
+struct unspool_error *pipeline_calls(struct session *session, struct call_sink *sink);
 
-/** As pipeline_stream(), but samples of this kind have stacks whatever --itrace says. */
-struct unspool_error *pipeline_stream_stacks(struct session *session, enum sample_kind kind,
-					     struct sink *sink);
-
-/**
- * Adds the session's stacks to a profile, with their weights. A trace is weighed exactly, unless
- * --itrace asks for samples or --event names a recorded event.
+/** Adds the stacks that request_stacks() chooses for the session to a profile, with their weights.
  */
 struct unspool_error *pipeline_profile(struct session *session, struct profile *profile);

@@ -16,10 +16,31 @@ static void check_build_id_cache(struct session *session)
 		notices_add(&session->notices, "cannot use --buildid-dir %s: %m", path);
 }
 
+/** Only opening a session sets its options. */
+static void set_options(struct session *session, const struct session_options *options)
+{
+	memcpy((char *)session + offsetof(struct session, options), options, sizeof(*options));
+}
+
+/** Shares of the recording in --time become times, which differ from one recording to the next. */
+static struct unspool_error *resolve_filter(struct session *session)
+{
+	struct session_options options = session->options;
+	if (!options.filter.time_shares.count)
+		return NULL;
+	session->resolved_times = calloc(options.filter.time_shares.count, sizeof(struct range));
+	if (!session->resolved_times)
+		return error_no_memory();
+	filter_resolve_shares(&options.filter, session->recording, session->resolved_times);
+	set_options(session, &options);
+	return NULL;
+}
+
 static struct unspool_error *load(struct session *session, const char *path)
 {
 	struct unspool_error *err =
-		recording_open(path, session->options.jobs, &session->notices, &session->recording);
+		recording_open(path, session->options.jobs, &session->notices, &session->recording)
+			?: resolve_filter(session);
 	if (err)
 		return err;
 	check_build_id_cache(session);
@@ -45,9 +66,9 @@ struct unspool_error *session_open(const char *path, const struct session_option
 	struct session *opened = calloc(1, sizeof(*opened));
 	if (!opened)
 		return error_no_memory();
-	opened->options = *options;
-	unsigned jobs = options->jobs ?: cpu_count();
-	opened->options.jobs = MIN(jobs, JOBS_LIMIT);
+	struct session_options filled = *options;
+	filled.jobs = MIN(options->jobs ?: cpu_count(), JOBS_LIMIT);
+	set_options(opened, &filled);
 	opened->notices = NOTICES_INIT;
 	struct unspool_error *err = notices_check(&opened->notices, load(opened, path));
 	if (err)
@@ -75,6 +96,7 @@ void session_close(struct session *session)
 	if (session->recording)
 		recording_close(session->recording);
 	notices_free(&session->notices);
+	free(session->resolved_times);
 	free(session);
 }
 

@@ -31,6 +31,7 @@ struct session_options {
 		INLINE_ON,
 		INLINE_OFF,
 	} inlining;
+	bool is_quick; // --quick: the trace before --time is not read
 	bool no_demangle;
 	bool stitch_lbr;
 	unsigned jobs;
@@ -38,7 +39,9 @@ struct session_options {
 };
 
 struct session {
-	struct session_options options; // with `jobs` filled in
+	// With `jobs` filled in, and the filter resolved for this recording.
+	const struct session_options options;
+	struct range *resolved_times;
 	struct notices notices;
 	struct recording *recording;
 	struct image_set *images;

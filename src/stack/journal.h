@@ -59,7 +59,8 @@ struct journal {
 	struct intern_set sites;
 	VEC(struct guess_log) logs; // by owner
 	size_t guess_count;
-	bool failed; // memory ran out
+	bool is_complete; // it holds every guess of a pass that has ended
+	bool failed;	  // memory ran out
 };
 
 /** False when out of memory. */

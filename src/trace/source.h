@@ -61,5 +61,3 @@ typedef struct unspool_error *trace_source_open(struct session *session, size_t 
 /** The end of every trace_source_open: hands `opened` over, or closes it if `err` is set. */
 struct unspool_error *trace_source_finish(struct trace_source *opened, struct session *session,
 					  struct unspool_error *err, struct trace_source **source);
-
-trace_source_open pt_source_open, bts_source_open, etm_source_open;

@@ -16,27 +16,28 @@ static void require(struct unspool_error *err)
 	}
 }
 
-struct session_options fuzz_options(const char *symfs)
+struct session_options fuzz_options(const char *symfs, uint8_t choice)
 {
-	return (struct session_options){
+	static const char *const specs[] = { "bxwpIe", "i997igl", "i1usgGL", "cre" };
+	struct session_options options = {
 		.search = { .symfs = symfs, .buildid_dir = symfs, .kallsyms = "/dev/null" },
 		.jobs = 1,
+		.chunk_bytes = choice & 1,
+		.has_itrace = choice >> 3 & 3, // the first command weighs every instruction
 	};
+	if (options.has_itrace)
+		require(itrace_parse(specs[choice >> 1 & 3], &options.itrace));
+	return options;
 }
 
 static void run_profile(struct session *session)
 {
 	CLEANUP(profile_free) struct profile profile = { 0 };
-	session->options.has_itrace = false;
 	error_free(pipeline_profile(session, &profile));
 }
 
 void fuzz_run(struct session *session, uint8_t choice)
 {
-	static const char *const specs[] = { "bxwpIe", "i997igl", "i1usgGL", "cre" };
-	session->options.chunk_bytes = choice & 1;
-	session->options.has_itrace = true;
-	require(itrace_parse(specs[choice >> 1 & 3], &session->options.itrace));
 	struct output_file *file;
 	require(output_file_open("/dev/null", 0, &file));
 	CLEANUP(buffer_free) struct buffer text = { 0 };
@@ -63,11 +64,12 @@ void fuzz_trace(struct fuzz_fixture *fixtures, size_t count, const uint8_t *data
 	if (size < 3)
 		return;
 	struct fuzz_fixture *fixture = &fixtures[data[0] % count];
-	if (!fixture->session) {
-		struct session_options options = fuzz_options(fixture->symfs);
-		require(session_open(fixture->path, &options, &fixture->session));
+	struct session **session = &fixture->sessions[data[1] % FUZZ_CHOICES];
+	if (!*session) {
+		struct session_options options = fuzz_options(fixture->symfs, data[1]);
+		require(session_open(fixture->path, &options, session));
 	}
-	struct recording *recording = fixture->session->recording;
+	struct recording *recording = (*session)->recording;
 	struct aux_buffer *buffer = recording->aux.buffers.items;
 	buffer->bytes = data + 2;
 	buffer->size = size - 2;
@@ -77,7 +79,7 @@ void fuzz_trace(struct fuzz_fixture *fixtures, size_t count, const uint8_t *data
 		recording->aux.spans.items->size = buffer->size;
 		recording->aux.spans.count = 1;
 	}
-	fuzz_run(fixture->session, data[1]);
-	notices_free(&fixture->session->notices);
-	fixture->session->notices = NOTICES_INIT;
+	fuzz_run(*session, data[1]);
+	notices_free(&(*session)->notices);
+	(*session)->notices = NOTICES_INIT;
 }

@@ -6,7 +6,10 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 /** Options that look for binaries nowhere but in `symfs`. */
-struct session_options fuzz_options(const char *symfs);
+#define FUZZ_CHOICES 32
+
+/** For fuzz_run() with the same choice. */
+struct session_options fuzz_options(const char *symfs, uint8_t choice);
 
 /** Runs a session in one of the ways that the commands do, picked by `choice`. */
 void fuzz_run(struct session *session, uint8_t choice);
@@ -14,7 +17,7 @@ void fuzz_run(struct session *session, uint8_t choice);
 /** A recording among the fixtures, opened on first use. */
 struct fuzz_fixture {
 	const char *path, *symfs;
-	struct session *session;
+	struct session *sessions[FUZZ_CHOICES];
 };
 
 #define FUZZ_FIXTURE(name)                                                                         \

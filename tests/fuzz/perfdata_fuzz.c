@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		abort();
 	char path[32];
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	struct session_options options = fuzz_options(FIXTURES_DIR "/pt-kernel/symfs");
+	struct session_options options = fuzz_options(FIXTURES_DIR "/pt-kernel/symfs", size);
 	struct session *session;
 	struct unspool_error *err = session_open(path, &options, &session);
 	if (!err) {

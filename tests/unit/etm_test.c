@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "trace/source.h"
+#include "trace/formats.h"
 #include "unit.h"
 
 #define DAMAGED_COPIES 150

@@ -203,8 +203,9 @@ static struct unspool_error *write_file(struct inject *self)
 	writer_encode_start(file, 0, scratch);
 	size_t data_offset = scratch->size;
 	struct unspool_error *err = output_file_drain(self->file, scratch);
+	struct request request = request_as_given(self->session);
 	if (!err)
-		err = pipeline_stream(self->session, &self->sink) ?: end_round(self);
+		err = pipeline_samples(&request, &self->sink) ?: end_round(self);
 	if (err || file->is_pipe)
 		return err;
 	writer_encode_end(file, data_offset + self->data_size, scratch);

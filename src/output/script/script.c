@@ -419,6 +419,7 @@ struct unspool_error *script_write(struct session *session, const struct script_
 			       .wants_times = fields & FIELD_TIME || session->options.itrace.errors,
 			       .wants_depth = fields & FIELD_CALLINDENT,
 			       .wants_ipc = fields & FIELD_IPC };
-	err = options->header_only ? NULL : pipeline_stream(session, &script.sink);
+	struct request request = request_as_given(session);
+	err = options->header_only ? NULL : pipeline_samples(&request, &script.sink);
 	return err ? err : output_file_drain(file, &script.pending);
 }

@@ -383,8 +383,8 @@ static struct unspool_error *join_cores(struct timeline *timeline, const struct 
 struct unspool_error *timeline_run(struct timeline *timeline, struct session *session,
 				   uint64_t min_duration)
 {
-	enum sample_kind kind;
-	timeline->has_calls = !pipeline_choose_samples(session, &kind);
+	struct request request = request_stacks(session, &session->options.itrace);
+	timeline->has_calls = request.is_exact;
 	timeline->min_duration = min_duration;
 	timeline->profile.keeps_lines = timeline->keeps_lines && !timeline->has_calls;
 	timeline->naming |=
@@ -398,7 +398,7 @@ struct unspool_error *timeline_run(struct timeline *timeline, struct session *se
 	if (!err)
 		err = timeline->has_calls
 			      ? named_calls(session, take_calls, timeline)
-			      : named_samples(session, timeline->naming, take_samples, timeline);
+			      : named_samples(&request, timeline->naming, take_samples, timeline);
 	if (err)
 		return err;
 	vec_for_each(lane, &timeline->lanes) {

@@ -2,6 +2,7 @@
 #include "base/cursor.h"
 #include "trace/aux_stream.h"
 #include "trace/bts/decoder.h"
+#include "trace/formats.h"
 
 enum {
 	INFO_SNAPSHOT_WORD = 5, // of AUXTRACE_INFO, whose first word is the PMU type

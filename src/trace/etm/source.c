@@ -2,6 +2,7 @@
 #include "trace/source.h"
 #include "trace/etm/decoder.h"
 #include "trace/etm/layout.h"
+#include "trace/formats.h"
 
 struct etm_source {
 	struct trace_source source;

@@ -1,6 +1,7 @@
 // Intel PT in a recording: its configuration, and its chunks.
 #include "base/cursor.h"
 #include "trace/aux_stream.h"
+#include "trace/formats.h"
 #include "trace/pt/decoder.h"
 
 /** The words of AUXTRACE_INFO. Old recordings have fewer. */

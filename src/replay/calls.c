@@ -1,0 +1,289 @@
+#include "replay/calls.h"
+
+#include "schedule/look_ahead.h"
+#include "schedule/replay.h"
+#include "schedule/run.h"
+
+/** A function that a timeline shows as running. */
+struct open_call {
+	const struct function *function;
+	uint32_t flags;
+};
+
+/** One worker's view of the thread at hand. */
+struct follower {
+	struct call_sink *sink;
+	const struct plan *plan;
+	unsigned worker;
+	bool failed; // memory ran out
+
+	struct thread_progress *thread;
+	const struct context *context;
+	int32_t cpu;
+	struct buffer *out;
+	VEC(struct open_call) open, next; // outermost first; the second is scratch
+	struct base base;		  // of the stack, when its callers were last listed
+	size_t base_calls;		  // how many of the open calls it stands for
+	WORKER_PADDING;
+};
+
+struct calls {
+	struct consumer consumer;
+	struct call_sink *sink;
+	struct follower *followers; // by worker
+};
+
+static void list_call(struct follower *self, const struct function *function, uint32_t flags)
+{
+	if (function && function->is_kernel)
+		flags |= FRAME_KERNEL;
+	self->failed |= !vec_push(&self->next, (struct open_call){ function, flags });
+}
+
+static void list_caller(struct follower *self, const struct caller *caller)
+{
+	list_call(self, caller->function, caller->function ? caller->marks : FRAME_LOST);
+}
+
+static void list_base(struct follower *self, const struct base *base)
+{
+	struct verdict verdict = look_ahead_verdict(self->plan->look_ahead, base);
+	for (const struct caller *caller; (caller = verdict_next(&verdict));)
+		list_caller(self, caller);
+	if (verdict.is_truncated)
+		list_call(self, NULL, FRAME_TRUNCATED);
+	struct open_call *calls = self->next.items;
+	for (size_t i = 0, j = self->next.count; i + 1 < j; i++, j--) {
+		struct open_call inner = calls[i];
+		calls[i] = calls[j - 1];
+		calls[j - 1] = inner;
+	}
+	self->base = *base;
+	self->base_calls = self->next.count;
+}
+
+/**
+ * Lists into `next` the stack's functions that may differ from the open calls. Returns how many of
+ * those come before them. The stack's outer `unchanged` callers are as they were.
+ */
+static size_t list_changes(struct follower *self, size_t unchanged)
+{
+	const struct stack *stack = &self->thread->stack;
+	const struct callers *callers = &stack->callers;
+	self->next.count = 0;
+	if (!callers->frames.count && !stack->leaf)
+		return 0;
+	bool keeps_base = self->open.count && callers->base.origin == self->base.origin &&
+			  callers->base.revealed == self->base.revealed;
+	size_t depth = keeps_base ? unchanged : 0, kept = keeps_base ? self->base_calls + depth : 0;
+	if (!keeps_base)
+		list_base(self, &callers->base);
+	for (; depth < callers->frames.count; depth++)
+		list_caller(self, &callers->frames.items[depth]);
+	if (stack->leaf)
+		list_call(self, stack->leaf, 0);
+	return kept;
+}
+
+static inline void emit(struct follower *self, enum call_event_kind kind, size_t depth,
+			bool observed)
+{
+	struct open_call open =
+		kind == CALL_GAP ? (struct open_call){ 0 } : self->open.items[depth];
+	struct call_event call = { .kind = kind,
+				   .context = self->context,
+				   .function = open.function,
+				   .flags = open.flags,
+				   .observed = observed,
+				   .depth = depth,
+				   .cpu = self->cpu,
+				   .time_ns = self->thread->time_ns,
+				   .instructions = self->thread->instructions };
+	self->sink->call(self->sink, self->worker, &call, self->out);
+}
+
+static void leave_calls(struct follower *self, size_t depth, bool observed)
+{
+	for (; self->open.count > depth; self->open.count--)
+		emit(self, CALL_LEAVE, self->open.count - 1, observed);
+}
+
+/** With no call open: takes all of the stack's functions as open, emitting nothing. */
+static void open_whole_stack(struct follower *self)
+{
+	list_changes(self, 0);
+	self->failed |= !vec_append(&self->open, self->next.items, self->next.count);
+}
+
+/** Takes up the calls that the thread's last event left open. */
+static void resume(struct follower *self, struct thread_progress *thread)
+{
+	const struct filter *filter = &self->plan->session->options.filter;
+	self->thread = thread;
+	self->open.count = 0;
+	if (thread->context.thread && filter_keeps_context(filter, &thread->context, thread->cpu) &&
+	    filter_keeps_time(filter, thread->time_ns))
+		open_whole_stack(self);
+}
+
+/**
+ * Before an event's instructions count: enters or leaves the whole stack where the filters start or
+ * stop keeping events. Returns whether they keep this one.
+ */
+static bool approach(struct follower *self, struct replay *replay)
+{
+	struct thread_progress *thread = self->thread;
+	const struct filter *filter = &self->plan->session->options.filter;
+	uint64_t now_ns = MAX(thread->time_ns, replay->queue->time_ns);
+	bool is_kept = replay->keeps_context &&
+		       (!filter->times_ns.count || filter_keeps_time(filter, now_ns));
+	replay->was_visible |= is_kept;
+	self->out = replay_output(replay);
+	if (!is_kept)
+		leave_calls(self, 0, false);
+	thread->time_ns = now_ns;
+	if (!is_kept || self->open.count)
+		return is_kept;
+	open_whole_stack(self);
+	for (size_t depth = 0; depth < self->open.count; depth++)
+		emit(self, CALL_ENTER, depth, false);
+	return true;
+}
+
+/** Makes the open calls those of the stack, which has just taken in `event`. */
+static void follow(struct follower *self, const struct branch *event)
+{
+	if (event->flags & BRANCH_AFTER_GAP) {
+		leave_calls(self, 0, false);
+		emit(self, CALL_GAP, 0, false);
+	}
+	bool was_shown = self->open.count;
+	size_t kept = list_changes(self, self->thread->stack.unchanged);
+	const struct open_call *next = self->next.items;
+	size_t count = self->next.count;
+	for (;
+	     count && kept < self->open.count && self->open.items[kept].function == next->function;
+	     count--, next++, kept++) {
+		if (self->open.items[kept].flags == next->flags)
+			continue;
+		self->open.items[kept].flags = next->flags;
+		emit(self, CALL_REMARK, kept, false);
+	}
+	leave_calls(self, kept, event->kind != BRANCH_GAP);
+	if (event->kind == BRANCH_GAP)
+		emit(self, CALL_GAP, 0, false);
+	for (; count && !self->failed; count--, next++) {
+		self->failed |= !vec_push(&self->open, *next);
+		bool observed = count == 1 && next->function &&
+				(event->flags & BRANCH_TO_ENTRY || event->kind == BRANCH_CALL ||
+				 (was_shown && event->kind <= BRANCH_JUMP));
+		if (!self->failed)
+			emit(self, CALL_ENTER, self->open.count - 1, observed);
+	}
+}
+
+/** The time stands still from `event` up to `end`. Its first `counted` instructions have run. */
+static void pass_events(struct follower *self, struct replay *replay, const struct branch *event,
+			const struct branch *end, uint32_t counted)
+{
+	struct stack *stack = &self->thread->stack;
+	bool is_shown = approach(self, replay);
+	for (; event < end; event++, counted = 0) {
+		self->thread->instructions += event->instructions - counted;
+		stack->unchanged = stack->callers.frames.count;
+		stack_apply(stack, event, &replay->surroundings);
+		if (is_shown)
+			follow(self, event);
+	}
+}
+
+static void replay_slice(struct consumer *consumer, struct replay *replay)
+{
+	struct follower *self =
+		&container_of(consumer, struct calls, consumer)->followers[replay->worker];
+	const struct job_slice *slice = replay->slice;
+	const struct branch *events = replay->flow->branches.items;
+	self->context = replay->context;
+	self->cpu = replay->cpu;
+	replay_set_time(replay, slice->start.time_ns);
+	if (slice->branches.end > slice->branches.first)
+		resume(self, replay->thread);
+	size_t at = slice->branches.first;
+	uint32_t counted = 0;
+	for (size_t i = slice->marks.first; i < slice->marks.end; i++) {
+		const struct time_mark *mark = &replay->flow->marks.items[i];
+		// Even with no event before the mark, a range of time may start or end there.
+		if (at < slice->branches.end)
+			pass_events(self, replay, events + at, events + mark->branch, counted);
+		counted = at == mark->branch ? counted : 0;
+		at = mark->branch;
+		uint32_t up_to = MAX(counted, replay_instructions_at(replay, mark));
+		replay->thread->instructions += up_to - counted;
+		counted = up_to;
+		replay_set_time(replay, mark->time_ns);
+	}
+	if (at < slice->branches.end)
+		pass_events(self, replay, events + at, events + slice->branches.end, counted);
+	replay->failed |= self->failed;
+}
+
+static struct unspool_error *start(struct consumer *consumer, const struct plan *plan)
+{
+	struct calls *calls = container_of(consumer, struct calls, consumer);
+	for (unsigned i = 0; i < plan->session->options.jobs; i++)
+		calls->followers[i] =
+			(struct follower){ .sink = calls->sink, .plan = plan, .worker = i };
+	return NULL;
+}
+
+static struct unspool_error *write_calls(struct consumer *consumer, const char *bytes, size_t size)
+{
+	struct call_sink *sink = container_of(consumer, struct calls, consumer)->sink;
+	return sink->write(sink, bytes, size);
+}
+
+static struct unspool_error *leave_open_calls(struct consumer *consumer,
+					      struct thread_progress *threads, size_t count)
+{
+	struct follower *self = container_of(consumer, struct calls, consumer)->followers;
+	CLEANUP(buffer_free) struct buffer out = { 0 };
+	struct unspool_error *err = NULL;
+	self->out = &out;
+	for (size_t i = 0; !err && i < count; i++) {
+		self->context = &threads[i].context;
+		self->cpu = threads[i].cpu;
+		out.size = 0;
+		resume(self, &threads[i]);
+		leave_calls(self, 0, false);
+		if (self->failed || out.failed)
+			err = error_no_memory();
+		else if (out.size)
+			err = write_calls(consumer, out.bytes, out.size);
+	}
+	self->out = NULL;
+	return err;
+}
+
+struct unspool_error *replay_calls(struct session *session, struct call_sink *sink)
+{
+	unsigned jobs = session->options.jobs;
+	AUTO_FREE struct follower *followers = calloc(jobs, sizeof(*followers));
+	if (!followers)
+		return error_no_memory();
+	struct calls self = { .consumer = { .needs = { .detail.times = true,
+						       .stacks = STACKS_AT_ONCE,
+						       .instruction_counts = true,
+						       .output = true },
+					    .start = start,
+					    .replay = replay_slice,
+					    .write = write_calls,
+					    .finish = leave_open_calls },
+			      .sink = sink,
+			      .followers = followers };
+	struct unspool_error *err = run_trace(session, &self.consumer);
+	for (unsigned i = 0; i < jobs; i++) {
+		vec_free(&followers[i].open);
+		vec_free(&followers[i].next);
+	}
+	return err;
+}

@@ -1,0 +1,467 @@
+#include "replay/weights.h"
+
+#include "schedule/look_ahead.h"
+#include "schedule/replay.h"
+#include "schedule/run.h"
+
+// Each guess gets a subtree of its own until it is settled. A program that switches stacks all the
+// time would fill the memory with those, so past both limits it is cheaper to look ahead.
+#define LINK_LIMIT 4096
+#define LINKED_NODE_LIMIT (1 << 20)
+
+/** A node that stands for callers which hindsight has yet to name. */
+struct pending_link {
+	uint32_t node, thread_node;
+	struct base base;
+	struct context context;
+};
+
+/** Instructions that follow each other without a branch, under one stack, and how often they ran.
+ */
+struct straight_code {
+	uint64_t vaddr, runs;
+	const struct function *function;
+	size_t first_node; // in `code_nodes`, one for each instruction
+	uint32_t instructions;
+};
+
+/**
+ * Adds each event's weight to one worker's call tree. It keeps the tree's node in every live frame
+ * of the stack, so that a return needs no lookup.
+ */
+struct weigher {
+	struct tally *tally;
+	const struct plan *plan;
+	enum weight unit;
+	bool by_address; // for inlined frames: a node for each call site and each instruction
+	bool failed;	 // memory ran out
+	uint64_t instructions;
+
+	// In the slice at hand.
+	struct replay *replay;
+	struct stack *stack;
+	uint32_t counted; // of the next event's instructions
+	bool has_nodes;	  // the next three and the frames' are set; not while the filters hide it
+	uint32_t thread_node;
+	uint32_t parent; // of the leaf's node
+	uint32_t leaf;	 // 0 if nothing is running, or with `by_address`
+
+	VEC(struct pending_link) links;
+	struct table verdict_nodes; // by chain and thread node
+	VEC(chain) unattached;	    // scratch
+	struct table code_numbers;
+	VEC(struct straight_code) code;
+	VEC(uint32_t) code_nodes;
+	WORKER_PADDING;
+};
+
+struct weights {
+	struct consumer consumer;
+	const struct plan *plan;
+	struct weigher *weighers; // by worker
+};
+
+static inline uint32_t function_node(struct tally *tally, uint32_t parent,
+				     const struct function *function, uint16_t flags)
+{
+	return tally_child(tally, parent, TALLY_FUNCTION, (uintptr_t)function, flags);
+}
+
+static uint32_t caller_node(struct tally *tally, uint32_t parent, const struct caller *caller,
+			    const struct context *context, bool by_address)
+{
+	struct frame frame = caller_frame(caller);
+	if (by_address || !caller->function)
+		return tally_frame(tally, parent, context, &frame);
+	return function_node(tally, parent, caller->function, caller->marks);
+}
+
+static uint32_t truncated_node(struct tally *tally, uint32_t thread_node)
+{
+	return tally_child(tally, thread_node, TALLY_MARKER, 0, FRAME_TRUNCATED);
+}
+
+/** The node of the callers that a base stands for. */
+static uint32_t verdict_node(struct weigher *weigher, const struct base *base, uint32_t thread_node,
+			     const struct context *context)
+{
+	struct verdict verdict = look_ahead_verdict(weigher->plan->look_ahead, base);
+	struct table *known = &weigher->verdict_nodes;
+	uint32_t node = 0;
+	weigher->unattached.count = 0;
+	for (chain at = verdict.callers;
+	     !(node = table_get(known, at, thread_node)) && verdict_next(&verdict);
+	     at = verdict.callers)
+		weigher->failed |= !vec_push(&weigher->unattached, at);
+	if (!node)
+		node = verdict.is_truncated ? truncated_node(weigher->tally, thread_node)
+					    : thread_node;
+	while (weigher->unattached.count) {
+		chain at = weigher->unattached.items[--weigher->unattached.count];
+		node = caller_node(weigher->tally, node, &chain_link(verdict.chains, at)->caller,
+				   context, weigher->by_address);
+		weigher->failed |= node && !table_set(known, at, thread_node, node);
+	}
+	return node;
+}
+
+/** The node below which the stack's own frames hang. */
+static uint32_t base_node(struct weigher *weigher)
+{
+	struct tally *tally = weigher->tally;
+	const struct base *base = &weigher->stack->callers.base;
+	const struct context *context = weigher->replay->context;
+	if (!base_is_guess(base) || weigher->plan->look_ahead->is_done ||
+	    (weigher->links.count > LINK_LIMIT && tally->nodes.count > LINKED_NODE_LIMIT))
+		return verdict_node(weigher, base, weigher->thread_node, context);
+	uint32_t origin = tally_child(tally, weigher->thread_node, TALLY_LINK, base->origin, 0);
+	size_t known = tally->nodes.count;
+	uint32_t node = tally_child(tally, origin, TALLY_LINK, base->revealed, 0);
+	struct pending_link link = { node, weigher->thread_node, *base, *context };
+	weigher->failed |= node == known && !vec_push(&weigher->links, link);
+	return node;
+}
+
+/** Finds the nodes of all frames but the stack's outer `unchanged` ones. */
+static void find_nodes(struct weigher *weigher)
+{
+	struct stack *stack = weigher->stack;
+	struct caller *frames = stack->callers.frames.items;
+	// A thread that has not begun has unknown callers, which are no reason to look ahead.
+	weigher->has_nodes =
+		weigher->replay->is_visible && (stack->leaf || stack->callers.frames.count);
+	if (!weigher->has_nodes)
+		return;
+	uint32_t node = stack->unchanged ? frames[stack->unchanged - 1].node : base_node(weigher);
+	for (; stack->unchanged < stack->callers.frames.count; stack->unchanged++)
+		node = frames[stack->unchanged].node =
+			caller_node(weigher->tally, node, &frames[stack->unchanged],
+				    weigher->replay->context, weigher->by_address);
+	weigher->parent =
+		stack->excess ? truncated_node(weigher->tally, weigher->thread_node) : node;
+	weigher->leaf = stack->leaf && !weigher->by_address
+				? function_node(weigher->tally, weigher->parent, stack->leaf, 0)
+				: 0;
+}
+
+/** For weight that comes with no stack at all, as it can right after a gap. */
+static void need_nodes(struct weigher *weigher)
+{
+	if (weigher->has_nodes)
+		return;
+	weigher->parent = base_node(weigher);
+	weigher->leaf = 0;
+}
+
+static void set_time(struct weigher *weigher, uint64_t time_ns)
+{
+	replay_set_time(weigher->replay, time_ns);
+	if (weigher->has_nodes == weigher->replay->is_visible)
+		return;
+	weigher->stack->unchanged = 0;
+	find_nodes(weigher);
+}
+
+static uint32_t address_node(struct weigher *weigher, uint64_t vaddr)
+{
+	const struct function *leaf = weigher->stack->leaf;
+	struct frame frame = { vaddr, leaf && leaf->is_kernel ? FRAME_KERNEL : 0 };
+	return tally_frame(weigher->tally, weigher->parent, weigher->replay->context, &frame);
+}
+
+static inline bool enters_function(const struct branch *event, const struct function *leaf)
+{
+	if (event->kind == BRANCH_CALL && event->to != event->from + event->length &&
+	    !(event->flags & BRANCH_DECOY))
+		return true;
+	return event->flags & BRANCH_TO_ENTRY && event->function != leaf;
+}
+
+static NOINLINE void apply_rule(struct weigher *weigher, const struct branch *event)
+{
+	struct stack *stack = weigher->stack;
+	size_t depth = stack->unchanged = stack->callers.frames.count;
+	const struct caller *top = depth ? vec_last(&stack->callers.frames) : NULL;
+	bool resumes = top && top->vaddr == event->to && caller_is_suspended(top);
+	bool enters = !resumes && enters_function(event, stack->leaf);
+	stack_apply(stack, event, &weigher->replay->surroundings);
+	find_nodes(weigher);
+	if (enters && stack->leaf && weigher->has_nodes) {
+		uint32_t node =
+			weigher->by_address ? address_node(weigher, event->to) : weigher->leaf;
+		weigher->tally->nodes.items[node].count++;
+	}
+}
+
+/** The usual case, and the hottest loop after the decoder's. Stops where a rule is needed. */
+static NOINLINE const struct branch *
+weigh_plain_events(struct weigher *weigher, const struct branch *event, const struct branch *end)
+{
+	struct stack *stack = weigher->stack;
+	struct callers *callers = &stack->callers;
+	if (stack->excess || !stack->leaf || !callers->frames.count || weigher->tally->failed)
+		return event;
+	struct tally *tally = weigher->tally;
+	struct caller *frames = callers->frames.items, *top = vec_last(&callers->frames);
+	const struct caller *highest =
+		frames + MIN(callers->frames.capacity, STACK_DEPTH_LIMIT) - 1;
+	// Below this, a return has more to do: it ends a jump point's life, or leaves no caller.
+	const struct caller *lowest =
+		frames +
+		(callers->jump_points.count ? MAX(vec_last(&callers->jump_points)->depth, 1) : 1);
+	const struct function *leaf = stack->leaf;
+	uint32_t node = weigher->leaf;
+	uint64_t instructions = 0;
+	struct tally_node *nodes = tally->nodes.items;
+	for (; event < end; event++) {
+		uint32_t parent = node;
+		bool enters = true;
+		if (stack_is_plain_return(event, top)) {
+			if (unlikely(top < lowest || top->function != event->function ||
+				     top->marks))
+				break;
+			nodes[node].weight += event->instructions;
+			instructions += event->instructions;
+			leaf = top->function;
+			node = top--->node;
+			continue;
+		}
+		if (unlikely(!event->function))
+			break;
+		if (likely(stack_is_plain_call(event) && top < highest)) {
+			*++top = (struct caller){ .vaddr = event->from + event->length,
+						  .function = leaf,
+						  .node = node,
+						  .call_length = event->length };
+		} else if (stack_is_plain_jump(event, leaf)) {
+			parent = top->node;
+			enters = enters_function(event, leaf);
+		} else {
+			break;
+		}
+		nodes[node].weight += event->instructions;
+		instructions += event->instructions;
+		leaf = event->function;
+		node = tally_child(tally, parent, TALLY_FUNCTION, (uintptr_t)leaf, 0);
+		nodes = tally->nodes.items;
+		nodes[node].count += enters;
+	}
+	callers->frames.count = top - frames + 1;
+	stack->leaf = leaf;
+	weigher->parent = top->node;
+	weigher->leaf = node;
+	weigher->instructions += instructions;
+	return event;
+}
+
+static struct straight_code *add_straight_code(struct weigher *weigher, uint64_t key,
+					       uint64_t vaddr, uint32_t instructions)
+{
+	struct straight_code code = { .vaddr = vaddr,
+				      .function = weigher->stack->leaf,
+				      .first_node = weigher->code_nodes.count,
+				      .instructions = instructions };
+	if (!vec_reserve(&weigher->code_nodes, instructions) || !vec_push(&weigher->code, code) ||
+	    !table_set(&weigher->code_numbers, key, weigher->parent, weigher->code.count))
+		return NULL;
+	for (; instructions--; vaddr = code_cache_step(weigher->replay->code, vaddr, 1))
+		weigher->code_nodes.items[weigher->code_nodes.count++] =
+			address_node(weigher, vaddr);
+	return vec_last(&weigher->code);
+}
+
+/** It is counted as a whole, and shared out among its instructions at the end. */
+static void weigh_straight_code(struct weigher *weigher, uint64_t vaddr, uint32_t instructions)
+{
+	uint64_t key = vaddr ^ (uint64_t)instructions << 48;
+	uint32_t number = table_get(&weigher->code_numbers, key, weigher->parent);
+	struct straight_code *code = number ? &weigher->code.items[number - 1] : NULL;
+	if (!code || code->vaddr != vaddr || code->instructions != instructions ||
+	    code->function != weigher->stack->leaf)
+		code = add_straight_code(weigher, key, vaddr, instructions);
+	if (code)
+		code->runs++;
+	else
+		weigher->failed = true;
+}
+
+static void add_weight(struct weigher *weigher, size_t index, uint64_t weight)
+{
+	uint32_t node = weigher->leaf
+				? weigher->leaf
+				: address_node(weigher, replay_start_of(weigher->replay, index));
+	weigher->tally->nodes.items[node].weight += weight;
+}
+
+/** Weighs the instructions of the event at `index` up to the given number. */
+static void weigh_instructions(struct weigher *weigher, size_t index, uint32_t up_to)
+{
+	struct replay *replay = weigher->replay;
+	if (up_to <= weigher->counted)
+		return;
+	if (replay->is_visible && weigher->unit == WEIGHT_DEFAULT) {
+		need_nodes(weigher);
+		if (weigher->by_address)
+			weigh_straight_code(weigher,
+					    code_cache_step(replay->code,
+							    replay_start_of(replay, index),
+							    weigher->counted),
+					    up_to - weigher->counted);
+		else
+			add_weight(weigher, index, up_to - weigher->counted);
+	}
+	weigher->counted = up_to;
+}
+
+static void weigh_event(struct weigher *weigher, size_t index)
+{
+	const struct branch *event = &weigher->replay->flow->branches.items[index];
+	weigher->instructions += event->instructions;
+	weigh_instructions(weigher, index, event->instructions);
+	weigher->counted = 0;
+	apply_rule(weigher, event);
+}
+
+/** The time up to a mark goes to the code that runs into it, and to none while tracing is off. */
+static void weigh_mark(struct weigher *weigher, const struct time_mark *mark)
+{
+	struct replay *replay = weigher->replay;
+	enum weight unit = weigher->unit;
+	uint64_t before_ns = replay->queue->time_ns;
+	uint64_t weight = unit == WEIGHT_CYCLES			   ? mark->cycles
+			  : before_ns && mark->time_ns > before_ns ? mark->time_ns - before_ns
+								   : 0;
+	weigh_instructions(weigher, mark->branch, replay_instructions_at(replay, mark));
+	set_time(weigher, mark->time_ns);
+	if (unit != WEIGHT_DEFAULT && weight && replay->is_visible && weigher->stack->leaf)
+		add_weight(weigher, mark->branch, weight);
+}
+
+static void weigh_slice(struct consumer *consumer, struct replay *replay)
+{
+	struct weigher *weigher =
+		&container_of(consumer, struct weights, consumer)->weighers[replay->worker];
+	const struct job_slice *slice = replay->slice;
+	const struct flow *flow = replay->flow;
+	weigher->replay = replay;
+	weigher->stack = &replay->thread->stack;
+	weigher->counted = 0;
+	weigher->has_nodes = false;
+	weigher->thread_node =
+		tally_root(weigher->tally, replay->context, replay->plan->source->event);
+	replay_view_code(replay);
+	// The time since the queue's last mark is still to be weighed.
+	uint64_t before_ns = replay->queue->time_ns;
+	set_time(weigher, slice->start.time_ns);
+	replay->queue->time_ns = before_ns;
+
+	const struct branch *events = flow->branches.items;
+	bool is_plain = !weigher->by_address && weigher->unit == WEIGHT_DEFAULT;
+	size_t at = slice->branches.first;
+	for (size_t mark = slice->marks.first; mark <= slice->marks.end; mark++) {
+		size_t end = mark < slice->marks.end ? flow->marks.items[mark].branch
+						     : slice->branches.end;
+		while (at < end) {
+			if (is_plain && weigher->has_nodes && !weigher->counted)
+				at = weigh_plain_events(weigher, events + at, events + end) -
+				     events;
+			if (at < end)
+				weigh_event(weigher, at++);
+		}
+		if (mark < slice->marks.end)
+			weigh_mark(weigher, &flow->marks.items[mark]);
+	}
+	replay->failed |= weigher->failed;
+}
+
+static struct unspool_error *start(struct consumer *consumer, const struct plan *plan)
+{
+	struct weights *self = container_of(consumer, struct weights, consumer);
+	const struct session *session = plan->session;
+	const struct trace_source *source = plan->source;
+	self->plan = plan;
+	for (unsigned i = 0; i < session->options.jobs; i++)
+		self->weighers[i].plan = plan;
+	bool has_no_clock = source->timeless || (source->has_sparse_times && !source->ns_per_tick);
+	if (session->options.weight == WEIGHT_TIME && has_no_clock)
+		return error_format(
+			"%s: the trace has no times, which --weight time needs; record it "
+			"with timestamps",
+			session->recording->path);
+	if (session->options.weight == WEIGHT_CYCLES && !source->has_cycles)
+		return error_format(
+			"%s: the trace has no cycle counts, which --weight cycles needs; "
+			"record with intel_pt/cyc/ or cs_etm/cycacc/",
+			session->recording->path);
+	return NULL;
+}
+
+static void finish_tally(struct weigher *weigher)
+{
+	struct tally *tally = weigher->tally;
+	vec_for_each(code, &weigher->code) {
+		const uint32_t *nodes = weigher->code_nodes.items + code->first_node;
+		for (uint32_t i = 0; i < code->instructions; i++)
+			tally->nodes.items[nodes[i]].weight += code->runs;
+	}
+	vec_for_each(link, &weigher->links) {
+		uint32_t node =
+			verdict_node(weigher, &link->base, link->thread_node, &link->context);
+		tally->nodes.items[link->node].parent = node;
+	}
+}
+
+static struct unspool_error *finish(struct consumer *consumer,
+				    UNUSED struct thread_progress *threads,
+				    UNUSED size_t thread_count)
+{
+	struct weights *self = container_of(consumer, struct weights, consumer);
+	struct session *session = self->plan->session;
+	for (unsigned i = 0; i < session->options.jobs; i++) {
+		finish_tally(&self->weighers[i]);
+		session->summary.instructions += self->weighers[i].instructions;
+		if (self->weighers[i].failed)
+			return error_no_memory();
+	}
+	return NULL;
+}
+
+static void weigher_free(struct weigher *weigher)
+{
+	vec_free(&weigher->links);
+	table_free(&weigher->verdict_nodes);
+	vec_free(&weigher->unattached);
+	table_free(&weigher->code_numbers);
+	vec_free(&weigher->code);
+	vec_free(&weigher->code_nodes);
+}
+
+struct unspool_error *replay_weights(const struct request *request, struct tally *tallies)
+{
+	struct session *session = request->session;
+	enum weight unit = session->options.weight;
+	bool by_address = session_inlines(session);
+	unsigned jobs = session->options.jobs;
+	AUTO_FREE struct weigher *weighers = calloc(jobs, sizeof(*weighers));
+	if (!weighers)
+		return error_no_memory();
+	for (unsigned i = 0; i < jobs; i++)
+		weighers[i] = (struct weigher){ .tally = &tallies[i],
+						.unit = unit,
+						.by_address = by_address };
+	// It counts the instructions itself: its pass is too quick to afford another loop over
+	// them.
+	struct weights self = {
+		.consumer = { .needs = { .detail = { .all_branches = by_address,
+						     .times = unit != WEIGHT_DEFAULT },
+					 .stacks = STACKS_AT_THE_END },
+			      .start = start,
+			      .replay = weigh_slice,
+			      .finish = finish },
+		.weighers = weighers,
+	};
+	struct unspool_error *err = run_trace(session, &self.consumer);
+	for (unsigned i = 0; i < jobs; i++)
+		weigher_free(&weighers[i]);
+	return err;
+}

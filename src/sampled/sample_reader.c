@@ -1,0 +1,252 @@
+#include "sampled/sample_reader.h"
+
+#include "machine/prefetch.h"
+#include "session/event_choice.h"
+#include "unwind/unwind.h"
+
+#define CACHED_CONTEXTS 64
+#define RELEASE_BYTES (16 << 20)
+
+struct recorded_worker {
+	struct unwinder *unwinder;
+	struct context contexts[CACHED_CONTEXTS]; // by thread ID
+	unsigned context_misses;		  // among the last few samples
+	struct context guest;
+	struct perf_sample parsed;
+	struct last_branch *branches;
+	struct summary summary;
+	WORKER_PADDING;
+};
+
+struct recorded {
+	struct session *session;
+	bool wants_stacks;
+	bool *keeps_event; // by index
+	struct unwind_study *study;
+	struct recorded_worker *workers;
+	_Atomic uint64_t finished_bytes; // an estimate
+	_Atomic size_t released_until;
+};
+
+// A record's size has 16 bits, and an entry takes 24 bytes.
+#define BRANCH_LIMIT (UINT16_MAX / 24)
+
+static struct unspool_error *choose_events(struct recorded *recorded)
+{
+	const struct session *session = recorded->session;
+	CLEANUP(event_choice_free) struct event_choice choice = { 0 };
+	struct unspool_error *err =
+		event_choose_recorded(session->recording, session->options.event, &choice);
+	for (size_t i = 0; !err && i < session->recording->events.count; i++)
+		recorded->keeps_event[i] = choice.names[i];
+	return err;
+}
+
+static const struct context *find_context(const struct machine *machine,
+					  struct recorded_worker *worker)
+{
+	int32_t tid = worker->parsed.tid;
+	uint64_t time_ns = worker->parsed.record->time_ns;
+	struct context *context = &worker->contexts[(uint32_t)tid % CACHED_CONTEXTS];
+	if (!context->thread || context->thread->tid != tid || time_ns < context->valid_from_ns ||
+	    time_ns >= context->valid_until_ns) {
+		*context = machine_context(machine, tid, time_ns);
+		worker->context_misses++;
+	}
+	if (likely(!perf_sample_in_guest(&worker->parsed)))
+		return context;
+	worker->guest = machine_guest_context(machine, context,
+					      perf_sample_in_guest_kernel(&worker->parsed));
+	return &worker->guest;
+}
+
+void recorded_release(const struct recording *recording, size_t first, size_t count)
+{
+	// A fault maps up to a huge page around its address.
+	const uintptr_t margin = 2 << 20;
+	uintptr_t low = UINTPTR_MAX, high = 0;
+	for (size_t i = first; i < first + count; i++) {
+		low = MIN(low, (uintptr_t)recording->samples.items[i].bytes);
+		high = MAX(high, (uintptr_t)recording->samples.items[i].bytes);
+	}
+	low -= MIN(low, margin);
+	recording_release(recording, (const uint8_t *)low, high + margin - low);
+}
+
+void recorded_finish_batch(struct recorded *recorded, size_t first, size_t count)
+{
+	const struct recording *recording = recorded->session->recording;
+	size_t size =
+		record_header_at(recording->samples.items[first].bytes, recording->big_endian).size;
+	uint64_t before = atomic_fetch_add(&recorded->finished_bytes, size * count);
+	if (before / RELEASE_BYTES == (before + size * count) / RELEASE_BYTES)
+		return;
+	// From well before the last release, since slower workers fault pages back in.
+	size_t since = atomic_exchange(&recorded->released_until, first);
+	since = MIN(since, first);
+	since -= MIN(since, first - since);
+	recorded_release(recording, since, first + count - since);
+}
+
+/** All samples count, whatever the filters keep, so that a filter changes no stack. */
+static struct unspool_error *study_samples(struct recorded *recorded)
+{
+	const struct session *session = recorded->session;
+	const struct recording *recording = session->recording;
+	struct recorded_worker *worker = &recorded->workers[0];
+	for (size_t first = 0; first < recording->samples.count; first += RECORDED_BATCH) {
+		size_t count = MIN(RECORDED_BATCH, recording->samples.count - first);
+		if (session->cancelled)
+			return error_cancelled();
+		for (size_t i = first; i < first + count; i++) {
+			perf_sample_parse(recording, &recording->samples.items[i], &worker->parsed);
+			if (!study_sample(worker->unwinder, find_context(session->machine, worker),
+					  &worker->parsed))
+				return error_no_memory();
+		}
+		recorded_finish_batch(recorded, first, count);
+	}
+	return NULL;
+}
+
+static struct unspool_error *prepare(struct recorded *recorded)
+{
+	const struct session *session = recorded->session;
+	recorded->keeps_event = calloc(session->recording->events.count + 1, sizeof(bool));
+	recorded->workers = calloc(session->options.jobs, sizeof(*recorded->workers));
+	recorded->study = unwind_study_create(session->recording, session->machine, session->images,
+					      session->options.stitch_lbr);
+	if (!recorded->keeps_event || !recorded->workers || !recorded->study)
+		return error_no_memory();
+	for (unsigned i = 0; i < session->options.jobs; i++) {
+		struct recorded_worker *worker = &recorded->workers[i];
+		worker->unwinder = unwinder_create(session->machine, recorded->study,
+						   &recorded->session->notices);
+		worker->branches = malloc(BRANCH_LIMIT * sizeof(*worker->branches));
+		if (!worker->unwinder || !worker->branches)
+			return error_no_memory();
+	}
+	if (session->options.stitch_lbr && !unwind_study_stitches(recorded->study))
+		notices_add(
+			&recorded->session->notices,
+			"%s: --stitch-lbr does nothing, since there are no LBR call stacks with a "
+			"hardware index; record with --call-graph lbr on Linux 5.7 or later",
+			session->recording->path);
+	struct unspool_error *err = choose_events(recorded);
+	if (!err && recorded->wants_stacks && unwind_study_is_needed(recorded->study))
+		err = study_samples(recorded);
+	return err;
+}
+
+struct unspool_error *recorded_create(struct session *session, bool wants_stacks,
+				      struct recorded **recorded)
+{
+	struct recorded *made = calloc(1, sizeof(*made));
+	if (!made)
+		return error_no_memory();
+	*made = (struct recorded){ .session = session, .wants_stacks = wants_stacks };
+	struct unspool_error *err = prepare(made);
+	if (err)
+		recorded_destroy(made);
+	else
+		*recorded = made;
+	return err;
+}
+
+void recorded_destroy(struct recorded *recorded)
+{
+	if (!recorded)
+		return;
+	for (unsigned i = 0; recorded->workers && i < recorded->session->options.jobs; i++) {
+		struct recorded_worker *worker = &recorded->workers[i];
+		summary_add(&recorded->session->summary, &worker->summary);
+		unwinder_destroy(worker->unwinder);
+		free(worker->branches);
+	}
+	unwind_study_destroy(recorded->study);
+	free(recorded->workers);
+	free(recorded->keeps_event);
+	free(recorded);
+}
+
+static enum quality stack_quality(const struct unwound *stack)
+{
+	uint32_t flags = 0;
+	for (uint32_t i = 0; i < stack->count; i++)
+		flags |= stack->frames[i].flags;
+	return quality_of(flags);
+}
+
+static void add_stack(const struct recorded *recorded, struct recorded_worker *worker,
+		      struct sample *sample)
+{
+	struct unwound stack = unwind_sample(worker->unwinder, sample->context, &worker->parsed);
+	uint32_t max_stack = recorded->session->options.max_stack;
+	if (max_stack && stack.count > max_stack) {
+		stack.count = max_stack;
+		stack.stop = UNWIND_MAX_STACK;
+	}
+	if (stack.stop != UNWIND_COMPLETE)
+		stack.frames[stack.count++] = (struct frame){ .flags = FRAME_TRUNCATED };
+	worker->summary.stacks[stack_quality(&stack)]++;
+	worker->summary.unwind_stops[stack.stop]++;
+	sample->has_stack = true;
+	sample->frames = stack.frames;
+	sample->frame_count = stack.count;
+}
+
+static bool ran_in_kernel(const struct machine *machine, const struct perf_sample *parsed)
+{
+	if (unlikely(perf_sample_in_guest(parsed)))
+		return perf_sample_in_guest_kernel(parsed);
+	// Skid can put an address on the other side of a system call from its mode.
+	return parsed->ip ? machine_is_kernel(machine, parsed->ip)
+			  : perf_sample_mode(parsed) == PERF_RECORD_MISC_KERNEL;
+}
+
+bool recorded_sample(struct recorded *recorded, unsigned worker_index, size_t index,
+		     struct sample *sample)
+{
+	const struct session *session = recorded->session;
+	const struct record *record = &session->recording->samples.items[index];
+	struct recorded_worker *worker = &recorded->workers[worker_index];
+	struct perf_sample *parsed = &worker->parsed;
+	if (index + 1 < session->recording->samples.count)
+		__builtin_prefetch(record[1].bytes);
+	// Prefetching costs more than it saves while the same few threads keep running.
+	if (index % PREFETCHED_SAMPLES == 0) {
+		if (worker->context_misses > PREFETCHED_SAMPLES / 2)
+			machine_prefetch(session->machine, session->recording, index);
+		worker->context_misses = 0;
+	}
+	perf_sample_parse(session->recording, record, parsed);
+	if (!recorded->keeps_event[parsed->event->index] ||
+	    !filter_keeps_time(&session->options.filter, parsed->time_ns))
+		return false;
+	const struct context *context = find_context(session->machine, worker);
+	if (!filter_keeps_context(&session->options.filter, context, parsed->cpu))
+		return false;
+
+	*sample = (struct sample){ .kind = SAMPLE_RECORDED,
+				   .context = context,
+				   .event = parsed->event,
+				   .recorded = parsed,
+				   .time_ns = parsed->time_ns,
+				   .period = parsed->period,
+				   .ip = parsed->ip,
+				   .addr = parsed->addr,
+				   .cpu = parsed->cpu,
+				   .kernel = ran_in_kernel(session->machine, parsed),
+				   .branches = worker->branches,
+				   .branch_count = MIN(parsed->branch_count, BRANCH_LIMIT) };
+	for (uint32_t i = 0; i < sample->branch_count; i++)
+		worker->branches[i] = perf_sample_branch(parsed, i);
+	if (recorded->wants_stacks && event_has_stacks(parsed->event))
+		add_stack(recorded, worker, sample);
+
+	worker->summary.samples++;
+	const struct mapping *mapping = context_find(context, parsed->ip);
+	if (mapping)
+		image_count_miss(mapping->image);
+	return true;
+}

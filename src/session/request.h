@@ -1,0 +1,24 @@
+// What one run makes of a session. It is settled before the run starts, and never changes.
+#pragma once
+
+#include "model/sample.h"
+#include "session/session.h"
+
+struct request {
+	struct session *session;
+	struct itrace itrace;	  // the samples to make of a trace
+	bool gives_branch_stacks; // which perf's branch samples never have
+
+	// What a profile of the run counts.
+	bool is_exact;	       // every instruction of a trace, or else:
+	enum sample_kind kind; // the samples of this kind
+};
+
+/** For an output that lists samples: what --itrace spells out, and no more. */
+struct request request_as_given(struct session *session);
+
+/**
+ * For an output that is made of stacks, which its samples get whether or not `itrace` says so.
+ * A trace is counted exactly, unless `itrace` asks for samples or --event names a recorded event.
+ */
+struct request request_stacks(struct session *session, const struct itrace *itrace);

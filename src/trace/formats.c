@@ -1,0 +1,19 @@
+// The list of trace formats.
+#include "trace/formats.h"
+
+struct unspool_error *trace_source_open_any(struct session *session, size_t chunk_bytes,
+					    struct trace_source **source)
+{
+	// By the type in perf's AUXTRACE_INFO record.
+	static trace_source_open *const openers[] = {
+		[1] = pt_source_open, [2] = bts_source_open, [3] = etm_source_open
+	};
+	const struct recording *recording = session->recording;
+	uint32_t type = recording->aux.type;
+	if (type >= ARRAY_SIZE(openers) || !openers[type])
+		return error_format(
+			"%s: its trace is of AUX type %u, which is not Intel PT, BTS or "
+			"CoreSight; --no-itrace reads the rest",
+			recording->path, type);
+	return openers[type](session, chunk_bytes, source);
+}
