@@ -1,6 +1,7 @@
 #include "unwind/dwarf.h"
 
 #include "unwind/frame_edges.h"
+#include "unwind/plain_steps.h"
 #include "unwind/signal_frames.h"
 #include "unwind/stack_search.h"
 
@@ -262,6 +263,8 @@ static enum unwind_stop walk_frames(struct dwarf_walk *walk)
 			values[abi->ra] = values[SLOT_PC];
 		walk->place =
 			unlikely(is_planted) ? unwinder_locate(unwinder, values[SLOT_PC]) : caller;
+		if (!walk->is_interrupted && !caller.interrupts_caller)
+			take_plain_steps(walk);
 	}
 	return UNWIND_MAX_STACK;
 }

@@ -14,6 +14,7 @@ struct place {
 	bool precedes_entry;
 	/** The runtime stopped its caller at any instruction, and made that look like a call. */
 	bool interrupts_caller;
+	uint32_t row_number; // in the unwinder's `rows`, from 1; 0 if it is not there
 };
 
 static inline uint64_t place_vaddr(const struct place *place)

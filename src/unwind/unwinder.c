@@ -118,10 +118,11 @@ struct place unwinder_load_place(struct unwinder *unwinder, const struct mapping
 	}
 
 	uint32_t number = table_get(&unwinder->row_numbers, (uintptr_t)place.row, 0);
-	if (!number && vec_push(&unwinder->rows, place.row)) {
+	if (!number && vec_push(&unwinder->rows, plain_row_of(place.row))) {
 		number = unwinder->rows.count;
 		table_set(&unwinder->row_numbers, (uintptr_t)place.row, 0, number);
 	}
+	place.row_number = number;
 	if (number)
 		table_set(&unwinder->row_at, offset, image_index(image),
 			  number | (place.precedes_entry ? PRECEDES_ENTRY : 0) |

@@ -8,6 +8,7 @@
 #include "machine/machine.h"
 #include "perfdata/sample_record.h"
 #include "unwind/place.h"
+#include "unwind/plain_row.h"
 #include "unwind/traits.h"
 
 /** The entries of a call chain between two context markers. */
@@ -34,7 +35,7 @@ struct unwinder {
 
 	struct table row_at;	  // (offset, image) to a number in `rows`
 	struct table row_numbers; // by pointer
-	VEC(const struct cfi_row *) rows;
+	VEC(struct plain_row) rows;
 	struct table code_row_at; // (offset, image) to a number in `code_rows` plus 1; 1 for none
 	struct intern_set code_rows;
 	struct table traits;	     // of functions, by pointer
@@ -57,10 +58,17 @@ struct unwinder *unwinder_create(const struct machine *machine, struct unwind_st
 				 struct notices *notices);
 void unwinder_destroy(struct unwinder *unwinder);
 
+/** How many frames it takes until it is full. */
+static inline uint32_t unwinder_room(const struct unwinder *unwinder)
+{
+	const uint32_t full = STACK_DEPTH_LIMIT - 5;
+	return full - MIN(unwinder->count, full);
+}
+
 /** Whether there is no room for the frames of one more step and the truncation marker. */
 static inline bool unwinder_is_full(const struct unwinder *unwinder)
 {
-	return unwinder->count + 6 > STACK_DEPTH_LIMIT;
+	return !unwinder_room(unwinder);
 }
 
 static inline void unwinder_push(struct unwinder *unwinder, uint64_t vaddr, uint32_t flags)
@@ -88,9 +96,13 @@ static inline struct place unwinder_locate(struct unwinder *unwinder, uint64_t v
 	uint32_t cached = table_get(&unwinder->row_at, offset, unwinder->last_image);
 	if (unlikely(!cached))
 		return unwinder_load_place(unwinder, mapping, offset);
-	return (struct place){ mapping, offset,
-			       unwinder->rows.items[cached % INTERRUPTS_CALLER - 1],
-			       cached & PRECEDES_ENTRY, cached & INTERRUPTS_CALLER };
+	uint32_t number = cached % INTERRUPTS_CALLER;
+	return (struct place){ mapping,
+			       offset,
+			       unwinder->rows.items[number - 1].row,
+			       cached & PRECEDES_ENTRY,
+			       cached & INTERRUPTS_CALLER,
+			       number };
 }
 
 /** The slow part of unwinder_locate_call(). */
