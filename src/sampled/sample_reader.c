@@ -195,6 +195,20 @@ static void add_stack(const struct recorded *recorded, struct recorded_worker *w
 	sample->frame_count = stack.count;
 }
 
+/** Asks for the start of the next sample, and for the header of one that comes later. */
+static void prefetch_after(const struct recording *recording, size_t index)
+{
+	const size_t most_bytes = 2048;
+	if (index + 3 >= recording->samples.count)
+		return;
+	const struct record *record = &recording->samples.items[index];
+	__builtin_prefetch(record[3].bytes);
+	__builtin_prefetch(record[3].bytes - 8); // a copy of the stack ends with its size
+	size_t size = record_header_at(record[1].bytes, recording->big_endian).size;
+	for (size_t at = 64; at < MIN(size, most_bytes); at += 64)
+		__builtin_prefetch(record[1].bytes + at);
+}
+
 static bool ran_in_kernel(const struct machine *machine, const struct perf_sample *parsed)
 {
 	if (unlikely(perf_sample_in_guest(parsed)))
@@ -211,8 +225,7 @@ bool recorded_sample(struct recorded *recorded, unsigned worker_index, size_t in
 	const struct record *record = &session->recording->samples.items[index];
 	struct recorded_worker *worker = &recorded->workers[worker_index];
 	struct perf_sample *parsed = &worker->parsed;
-	if (index + 1 < session->recording->samples.count)
-		__builtin_prefetch(record[1].bytes);
+	prefetch_after(session->recording, index);
 	// Prefetching costs more than it saves while the same few threads keep running.
 	if (index % PREFETCHED_SAMPLES == 0) {
 		if (worker->context_misses > PREFETCHED_SAMPLES / 2)

@@ -5,7 +5,7 @@
 #include "unwind/signal_frames.h"
 #include "unwind/stack_search.h"
 
-#define PREFETCHED_BYTES 8192
+#define PREFETCHED_BYTES 4096
 #define LARGEST_COPY 65000	// what is left of a record's 64 KB beside the sample's other fields
 #define LARGEST_STACK (8 << 20) // the usual limit
 

@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "base/huge_pages.h"
 #include "base/table.h"
 
 enum {
@@ -14,7 +15,8 @@ static uint64_t start_of(const char *item)
 	return *(const uint64_t *)(const void *)item;
 }
 
-static void sort_by_digit(const char *from, char *to, size_t count, size_t size, unsigned shift)
+static ALWAYS_INLINE void sort_by_digit(const char *from, char *to, size_t count, size_t size,
+					unsigned shift)
 {
 	size_t places[DIGITS] = { 0 };
 	for (size_t i = 0; i < count; i++)
@@ -39,14 +41,20 @@ bool sort_by_start(void *items, size_t count, size_t item_size)
 	}
 	if (is_sorted)
 		return true;
-	AUTO_FREE char *spare = malloc(count * item_size);
+	AUTO_FREE char *spare = prefer_huge_pages(malloc(count * item_size), count * item_size);
 	if (!spare)
 		return false;
 	char *to = spare;
 	for (unsigned shift = 0; shift < 64; shift += DIGIT_BITS) {
 		if (!(differing >> shift & (DIGITS - 1)))
 			continue;
-		sort_by_digit(from, to, count, item_size, shift);
+		// A size that is known here makes each copy a few instructions.
+		if (item_size == 32)
+			sort_by_digit(from, to, count, 32, shift);
+		else if (item_size == 24)
+			sort_by_digit(from, to, count, 24, shift);
+		else
+			sort_by_digit(from, to, count, item_size, shift);
 		from = to;
 		to = from == spare ? items : spare;
 	}
