@@ -69,8 +69,14 @@ static struct frame_effect decode_at(const struct code_walk *walk, uint64_t offs
 	if (!image_is_jit(function->image) || (offset >= function->start && offset < function->end))
 		code = walk->known_code ? walk->known_code + (offset - function->start)
 					: image_code(function->image, offset, &size);
-	return code ? walk->question->abi->frame_effect(code, size)
-		    : (struct frame_effect){ .flow = FLOW_STOP };
+	if (!code)
+		return (struct frame_effect){ .flow = FLOW_STOP };
+	const struct abi *abi = walk->question->abi;
+	struct recent_effect *recent =
+		&walk->question->recent->slots[hash_to_slot((uintptr_t)code, RECENT_EFFECT_BITS)];
+	if (recent->code != code || recent->abi != abi)
+		*recent = (struct recent_effect){ code, abi, abi->frame_effect(code, size) };
+	return recent->effect;
 }
 
 static int64_t moved(int64_t position, int64_t distance)

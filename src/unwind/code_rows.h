@@ -4,12 +4,24 @@
 
 #include "unwind/place.h"
 
+#define RECENT_EFFECT_BITS 12
+
+/** The ways from places in one function soon meet, so most instructions have just been decoded. */
+struct recent_effects {
+	struct recent_effect {
+		const uint8_t *code;
+		const struct abi *abi;
+		struct frame_effect effect;
+	} slots[1 << RECENT_EFFECT_BITS];
+};
+
 /** What is asked, about one place. */
 struct row_question {
 	const struct abi *abi;
 	const struct place *place;
 	unsigned traits; // enum function_trait, of the place's function
 	bool is_call; // the place is the last byte of a call, and not the start of an instruction
+	struct recent_effects *recent;
 };
 
 enum row_answer {

@@ -1,7 +1,5 @@
 #include "unwind/unwinder.h"
 
-#include "unwind/code_rows.h"
-
 struct unwinder *unwinder_create(const struct machine *machine, struct unwind_study *study,
 				 struct notices *notices)
 {
@@ -35,7 +33,8 @@ static uint32_t make_code_row(struct unwinder *unwinder, const struct abi *abi,
 			      const struct place *place, bool is_call)
 {
 	union cfi_row_room room;
-	struct row_question question = { abi, place, unwinder_traits_at(unwinder, place), is_call };
+	struct row_question question = { abi, place, unwinder_traits_at(unwinder, place), is_call,
+					 &unwinder->recent_effects };
 	enum row_answer answer = row_from_code(&question, &room);
 	uint32_t number = answer == ROW_FOUND ? intern_bytes(&unwinder->code_rows, &room,
 							     cfi_row_size(&room.row))

@@ -7,7 +7,7 @@
 #include "base/intern.h"
 #include "machine/machine.h"
 #include "perfdata/sample_record.h"
-#include "unwind/place.h"
+#include "unwind/code_rows.h"
 #include "unwind/plain_row.h"
 #include "unwind/traits.h"
 
@@ -42,6 +42,7 @@ struct unwinder {
 	struct table kernel_entries; // by address and placement: whether it is interrupt entry code
 	struct table call_sites; // (callee, caller's number) to what a search of the caller found
 	struct table function_numbers;
+	struct recent_effects recent_effects;
 
 	// The sample in hand.
 	const struct context *context;
