@@ -62,6 +62,9 @@ struct source_frame {
 	uint32_t line;
 };
 
+/** Whether any offset may have source frames. It opens the debug information. */
+bool image_has_source(struct image *image);
+
 /** The source at an offset, innermost inlined function first. 0 frames without DWARF. */
 size_t image_source(struct image *image, uint64_t offset, bool demangle,
 		    const struct source_frame **frames);

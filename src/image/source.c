@@ -72,6 +72,11 @@ static struct sources *sources_of(struct image *image)
 	return image->sources;
 }
 
+bool image_has_source(struct image *image)
+{
+	return sources_of(image);
+}
+
 struct debug_info *image_debug_info(struct image *image)
 {
 	struct sources *sources = sources_of(image);

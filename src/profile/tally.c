@@ -11,7 +11,7 @@ enum {
 
 // In `place_numbers`: a mark on a number, and subkeys that are no image's.
 #define FOLDED_PLACE (1U << 31)
-#define BY_FUNCTION UINT32_MAX
+#define BY_NAME UINT32_MAX
 #define BY_CALLEE (1U << 31) // plus the distance into it
 
 /** The outer frames of a thread's last stack, with their nodes. Its next mostly shares them. */
@@ -55,6 +55,7 @@ void tally_free(struct tally *tally)
 	table_free(&tally->far_children);
 	table_free(&tally->owner_numbers);
 	table_free(&tally->place_numbers);
+	intern_free(&tally->place_names);
 }
 
 static uint32_t fail(struct tally *tally)
@@ -149,10 +150,16 @@ static NOINLINE uint32_t add_place(struct tally *tally, struct tally_place place
 	struct site site;
 	if (!site_look_up(place.image, place.offset, tally->naming & ~NAME_LINES, &site))
 		return 0;
-	bool is_plain = site.function && site.frame_count == 1 && !(tally->naming & NAME_LINES);
-	uint32_t number =
-		is_plain ? number_place(tally, place, (uintptr_t)site.function, BY_FUNCTION)
-			 : number_place(tally, place, place.offset, image);
+	uint32_t number;
+	if (!site.function || tally->naming & NAME_LINES) {
+		number = number_place(tally, place, place.offset, image);
+	} else {
+		// Equal chains of inlined functions have equal pointers.
+		const uintptr_t name[] = { (uintptr_t)site.function,
+					   site.frame_count > 1 ? (uintptr_t)site.source : 0 };
+		uint32_t key = intern_bytes(&tally->place_names, name, sizeof(name));
+		number = key ? number_place(tally, place, key, BY_NAME) : 0;
+	}
 	if (number && site_is_folded(&site, tally->naming))
 		number |= FOLDED_PLACE;
 	return number && table_set(&tally->place_numbers, place.offset, image, number) ? number : 0;
@@ -170,13 +177,10 @@ static NOINLINE uint32_t add_callee(struct tally *tally, struct tally_place plac
 }
 
 /** `*mapping` is that of the frame before, which most often holds this one too. */
-static ALWAYS_INLINE uint32_t add_frame(struct tally *tally, uint32_t parent,
-					const struct context *context, const struct frame *frame,
-					const struct frame *caller, const struct mapping **mapping)
+static ALWAYS_INLINE uint32_t find_place(struct tally *tally, const struct context *context,
+					 uint64_t vaddr, const struct frame *caller,
+					 const struct mapping **mapping)
 {
-	if (frame_is_marker(frame))
-		return tally_child(tally, parent, TALLY_MARKER, 0, frame->flags & FRAME_MARKERS);
-	uint64_t vaddr = frame_lookup_vaddr(frame);
 	if (!*mapping || vaddr < (*mapping)->start || vaddr >= (*mapping)->end)
 		*mapping = context_find(context, vaddr);
 	struct tally_place place = { 0 };
@@ -189,6 +193,22 @@ static ALWAYS_INLINE uint32_t add_frame(struct tally *tally, uint32_t parent,
 		number = add_place(tally, place, image);
 	if (unlikely(number & FOLDED_PLACE))
 		number = add_callee(tally, place, number, context, caller);
+	return number;
+}
+
+uint32_t tally_place_at(struct tally *tally, const struct context *context, uint64_t vaddr)
+{
+	const struct mapping *mapping = NULL;
+	return find_place(tally, context, vaddr, NULL, &mapping);
+}
+
+static ALWAYS_INLINE uint32_t add_frame(struct tally *tally, uint32_t parent,
+					const struct context *context, const struct frame *frame,
+					const struct frame *caller, const struct mapping **mapping)
+{
+	if (frame_is_marker(frame))
+		return tally_child(tally, parent, TALLY_MARKER, 0, frame->flags & FRAME_MARKERS);
+	uint32_t number = find_place(tally, context, frame_lookup_vaddr(frame), caller, mapping);
 	if (unlikely(!number))
 		return fail(tally);
 	return tally_child(tally, parent, TALLY_ADDRESS, number - 1, frame->flags & FRAME_MARKS);

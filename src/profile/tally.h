@@ -2,6 +2,7 @@
 // and tally_merge() then names each distinct function or address once and makes a profile of them.
 #pragma once
 
+#include "base/intern.h"
 #include "base/table.h"
 #include "model/sample.h"
 #include "symbolize/site.h"
@@ -65,6 +66,7 @@ struct tally {
 	VEC(struct tally_owner) owners;
 	VEC(struct tally_place) places;
 	struct table owner_numbers, place_numbers;
+	struct intern_set place_names;
 	struct tally_last_stack *last_stacks; // by thread; NULL until a sample comes
 	bool keeps_threads, keeps_cpus;
 	uint64_t slot_ns; // as the profile's
@@ -99,6 +101,9 @@ static inline uint32_t tally_child(struct tally *tally, uint32_t parent, enum ta
 
 uint32_t tally_root(struct tally *tally, const struct context *context,
 		    const struct perf_event *event);
+
+/** The key of an address's TALLY_ADDRESS nodes, plus 1. 0 when out of memory. */
+uint32_t tally_place_at(struct tally *tally, const struct context *context, uint64_t vaddr);
 
 /** A TALLY_ADDRESS or a TALLY_MARKER. */
 uint32_t tally_frame(struct tally *tally, uint32_t parent, const struct context *context,

@@ -1,5 +1,6 @@
 #include "replay/weights.h"
 
+#include "replay/straight_code.h"
 #include "schedule/look_ahead.h"
 #include "schedule/replay.h"
 #include "schedule/run.h"
@@ -16,15 +17,6 @@ struct pending_link {
 	struct context context;
 };
 
-/** Instructions that follow each other without a branch, under one stack, and how often they ran.
- */
-struct straight_code {
-	uint64_t vaddr, runs;
-	const struct function *function;
-	size_t first_node; // in `code_nodes`, one for each instruction
-	uint32_t instructions;
-};
-
 /**
  * Adds each event's weight to one worker's call tree. It keeps the tree's node in every live frame
  * of the stack, so that a return needs no lookup.
@@ -33,9 +25,11 @@ struct weigher {
 	struct tally *tally;
 	const struct plan *plan;
 	enum weight unit;
-	bool by_address; // for inlined frames: a node for each call site and each instruction
+	bool by_address; // for inlined frames or lines: see is_by_address()
 	bool failed;	 // memory ran out
 	uint64_t instructions;
+	const struct image *last_image; // that is_by_address() asked about
+	bool last_is_by_address;
 
 	// In the slice at hand.
 	struct replay *replay;
@@ -44,14 +38,12 @@ struct weigher {
 	bool has_nodes;	  // the next three and the frames' are set; not while the filters hide it
 	uint32_t thread_node;
 	uint32_t parent; // of the leaf's node
-	uint32_t leaf;	 // 0 if nothing is running, or with `by_address`
+	uint32_t leaf;	 // 0 if nothing is running, or if that is named by address
 
 	VEC(struct pending_link) links;
 	struct table verdict_nodes; // by chain and thread node
 	VEC(chain) unattached;	    // scratch
-	struct table code_numbers;
-	VEC(struct straight_code) code;
-	VEC(uint32_t) code_nodes;
+	struct straight_counts straight;
 	WORKER_PADDING;
 };
 
@@ -67,11 +59,25 @@ static inline uint32_t function_node(struct tally *tally, uint32_t parent,
 	return tally_child(tally, parent, TALLY_FUNCTION, (uintptr_t)function, flags);
 }
 
-static uint32_t caller_node(struct tally *tally, uint32_t parent, const struct caller *caller,
-			    const struct context *context, bool by_address)
+/** Whether its call sites and instructions get nodes of their own. Else it has one. */
+static inline bool is_by_address(struct weigher *weigher, const struct function *function)
 {
+	if (!weigher->by_address || !function)
+		return !function;
+	if (unlikely(function->image != weigher->last_image)) {
+		weigher->last_image = function->image;
+		weigher->last_is_by_address =
+			weigher->tally->naming & NAME_LINES || image_has_source(function->image);
+	}
+	return weigher->last_is_by_address;
+}
+
+static uint32_t caller_node(struct weigher *weigher, uint32_t parent, const struct caller *caller,
+			    const struct context *context)
+{
+	struct tally *tally = weigher->tally;
 	struct frame frame = caller_frame(caller);
-	if (by_address || !caller->function)
+	if (is_by_address(weigher, caller->function))
 		return tally_frame(tally, parent, context, &frame);
 	return function_node(tally, parent, caller->function, caller->marks);
 }
@@ -98,8 +104,7 @@ static uint32_t verdict_node(struct weigher *weigher, const struct base *base, u
 					    : thread_node;
 	while (weigher->unattached.count) {
 		chain at = weigher->unattached.items[--weigher->unattached.count];
-		node = caller_node(weigher->tally, node, &chain_link(verdict.chains, at)->caller,
-				   context, weigher->by_address);
+		node = caller_node(weigher, node, &chain_link(verdict.chains, at)->caller, context);
 		weigher->failed |= node && !table_set(known, at, thread_node, node);
 	}
 	return node;
@@ -134,12 +139,11 @@ static void find_nodes(struct weigher *weigher)
 		return;
 	uint32_t node = stack->unchanged ? frames[stack->unchanged - 1].node : base_node(weigher);
 	for (; stack->unchanged < stack->callers.frames.count; stack->unchanged++)
-		node = frames[stack->unchanged].node =
-			caller_node(weigher->tally, node, &frames[stack->unchanged],
-				    weigher->replay->context, weigher->by_address);
+		node = frames[stack->unchanged].node = caller_node(
+			weigher, node, &frames[stack->unchanged], weigher->replay->context);
 	weigher->parent =
 		stack->excess ? truncated_node(weigher->tally, weigher->thread_node) : node;
-	weigher->leaf = stack->leaf && !weigher->by_address
+	weigher->leaf = !is_by_address(weigher, stack->leaf)
 				? function_node(weigher->tally, weigher->parent, stack->leaf, 0)
 				: 0;
 }
@@ -187,8 +191,7 @@ static NOINLINE void apply_rule(struct weigher *weigher, const struct branch *ev
 	stack_apply(stack, event, &weigher->replay->surroundings);
 	find_nodes(weigher);
 	if (enters && stack->leaf && weigher->has_nodes) {
-		uint32_t node =
-			weigher->by_address ? address_node(weigher, event->to) : weigher->leaf;
+		uint32_t node = weigher->leaf ?: address_node(weigher, event->to);
 		weigher->tally->nodes.items[node].count++;
 	}
 }
@@ -254,35 +257,33 @@ weigh_plain_events(struct weigher *weigher, const struct branch *event, const st
 	return event;
 }
 
-static struct straight_code *add_straight_code(struct weigher *weigher, uint64_t key,
-					       uint64_t vaddr, uint32_t instructions)
-{
-	struct straight_code code = { .vaddr = vaddr,
-				      .function = weigher->stack->leaf,
-				      .first_node = weigher->code_nodes.count,
-				      .instructions = instructions };
-	if (!vec_reserve(&weigher->code_nodes, instructions) || !vec_push(&weigher->code, code) ||
-	    !table_set(&weigher->code_numbers, key, weigher->parent, weigher->code.count))
-		return NULL;
-	for (; instructions--; vaddr = code_cache_step(weigher->replay->code, vaddr, 1))
-		weigher->code_nodes.items[weigher->code_nodes.count++] =
-			address_node(weigher, vaddr);
-	return vec_last(&weigher->code);
-}
-
-/** It is counted as a whole, and shared out among its instructions at the end. */
 static void weigh_straight_code(struct weigher *weigher, uint64_t vaddr, uint32_t instructions)
 {
-	uint64_t key = vaddr ^ (uint64_t)instructions << 48;
-	uint32_t number = table_get(&weigher->code_numbers, key, weigher->parent);
-	struct straight_code *code = number ? &weigher->code.items[number - 1] : NULL;
-	if (!code || code->vaddr != vaddr || code->instructions != instructions ||
-	    code->function != weigher->stack->leaf)
-		code = add_straight_code(weigher, key, vaddr, instructions);
-	if (code)
-		code->runs++;
-	else
-		weigher->failed = true;
+	struct straight straight = { vaddr, weigher->stack->leaf, instructions };
+	weigher->failed |=
+		!straight_counts_add(&weigher->straight, weigher->tally, weigher->parent, straight,
+				     weigher->replay->code, weigher->replay->context);
+}
+
+/** Takes the events from `at` on that need no rule, where some functions are named by address. */
+static size_t weigh_mixed_events(struct weigher *weigher, size_t at, size_t end, size_t *plain_end)
+{
+	const struct branch *events = weigher->replay->flow->branches.items;
+	if (weigher->leaf) {
+		for (*plain_end = MAX(*plain_end, at);
+		     *plain_end < end && !is_by_address(weigher, events[*plain_end].function);)
+			++*plain_end;
+		return weigh_plain_events(weigher, events + at, events + *plain_end) - events;
+	}
+	const struct function *leaf = weigher->stack->leaf;
+	for (; leaf && at < end && events[at].function == leaf &&
+	       stack_is_plain_jump(&events[at], leaf);
+	     at++) {
+		weigher->instructions += events[at].instructions;
+		weigh_straight_code(weigher, replay_start_of(weigher->replay, at),
+				    events[at].instructions);
+	}
+	return at;
 }
 
 static void add_weight(struct weigher *weigher, size_t index, uint64_t weight)
@@ -301,7 +302,7 @@ static void weigh_instructions(struct weigher *weigher, size_t index, uint32_t u
 		return;
 	if (replay->is_visible && weigher->unit == WEIGHT_DEFAULT) {
 		need_nodes(weigher);
-		if (weigher->by_address)
+		if (weigher->by_address && !weigher->leaf)
 			weigh_straight_code(weigher,
 					    code_cache_step(replay->code,
 							    replay_start_of(replay, index),
@@ -356,15 +357,19 @@ static void weigh_slice(struct consumer *consumer, struct replay *replay)
 	replay->queue->time_ns = before_ns;
 
 	const struct branch *events = flow->branches.items;
-	bool is_plain = !weigher->by_address && weigher->unit == WEIGHT_DEFAULT;
+	bool is_plain = weigher->unit == WEIGHT_DEFAULT;
 	size_t at = slice->branches.first;
+	size_t plain_end = at; // no event from `at` up to this one leads to code that is by address
 	for (size_t mark = slice->marks.first; mark <= slice->marks.end; mark++) {
 		size_t end = mark < slice->marks.end ? flow->marks.items[mark].branch
 						     : slice->branches.end;
 		while (at < end) {
 			if (is_plain && weigher->has_nodes && !weigher->counted)
-				at = weigh_plain_events(weigher, events + at, events + end) -
-				     events;
+				at = weigher->by_address
+					     ? weigh_mixed_events(weigher, at, end, &plain_end)
+					     : (size_t)(weigh_plain_events(weigher, events + at,
+									   events + end) -
+							events);
 			if (at < end)
 				weigh_event(weigher, at++);
 		}
@@ -399,11 +404,7 @@ static struct unspool_error *start(struct consumer *consumer, const struct plan 
 static void finish_tally(struct weigher *weigher)
 {
 	struct tally *tally = weigher->tally;
-	vec_for_each(code, &weigher->code) {
-		const uint32_t *nodes = weigher->code_nodes.items + code->first_node;
-		for (uint32_t i = 0; i < code->instructions; i++)
-			tally->nodes.items[nodes[i]].weight += code->runs;
-	}
+	straight_counts_share_out(&weigher->straight, tally);
 	vec_for_each(link, &weigher->links) {
 		uint32_t node =
 			verdict_node(weigher, &link->base, link->thread_node, &link->context);
@@ -431,9 +432,7 @@ static void weigher_free(struct weigher *weigher)
 	vec_free(&weigher->links);
 	table_free(&weigher->verdict_nodes);
 	vec_free(&weigher->unattached);
-	table_free(&weigher->code_numbers);
-	vec_free(&weigher->code);
-	vec_free(&weigher->code_nodes);
+	straight_counts_free(&weigher->straight);
 }
 
 struct unspool_error *replay_weights(const struct request *request, struct tally *tallies)

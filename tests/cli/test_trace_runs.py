@@ -50,6 +50,9 @@ class Options(MadeTest):
         inlined = folded(DEMO, "--inline")
         self.assertEqual(total(inlined), total(folded(DEMO)))
         self.assertGreater(len(inlined), len(folded(DEMO)))
+        for case in TRACES:
+            with self.subTest(case.name):
+                self.assertEqual(folded(case, "--itrace=i1i", "--inline"), folded(case, "--inline"))
 
     def test_branches_and_samples_are_those_of_perf(self):
         for itrace, fields in (("b", "tid,flags,ip,addr"), ("cr", "tid,flags,ip,addr"),

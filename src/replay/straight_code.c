@@ -1,0 +1,86 @@
+#include "replay/straight_code.h"
+
+struct straight_piece {
+	struct straight straight;
+	uint32_t first_share, share_count;
+};
+
+/** Successive instructions of a piece that have one place of the tally. */
+struct straight_share {
+	uint32_t place, instructions;
+};
+
+struct straight_count {
+	uint64_t runs;
+	uint32_t piece, parent;
+};
+
+void straight_counts_free(struct straight_counts *counts)
+{
+	table_free(&counts->piece_numbers);
+	table_free(&counts->count_numbers);
+	vec_free(&counts->pieces);
+	vec_free(&counts->shares);
+	vec_free(&counts->counts);
+}
+
+static uint64_t key_of(struct straight straight)
+{
+	return straight.vaddr ^ (uint64_t)(uintptr_t)straight.function << 16;
+}
+
+/** Its number, or 0 when out of memory. */
+static NOINLINE uint32_t add_piece(struct straight_counts *counts, struct tally *tally,
+				   struct straight straight, struct code_cache *code,
+				   const struct context *context)
+{
+	struct straight_piece piece = { straight, .first_share = counts->shares.count };
+	uint64_t vaddr = straight.vaddr;
+	for (uint32_t i = 0; i < straight.instructions;
+	     i++, vaddr = code_cache_step(code, vaddr, 1)) {
+		uint32_t place = tally_place_at(tally, context, vaddr);
+		if (piece.share_count && vec_last(&counts->shares)->place == place)
+			vec_last(&counts->shares)->instructions++;
+		else if (place && vec_push(&counts->shares, (struct straight_share){ place, 1 }))
+			piece.share_count++;
+		else
+			return 0;
+	}
+	return vec_push(&counts->pieces, piece) &&
+			       table_set(&counts->piece_numbers, key_of(straight),
+					 straight.instructions, counts->pieces.count)
+		       ? counts->pieces.count
+		       : 0;
+}
+
+bool straight_counts_add(struct straight_counts *counts, struct tally *tally, uint32_t parent,
+			 struct straight straight, struct code_cache *code,
+			 const struct context *context)
+{
+	uint32_t piece = table_get(&counts->piece_numbers, key_of(straight), straight.instructions);
+	if (unlikely(!piece ||
+		     counts->pieces.items[piece - 1].straight.function != straight.function))
+		piece = add_piece(counts, tally, straight, code, context);
+	uint32_t number = table_get(&counts->count_numbers, piece, parent);
+	if (likely(number)) {
+		counts->counts.items[number - 1].runs++;
+		return true;
+	}
+	return piece && vec_push(&counts->counts, (struct straight_count){ 1, piece, parent }) &&
+	       table_set(&counts->count_numbers, piece, parent, counts->counts.count);
+}
+
+void straight_counts_share_out(const struct straight_counts *counts, struct tally *tally)
+{
+	vec_for_each(count, &counts->counts) {
+		const struct straight_piece *piece = &counts->pieces.items[count->piece - 1];
+		const struct function *function = piece->straight.function;
+		uint16_t flags = function && function->is_kernel ? FRAME_KERNEL : 0;
+		for (uint32_t i = 0; i < piece->share_count; i++) {
+			struct straight_share share = counts->shares.items[piece->first_share + i];
+			uint32_t node = tally_child(tally, count->parent, TALLY_ADDRESS,
+						    share.place - 1, flags);
+			tally->nodes.items[node].weight += count->runs * share.instructions;
+		}
+	}
+}
