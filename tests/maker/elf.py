@@ -1,4 +1,5 @@
 """Just enough of little-endian ELF64 to place a file and name its functions."""
+import bisect
 import struct
 import subprocess
 from collections import namedtuple
@@ -15,6 +16,7 @@ NO_TYPE, FUNCTION, INDIRECT_FUNCTION = 0, 2, 10
 LOCAL, GLOBAL = 0, 1
 PAGE = 4096
 PLT = "[plt]"
+SORTED_UNWIND_TABLE = b"\x01\x1b\x03\x3b"  # the version and encodings of .eh_frame_hdr
 
 
 def is_elf(path: Path) -> bool:
@@ -78,15 +80,26 @@ class Elf:
                 if text and text[0] != "$":
                     yield Symbol(address, size, text.split("@")[0], info >> 4, code[number])
 
+    def unwind_starts(self) -> list[int]:
+        """Where each function with unwind information starts, from the table that linkers sort."""
+        table = self.contents(".eh_frame_hdr")
+        if table[:4] != SORTED_UNWIND_TABLE:
+            return []
+        base = self.named[".eh_frame_hdr"].address
+        return [base + start for start, _ in struct.iter_unpack("<ii", table[12:])]
+
     def functions(self) -> list[tuple[int, int, str]]:
-        """Sorted (start, end, name). A symbol with no size reaches to the next one."""
+        """Sorted (start, end, name). A symbol with no size reaches to the next function, which in
+        a stripped file may have no symbol."""
         best = {symbol.address: symbol for symbol in sorted(self.symbols(), key=preference)}
         for name, section in self.named.items():
             if name.startswith((".plt", ".iplt")):
                 best[section.address] = Symbol(section.address, section.size, PLT, LOCAL, section)
         starts = sorted(best)
+        bounds = sorted({*starts, self.high, *self.unwind_starts() * (".symtab" not in self.named)})
         found = []
-        for start, following in zip(starts, starts[1:] + [self.high]):
+        for start in starts:
+            following = bounds[bisect.bisect(bounds, start, hi=len(bounds) - 1)]
             _, size, name, _, section = best[start]
             end = start + size if size else min(following, section.address + section.size)
             found.append((start, end, name))

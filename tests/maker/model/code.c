@@ -59,6 +59,7 @@ void code_place(struct code *code, struct block *block, const struct space *spac
 		code->host_time = block->logged->time;
 	const struct function *generated =
 		generated_at(code->symbols, block->ip, block->logged->time);
+	block->is_generated = generated;
 	if (generated) {
 		block->name = generated->name;
 		block->one_function = true;

@@ -18,6 +18,7 @@ struct block {
 	uint8_t kind;
 	bool one_function;
 	bool is_entry; // to a function, and not to a cold part of one
+	bool is_generated;
 };
 
 struct code {

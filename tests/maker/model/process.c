@@ -104,6 +104,17 @@ void process_map_trampoline(struct cpu *cpu, uint64_t trampoline)
 	span->high = trampoline + TRAMPOLINE_SIZE;
 }
 
+// V8 maps its built-in functions again, near the code that it generates.
+static struct span *add_second_view(struct space *space, const struct object *object,
+				    uint64_t address, uint64_t size, uint64_t offset)
+{
+	uint64_t in_file = object->text + offset - object->text_offset;
+	struct span *span = space_add(space, object, address - (in_file - object->low), 0);
+	span->low = address;
+	span->high = address + size;
+	return span;
+}
+
 static void map_file_part(struct cpu *cpu, const struct log_return *outcome)
 {
 	const struct object *object = symbols_object(&cpu->machine->symbols, outcome->text);
@@ -111,7 +122,10 @@ static void map_file_part(struct cpu *cpu, const struct log_return *outcome)
 	if (!object)
 		return;
 	const struct span *span = space_find(cpu->thread->space, outcome->result);
-	if (!span)
+	if (!span && argument[5] && argument[2] & PROT_EXEC)
+		span = add_second_view(cpu->thread->space, object, outcome->result, argument[1],
+				       argument[5]);
+	else if (!span)
 		span = space_add(cpu->thread->space, object, outcome->result, 0);
 	if (argument[2] & PROT_EXEC)
 		list_mapping(cpu, object->recorded_path, outcome->result + span->shift, argument[1],

@@ -70,7 +70,9 @@ static void land_on_same_stack(struct shadow *shadow, uint32_t from, bool by_ret
 {
 	const struct frame *top = shadow->top;
 	bool at_end = !past_end(shadow, top, landing->sp);
-	if (top->parent && at_end && top->return_to == landing->ip) {
+	// V8 calls a function to make the caller's frame, which returns with sp lower.
+	bool may_return = at_end || (by_return && landing->is_generated);
+	if (top->parent && may_return && top->return_to == landing->ip) {
 		shadow_pop(shadow);
 	} else if (at_end && !shadow->pushed_by_call && !by_return) {
 		// Where a call pushes nothing, a jump that leaves sp where the frame began is a
@@ -85,12 +87,26 @@ static void land_on_same_stack(struct shadow *shadow, uint32_t from, bool by_ret
 	}
 }
 
+// V8's tail calls move the return address as they add and drop arguments. Its exceptions go to a
+// function that runs as if the catching frame had called it.
+static void start_generated_function(struct shadow *shadow, const struct landing *landing)
+{
+	while (landing->memory && shadow->top->parent &&
+	       past_end(shadow, shadow->top->parent, landing->sp) >= 0)
+		shadow_pop(shadow);
+}
+
 void shadow_land(struct shadow *shadow, uint32_t from, bool by_return,
 		 const struct landing *landing)
 {
 	const struct frame *top = shadow->top;
 	bool ends_handler = top->kind == FRAME_SIGNAL && landing->sp - top->entry_sp < 16;
-	if (!landing->memory || ends_handler) {
+	if (landing->is_generated && landing->is_entry && !by_return) {
+		start_generated_function(shadow, landing);
+		return;
+	}
+	// A JIT loads the stack pointer to drop arguments and to reshape frames, on the same stack.
+	if (!landing->memory || ends_handler || landing->is_generated) {
 		land_on_same_stack(shadow, from, by_return, landing);
 		return;
 	}

@@ -21,6 +21,7 @@ struct landing {
 	uint32_t sp, name;
 	bool is_entry;
 	const struct log_switch *memory; // NULL unless the stack pointer was loaded on the way
+	bool is_generated;
 };
 
 // Starts an empty stack.

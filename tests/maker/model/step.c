@@ -31,8 +31,10 @@ static struct landing take_signal(struct cpu *cpu)
 	const struct function *function = generated_at(code->symbols, ip, code->host_time);
 	if (!function)
 		function = function_at(span->object, ip - span->bias);
-	return (struct landing){ ip, signal->sp, function->name, function->start == ip - span->bias,
-				 NULL };
+	return (struct landing){ .ip = ip,
+				 .sp = signal->sp,
+				 .name = function->name,
+				 .is_entry = function->start == ip - span->bias };
 }
 
 // Applies the outcome of the thread's system call, up to the signal that may follow it.
@@ -52,7 +54,11 @@ static struct landing finish_syscall(struct cpu *cpu)
 static struct landing next_landing(struct cpu *cpu)
 {
 	const struct block *next = block_of(cpu, *cpu->thread->log);
-	return (struct landing){ next->ip, *cpu->thread->log, next->name, next->is_entry, NULL };
+	return (struct landing){ .ip = next->ip,
+				 .sp = *cpu->thread->log,
+				 .name = next->name,
+				 .is_entry = next->is_entry,
+				 .is_generated = next->is_generated };
 }
 
 // The stack changes only as the kernel returns.

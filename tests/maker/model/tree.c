@@ -5,7 +5,7 @@
 
 #include "support.h"
 
-#define MAX_FOLDED_MIB 256
+#define MAX_FOLDED_MIB 512
 
 static uint32_t *find_slot(const struct tree *tree, uint32_t parent, uint32_t name)
 {
