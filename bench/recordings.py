@@ -50,8 +50,12 @@ def true_instructions(folder: Path) -> int:
     return int((folder / "truth" / "summary.tsv").read_text().split()[1])
 
 
-def trace(folder: Path, *arguments: Word) -> None:
+def make_trace(folder: Path, *arguments: Word) -> None:
     run(sys.executable, "-B", MAKER / "make_recording.py", "-o", folder, *arguments, cwd=folder)
+
+
+def trace(folder: Path, *arguments: Word) -> None:
+    make_trace(folder, *arguments)
     if true_instructions(folder) < LEAST_INSTRUCTIONS:
         sys.exit(f"{folder} has only {true_instructions(folder)} instructions")
 
@@ -71,6 +75,12 @@ def trace_arm(options: list[str], folder: Path) -> None:
     run("aarch64-linux-gnu-g++", "-O2", "-g", WORKLOADS / "library.cc", "-o", folder / "library")
     trace(folder, "--unit", "etm", *options, "--interrupt", "600000", "--watermark", str(1 << 20),
           "--", "./library", "36")
+
+
+def trace_node(folder: Path) -> None:
+    """With a small budget, V8 compiles soon."""
+    make_trace(folder, "--", "node", "--perf-prof", "--single-threaded", "--interrupt-budget=20000",
+               WORKLOADS / "tiers.js")
 
 
 def record(call_graph: str, folder: Path, *command: Word) -> None:
@@ -108,8 +118,7 @@ def sample_postgres(folder: Path) -> None:
 
 def trace_recursion(scale: int, folder: Path) -> None:
     run("gcc", "-O1", WORKLOADS / "recursion.c", "-o", folder / "recursion")
-    run(sys.executable, "-B", MAKER / "make_recording.py", "-o", folder, "--no-folded", "--",
-        "./recursion", str(1500 * scale), cwd=folder)
+    make_trace(folder, "--no-folded", "--", "./recursion", str(1500 * scale))
 
 
 def make_up(kind: str, scale: int, folder: Path) -> None:
@@ -126,6 +135,7 @@ class Recordings:
             "pt-cc1-cyc": partial(trace_cc1, CYCLE_ACCURATE),
             "etm": partial(trace_arm, []),
             "etm-timeless": partial(trace_arm, ["--per-thread", "--no-folded"]),
+            "pt-node": trace_node,
             "postgres": sample_postgres,
             "dwarf": partial(sample, "dwarf"),
             "fp": partial(sample, "fp"),

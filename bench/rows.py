@@ -134,11 +134,12 @@ def growth(bench: Bench, name: str, words: str) -> None:
 
 def exactness(bench: Bench, name: str, least: float) -> None:
     folder = bench.recordings.folder(name)
-    verdict = piped(bench.command(FOLDED, name, None),
+    verdict = piped(bench.command(f"{FOLDED} --mark-inferred", name, None),
                     [sys.executable, "-B", MAKER / "score.py", folder, "-"])
     words = verdict.split()
-    bench.sheet.require(f"{verdict}; at least {least}% exact, and every instruction",
-                        float(words[1]) >= least and int(words[-3]) == true_instructions(folder))
+    right, wrong, found = float(words[1]), float(words[7]), int(words[-3])
+    bench.sheet.require(f"{verdict}; at least {least}% right, under 0.1% wrong, every instruction",
+                        right >= least and wrong < 0.1 and found == true_instructions(folder))
 
 
 def merging(bench: Bench) -> None:
@@ -180,6 +181,7 @@ def add_peers(add: Add) -> None:
         add(f"{name}/branches", against, name, perf(BRANCHES), {BRANCHES: 20}, slow=True)
         add(f"{name}/calls", against, name, perf(CALLS), {CALLS: 10}, slow=True)
     add("pt-python/inject", against, "pt-python", perf(INJECT), {INJECT: 8})
+    add("pt-node/exact", exactness, "pt-node", 97, slow=True)  # the rest follows a deoptimisation
     add("etm/exact", exactness, "etm", 99.9)
     add("etm/report", against, "etm", perf(PERF_ETM_REPORT), {"report": 45})
     add("etm/opencsd", against, "etm", library("OpenCSD"), {"report": None}, slow=True)

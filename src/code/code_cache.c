@@ -149,10 +149,12 @@ static uint16_t switch_flags(struct code_cache *cache, const struct function *fu
 {
 	struct routine routine = { .isa = cache->isa, .x86 = cache->x86 };
 	size_t last = block->size - block->last_length, size = function->end - function->start;
-	// It may go back to a function's start, which would pass for a tail call.
-	if (block->kind != BRANCH_CALL && block->exit_flags & BRANCH_INDIRECT &&
-	    routine_role(function) == ROUTINE_ENDS_PREEMPTION)
-		return BRANCH_LOADS_SP;
+	if (block->kind != BRANCH_CALL && block->exit_flags & BRANCH_INDIRECT) {
+		// These may go to a function's start, which would pass for a tail call.
+		enum routine_role role = routine_role(function);
+		if (role == ROUTINE_ENDS_PREEMPTION || role_replaces_code(role))
+			return BRANCH_LOADS_SP;
+	}
 	if (!function->is_bounded || size > SWITCH_ROUTINE_SIZE_LIMIT) {
 		routine.code = text->bytes;
 		routine.size = block->size;

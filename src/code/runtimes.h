@@ -16,6 +16,18 @@ enum routine_role {
 	ROUTINE_RESUMES_ITS_OWN, // the stack that it has resumed is the one that called it
 	ROUTINE_ENDS_PREEMPTION, // a signal made some code call it, and it goes back there
 	ROUTINE_IS_THREAD_START, // its callers are always the same
+
+	// V8 changes the code of a function that is running. These return as usual, or else leave
+	// for the new code, which takes the place of the old.
+	ROUTINE_REPLACES_CALLER,
+	ROUTINE_REPLACES_INTERPRETER, // a bytecode's handler called it, and the interpreter that
+	ROUTINE_REBUILDS_FRAMES, // its caller becomes one frame for each function inlined there
 };
 
 enum routine_role routine_role(const struct function *function);
+
+static inline bool role_replaces_code(enum routine_role role)
+{
+	return role == ROUTINE_REPLACES_CALLER || role == ROUTINE_REPLACES_INTERPRETER ||
+	       role == ROUTINE_REBUILDS_FRAMES;
+}

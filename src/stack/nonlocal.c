@@ -73,10 +73,27 @@ static bool end_preemption(const struct step *step)
 	return true;
 }
 
+static bool replace_running_code(const struct step *step)
+{
+	struct stack *stack = step->stack;
+	enum routine_role role = routine_role(stack->leaf);
+	if (!role_replaces_code(role) || stack->excess)
+		return false;
+	const struct caller *top = stack_top(stack);
+	bool is_return = top && top->vaddr == step->branch->to;
+	size_t depth = stack->callers.frames.count;
+	size_t ended = role == ROUTINE_REPLACES_INTERPRETER && !is_return ? 2 : 1;
+	if (role == ROUTINE_REBUILDS_FRAMES || depth < ended)
+		stack_restart(stack);
+	else
+		stack_cut(stack, depth - ended);
+	return true;
+}
+
 void nonlocal_transfer(const struct step *step)
 {
 	const struct branch *branch = step->branch;
-	if (end_preemption(step) || nonlocal_unwind(step))
+	if (end_preemption(step) || replace_running_code(step) || nonlocal_unwind(step))
 		return;
 	// Which code a new coroutine runs is up to its context, so a fixed target starts none.
 	// If that is no function's start either, the routine is only going on elsewhere.
