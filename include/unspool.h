@@ -126,7 +126,10 @@ enum unspool_call_kind {
 	UNSPOOL_CALL_GAP, /* trace is missing here; the thread's open calls have all been left */
 };
 
-/** Within a thread, every entry has its leaving and they nest. The idle task nests by CPU. */
+/**
+ * Within a thread, every entry has its leaving and they nest. The idle task nests by CPU.
+ * A call that becomes inferred, or stops being so, is left and entered again, both unobserved.
+ */
 struct unspool_call {
 	const struct unspool_frame *frame; /* without address or source; NULL for a gap */
 	const char *command;

@@ -11,6 +11,7 @@ struct unspool_reader {
 
 	struct pass *pass; // over samples or calls
 	struct batch unread;
+	size_t calls_read; // of the first batch of calls in `unread`
 	struct profile profile;
 	uint32_t event; // whose profile comes next
 
@@ -207,24 +208,29 @@ struct unspool_error *unspool_reader_next_call(struct unspool_reader *reader,
 					  [CALL_LEAVE] = UNSPOOL_CALL_LEAVE,
 					  [CALL_GAP] = UNSPOOL_CALL_GAP };
 	*call = NULL;
-	const struct named_call *next;
+	const struct named_calls *batch;
+	const struct call_event *next;
 	do {
 		struct unspool_error *err = read_on(reader, PASS_CALLS);
-		next = reader->unread.first;
-		if (err || !next)
+		batch = reader->unread.first;
+		if (err || !batch)
 			return err;
-		reader->unread.first = next + 1;
-	} while (next->kind == CALL_REMARK);
+		next = &batch->events[reader->calls_read++];
+		if (reader->calls_read == batch->count) {
+			reader->unread.first = named_calls_after(batch);
+			reader->calls_read = 0;
+		}
+	} while (next->kind == CALL_STOP || next->kind == CALL_RESUME);
 	struct site site = site_of_function(next->function, session_naming(reader->session));
 	reader->call_frame = public_frame_at(site_frame(&site, 0, next->flags), 0);
 	reader->call = (struct unspool_call){
 		.frame = next->kind == CALL_GAP ? NULL : &reader->call_frame,
-		.command = next->origin.comm,
-		.time_ns = next->origin.time_ns,
+		.command = batch->origin.comm,
+		.time_ns = batch->origin.time_ns,
 		.instructions = next->instructions,
-		.pid = next->origin.thread->pid,
-		.tid = next->origin.thread->tid,
-		.cpu = next->origin.cpu,
+		.pid = batch->origin.thread->pid,
+		.tid = batch->origin.thread->tid,
+		.cpu = batch->origin.cpu,
 		.kind = kinds[next->kind],
 		.depth = next->depth,
 		.observed = next->observed,

@@ -70,20 +70,34 @@ static inline const char *synthesised_event_name(enum sample_kind kind)
 	return names[kind];
 }
 
-/** A function starts or stops being on a thread's stack, in a trace. They nest per thread. */
+enum call_event_kind {
+	CALL_ENTER,
+	CALL_LEAVE,
+	CALL_GAP,    // trace is missing here; every open call has been left
+	CALL_STOP,   // the thread leaves the traced code or its CPU, until its next event
+	CALL_RESUME, // it is back, which may change no call
+};
+
+/**
+ * A function starts or stops being on a thread's stack, in a trace. They nest per thread. A call
+ * has one mark throughout: where that changes it is left and entered again, both unobserved.
+ */
 struct call_event {
-	enum call_event_kind {
-		CALL_ENTER,
-		CALL_LEAVE,
-		CALL_GAP,    // trace is missing here; every open call has been left
-		CALL_REMARK, // the open call of `function` at `depth` has these `flags` from now on
-	} kind;
+	const struct function *function; // NULL for a marker, and if nothing is entered or left
+	uint64_t instructions;		 // that the thread has run so far
+	uint32_t depth;			 // 0 is outermost
+	uint16_t flags;			 // enum frame_flag, without the cause of a doubt
+	uint8_t kind;			 // enum call_event_kind
+	bool observed; // the call or return itself was seen; else the trace starts or ends inside
+};
+
+_Static_assert(FRAME_FLAG_BITS <= 16, "a call holds all flags");
+
+/** Successive events of one thread, during which the trace's clock stood still. */
+struct call_batch {
 	const struct context *context;
-	const struct function *function; // NULL for a gap, and for the truncation marker
-	uint32_t flags;			 // enum frame_flag
-	bool observed;	// the call or return itself was seen; else the trace starts or ends inside
-	uint32_t depth; // 0 is outermost
+	uint64_t time_ns; // never decreases within a thread; 0 in a timeless trace
 	int32_t cpu;
-	uint64_t time_ns;      // never decreases within a thread; 0 in a timeless trace
-	uint64_t instructions; // that the thread has run so far
+	uint32_t count;
+	const struct call_event *events;
 };

@@ -67,21 +67,17 @@ static void encode_sample(struct sink *sink, unsigned worker, const struct sampl
 	}
 }
 
-static void encode_call(UNUSED struct call_sink *sink, UNUSED unsigned worker,
-			const struct call_event *call, struct buffer *out)
+static void encode_calls(UNUSED struct call_sink *sink, UNUSED unsigned worker,
+			 const struct call_batch *batch, struct buffer *out)
 {
-	struct named_call *named = add_record(out, sizeof(*named));
+	size_t size = batch->count * sizeof(*batch->events);
+	struct named_calls *named = add_record(out, sizeof(*named) + size);
 	if (unlikely(!named))
 		return;
-	*named = (struct named_call){
-		.origin = { call->context->thread, call->context->comm, call->time_ns, call->cpu },
-		.function = call->function,
-		.instructions = call->instructions,
-		.depth = call->depth,
-		.flags = call->function ? call->flags : call->flags & FRAME_LOST ?: FRAME_TRUNCATED,
-		.kind = call->kind,
-		.observed = call->observed,
-	};
+	*named = (struct named_calls){ { batch->context->thread, batch->context->comm,
+					 batch->time_ns, batch->cpu },
+				       batch->count };
+	memcpy(named->events, batch->events, size);
 }
 
 static struct unspool_error *hand_over(struct sink *sink, const char *bytes, size_t size)
@@ -121,6 +117,8 @@ struct unspool_error *named_samples(const struct request *request, unsigned nami
 
 struct unspool_error *named_calls(struct session *session, named_consumer *consume, void *arg)
 {
-	struct named_call_sink self = { { encode_call, hand_calls_over }, consume, arg };
+	struct named_call_sink self = { { .calls = encode_calls, .write = hand_calls_over },
+					consume,
+					arg };
 	return pipeline_calls(session, &self.sink);
 }

@@ -34,20 +34,19 @@ static inline const struct named_sample *named_sample_after(const struct named_s
 	return (const struct named_sample *)(sample->addresses + sample->address_count);
 }
 
-/** A struct call_event that may be kept. Name its function with site_of_function(). */
-struct named_call {
+/** A struct call_batch that may be kept. Name its functions with site_of_function(). */
+struct named_calls {
 	struct named_origin origin;
-	const struct function *function; // NULL for a gap and for a marker
-	uint64_t instructions;
-	uint32_t depth;
-	uint16_t flags; // enum frame_flag
-	uint8_t kind;	// enum call_event_kind
-	bool observed;
+	size_t count;
+	struct call_event events[];
 };
 
-_Static_assert(FRAME_FLAG_BITS <= 16, "a call holds all flags");
+static inline const struct named_calls *named_calls_after(const struct named_calls *calls)
+{
+	return (const struct named_calls *)(calls->events + calls->count);
+}
 
-/** Takes the samples or calls from `first` up to `end`, which last until it returns. */
+/** Takes the samples or batches of calls from `first` up to `end`, which last until it returns. */
 typedef struct unspool_error *named_consumer(void *arg, const void *first, const void *end);
 
 /** Runs over the samples that a profile of the request counts. `naming` is of enum naming. */

@@ -4,6 +4,8 @@
 #include "schedule/replay.h"
 #include "schedule/run.h"
 
+#define BATCH_EVENTS 256
+
 /** A function that a timeline shows as running. */
 struct open_call {
 	const struct function *function;
@@ -18,8 +20,8 @@ struct follower {
 	bool failed; // memory ran out
 
 	struct thread_progress *thread;
-	const struct context *context;
-	int32_t cpu;
+	struct call_batch batch; // its time is set when it is handed over
+	struct call_event events[BATCH_EVENTS];
 	struct buffer *out;
 	VEC(struct open_call) open, next; // outermost first; the second is scratch
 	struct base base;		  // of the stack, when its callers were last listed
@@ -33,11 +35,15 @@ struct calls {
 	struct follower *followers; // by worker
 };
 
-static void list_call(struct follower *self, const struct function *function, uint32_t flags)
+static inline struct open_call call_of(const struct function *function, uint32_t marks)
 {
-	if (function && function->is_kernel)
-		flags |= FRAME_KERNEL;
-	self->failed |= !vec_push(&self->next, (struct open_call){ function, flags });
+	uint32_t kernel = function && function->is_kernel ? FRAME_KERNEL : 0;
+	return (struct open_call){ function, frame_without_doubt(marks) | kernel };
+}
+
+static void list_call(struct follower *self, const struct function *function, uint32_t marks)
+{
+	self->failed |= !vec_push(&self->next, call_of(function, marks));
 }
 
 static void list_caller(struct follower *self, const struct caller *caller)
@@ -85,21 +91,23 @@ static size_t list_changes(struct follower *self, size_t unchanged)
 	return kept;
 }
 
-static inline void emit(struct follower *self, enum call_event_kind kind, size_t depth,
-			bool observed)
+static void hand_over(struct follower *self)
+{
+	self->batch.time_ns = self->thread->time_ns;
+	if (self->batch.count)
+		self->sink->calls(self->sink, self->worker, &self->batch, self->out);
+	self->batch.count = 0;
+}
+
+static void emit(struct follower *self, enum call_event_kind kind, size_t depth, bool observed)
 {
 	struct open_call open =
-		kind == CALL_GAP ? (struct open_call){ 0 } : self->open.items[depth];
-	struct call_event call = { .kind = kind,
-				   .context = self->context,
-				   .function = open.function,
-				   .flags = open.flags,
-				   .observed = observed,
-				   .depth = depth,
-				   .cpu = self->cpu,
-				   .time_ns = self->thread->time_ns,
-				   .instructions = self->thread->instructions };
-	self->sink->call(self->sink, self->worker, &call, self->out);
+		kind <= CALL_LEAVE ? self->open.items[depth] : (struct open_call){ 0 };
+	if (self->batch.count == BATCH_EVENTS)
+		hand_over(self);
+	self->events[self->batch.count++] = (struct call_event){
+		open.function, self->thread->instructions, depth, open.flags, kind, observed
+	};
 }
 
 static void leave_calls(struct follower *self, size_t depth, bool observed)
@@ -139,8 +147,10 @@ static bool approach(struct follower *self, struct replay *replay)
 		       (!filter->times_ns.count || filter_keeps_time(filter, now_ns));
 	replay->was_visible |= is_kept;
 	self->out = replay_output(replay);
-	if (!is_kept)
+	if (!is_kept) {
 		leave_calls(self, 0, false);
+		hand_over(self);
+	}
 	thread->time_ns = now_ns;
 	if (!is_kept || self->open.count)
 		return is_kept;
@@ -159,42 +169,126 @@ static void follow(struct follower *self, const struct branch *event)
 	}
 	bool was_shown = self->open.count;
 	size_t kept = list_changes(self, self->thread->stack.unchanged);
-	const struct open_call *next = self->next.items;
-	size_t count = self->next.count;
-	for (;
-	     count && kept < self->open.count && self->open.items[kept].function == next->function;
-	     count--, next++, kept++) {
-		if (self->open.items[kept].flags == next->flags)
-			continue;
-		self->open.items[kept].flags = next->flags;
-		emit(self, CALL_REMARK, kept, false);
-	}
-	leave_calls(self, kept, event->kind != BRANCH_GAP);
+	const struct open_call *next = self->next.items, *end = next + self->next.count;
+	size_t running = kept; // how many calls go on, whatever their marks
+	for (const struct open_call *call = next;
+	     call < end && running < self->open.count &&
+	     self->open.items[running].function == call->function;
+	     call++)
+		running++;
+	for (; kept < running && self->open.items[kept].flags == next->flags; next++)
+		kept++;
+	leave_calls(self, running, event->kind != BRANCH_GAP);
+	leave_calls(self, kept, false);
 	if (event->kind == BRANCH_GAP)
 		emit(self, CALL_GAP, 0, false);
-	for (; count && !self->failed; count--, next++) {
+	bool enters = event->flags & BRANCH_TO_ENTRY || event->kind == BRANCH_CALL ||
+		      (was_shown && event->kind <= BRANCH_JUMP);
+	for (; next < end && !self->failed; next++) {
+		size_t depth = self->open.count;
 		self->failed |= !vec_push(&self->open, *next);
-		bool observed = count == 1 && next->function &&
-				(event->flags & BRANCH_TO_ENTRY || event->kind == BRANCH_CALL ||
-				 (was_shown && event->kind <= BRANCH_JUMP));
 		if (!self->failed)
-			emit(self, CALL_ENTER, self->open.count - 1, observed);
+			emit(self, CALL_ENTER, depth,
+			     enters && next + 1 == end && next->function && depth >= running);
 	}
+}
+
+static void pass_event(struct follower *self, struct replay *replay, const struct branch *event,
+		       bool is_shown)
+{
+	struct stack *stack = &self->thread->stack;
+	self->thread->instructions += event->instructions;
+	stack->unchanged = stack->callers.frames.count;
+	stack_apply(stack, event, &replay->surroundings);
+	if (!is_shown)
+		return;
+	if (event->kind == BRANCH_TRACE_BEGIN)
+		emit(self, CALL_RESUME, 0, false);
+	follow(self, event);
+	if (event->flags & (BRANCH_ENDS_TRACE | BRANCH_TO_SWITCH))
+		emit(self, CALL_STOP, 0, false);
+}
+
+/** What pass_event() does, for nearly all events and much faster. Stops at any other. */
+static const struct branch *pass_plain_events(struct follower *self, const struct branch *event,
+					      const struct branch *end)
+{
+	struct stack *stack = &self->thread->stack;
+	struct callers *callers = &stack->callers;
+	size_t count = callers->frames.count, base = self->base_calls;
+	if (stack->excess || !stack->leaf || !count || self->open.count != base + count + 1)
+		return event;
+	// Below this, a return has more to do: it ends a jump point's life, or leaves no caller.
+	size_t lowest =
+		callers->jump_points.count ? MAX(vec_last(&callers->jump_points)->depth, 1) : 1;
+	size_t highest = MIN(callers->frames.capacity, STACK_DEPTH_LIMIT);
+	highest = MIN(highest, self->open.capacity - base - 1);
+	struct caller *frames = callers->frames.items;
+	struct open_call *leaf = vec_last(&self->open);
+	struct call_event *out = self->events + self->batch.count;
+	uint64_t now = self->thread->instructions;
+	for (; event < end && out < self->events + BATCH_EVENTS - 1; event++) {
+		const struct caller *top = &frames[count - 1];
+		uint64_t then = now + event->instructions;
+		bool leaves = true, enters = true;
+		if (stack_is_plain_return(event, top)) {
+			if (unlikely(count <= lowest || top->function != event->function ||
+				     top->marks))
+				break;
+			enters = false;
+		} else if (unlikely(!event->function || event->flags & BRANCH_TO_SWITCH)) {
+			break;
+		} else if (likely(stack_is_plain_call(event) && count < highest)) {
+			frames[count] = (struct caller){ .vaddr = event->from + event->length,
+							 .function = leaf->function,
+							 .call_length = event->length };
+			leaves = false;
+		} else if (stack_is_plain_jump(event, leaf->function)) {
+			leaves = enters = event->function != leaf->function;
+		} else {
+			break;
+		}
+		now = then;
+		if (leaves) {
+			*out++ = (struct call_event){ leaf->function, now,	  base + count--,
+						      leaf->flags,    CALL_LEAVE, true };
+			leaf--;
+		}
+		if (enters) {
+			*++leaf = call_of(event->function, 0);
+			*out++ = (struct call_event){ leaf->function, now,	  base + ++count,
+						      leaf->flags,    CALL_ENTER, true };
+		}
+	}
+	callers->frames.count = count;
+	stack->leaf = leaf->function;
+	self->open.count = base + count + 1;
+	self->batch.count = out - self->events;
+	self->thread->instructions = now;
+	return event;
 }
 
 /** The time stands still from `event` up to `end`. Its first `counted` instructions have run. */
 static void pass_events(struct follower *self, struct replay *replay, const struct branch *event,
 			const struct branch *end, uint32_t counted)
 {
-	struct stack *stack = &self->thread->stack;
 	bool is_shown = approach(self, replay);
-	for (; event < end; event++, counted = 0) {
-		self->thread->instructions += event->instructions - counted;
-		stack->unchanged = stack->callers.frames.count;
-		stack_apply(stack, event, &replay->surroundings);
+	if (event < end)
+		self->thread->instructions -= counted;
+	while (event < end) {
 		if (is_shown)
-			follow(self, event);
+			event = pass_plain_events(self, event, end);
+		if (event < end)
+			pass_event(self, replay, event++, is_shown);
 	}
+	hand_over(self);
+}
+
+static void end_slice(struct follower *self)
+{
+	if (self->sink->end_slice && self->out)
+		self->sink->end_slice(self->sink, self->worker, self->out);
+	self->out = NULL;
 }
 
 static void replay_slice(struct consumer *consumer, struct replay *replay)
@@ -203,8 +297,8 @@ static void replay_slice(struct consumer *consumer, struct replay *replay)
 		&container_of(consumer, struct calls, consumer)->followers[replay->worker];
 	const struct job_slice *slice = replay->slice;
 	const struct branch *events = replay->flow->branches.items;
-	self->context = replay->context;
-	self->cpu = replay->cpu;
+	self->batch.context = replay->context;
+	self->batch.cpu = replay->cpu;
 	replay_set_time(replay, slice->start.time_ns);
 	if (slice->branches.end > slice->branches.first)
 		resume(self, replay->thread);
@@ -224,15 +318,20 @@ static void replay_slice(struct consumer *consumer, struct replay *replay)
 	}
 	if (at < slice->branches.end)
 		pass_events(self, replay, events + at, events + slice->branches.end, counted);
+	end_slice(self);
 	replay->failed |= self->failed;
 }
 
 static struct unspool_error *start(struct consumer *consumer, const struct plan *plan)
 {
 	struct calls *calls = container_of(consumer, struct calls, consumer);
-	for (unsigned i = 0; i < plan->session->options.jobs; i++)
-		calls->followers[i] =
-			(struct follower){ .sink = calls->sink, .plan = plan, .worker = i };
+	for (unsigned i = 0; i < plan->session->options.jobs; i++) {
+		struct follower *follower = &calls->followers[i];
+		follower->sink = calls->sink;
+		follower->plan = plan;
+		follower->worker = i;
+		follower->batch.events = follower->events;
+	}
 	return NULL;
 }
 
@@ -248,19 +347,20 @@ static struct unspool_error *leave_open_calls(struct consumer *consumer,
 	struct follower *self = container_of(consumer, struct calls, consumer)->followers;
 	CLEANUP(buffer_free) struct buffer out = { 0 };
 	struct unspool_error *err = NULL;
-	self->out = &out;
 	for (size_t i = 0; !err && i < count; i++) {
-		self->context = &threads[i].context;
-		self->cpu = threads[i].cpu;
+		self->batch.context = &threads[i].context;
+		self->batch.cpu = threads[i].cpu;
+		self->out = &out;
 		out.size = 0;
 		resume(self, &threads[i]);
 		leave_calls(self, 0, false);
+		hand_over(self);
+		end_slice(self);
 		if (self->failed || out.failed)
 			err = error_no_memory();
 		else if (out.size)
 			err = write_calls(consumer, out.bytes, out.size);
 	}
-	self->out = NULL;
 	return err;
 }
 

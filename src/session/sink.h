@@ -28,8 +28,13 @@ struct sink {
 
 /** The same for the calls in a trace. */
 struct call_sink {
-	void (*call)(struct call_sink *sink, unsigned worker, const struct call_event *call,
-		     struct buffer *out);
+	void (*calls)(struct call_sink *sink, unsigned worker, const struct call_batch *batch,
+		      struct buffer *out);
+	/**
+	 * May be NULL. The worker's batches since it was last called were all of one thread, with
+	 * none missing between them. An encoder may remember them until then.
+	 */
+	void (*end_slice)(struct call_sink *sink, unsigned worker, struct buffer *out);
 	struct unspool_error *(*write)(struct call_sink *sink, const char *bytes, size_t size);
 };
 

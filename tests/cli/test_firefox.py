@@ -2,6 +2,7 @@
 import re
 
 from crafted import Crafted
+from made import folded, total
 from support import FIXTURES, reading, run
 from timelines import TimelineTest
 
@@ -50,6 +51,16 @@ class Tracks(TimelineTest):
                           zip(samples["time"], samples["stack"], samples["weight"])
                           if stack is None], [(50, 0), (1100, 0)])
 
+    def test_traced_threads_that_share_a_cpu_are_not_drawn_at_once(self):
+        case = self.record_again(FIXTURES / "pt-percpu", "--cpus 1 --quantum 12000")
+        profile = self.firefox(*reading(case))
+        self.assertGreater(len(profile["threads"]), 4)
+        whole = max(thread["samples"]["time"][-1] for thread in profile["threads"])
+        drawn = sum(drawn_ms(profile, thread) for thread in profile["threads"])
+        self.assertLess(drawn, whole)
+        running_ms = total(folded(case, "--weight=time")) / MILLISECOND
+        self.assertAlmostEqual(drawn, running_ms, delta=running_ms / 10)
+
     def test_a_process_has_the_name_of_the_program_that_it_went_on_to_run(self):
         crafted = Crafted()
         profile = self.load(crafted, [
@@ -90,3 +101,7 @@ class Lines(TimelineTest):
     def test_samples(self):
         self.assert_agrees_with_binutils(FIXTURES / "lbr", "--no-inline")
         self.assert_agrees_with_binutils(FIXTURES / "etm", "--itrace=i10i")
+
+    def test_a_call_is_placed_where_its_function_starts(self):
+        for _, _, _, address, symbol in self.assert_agrees_with_binutils(FIXTURES / "etm"):
+            self.assertEqual(address, symbol[1])

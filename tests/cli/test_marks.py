@@ -4,7 +4,7 @@ from collections import Counter
 
 from profiles import pprof
 from support import BUILD, FIXTURES, parse_folded, perf, reading, run, unspool
-from timelines import (PerfettoTrace, TimelineTest, firefox_stacks, marked, sqlite_stacks,
+from timelines import (PerfettoTrace, TimelineTest, firefox_stacks, marked, query, sqlite_stacks,
                        without_commands)
 
 DOUBTS = FIXTURES / "pt-doubts"
@@ -92,6 +92,18 @@ class Marks(TimelineTest):
     def test_recorded_samples(self):
         case = self.record_again(FIXTURES / "lbr", "--unit lbr --period 40")
         self.assert_samples_agree(*reading(case), "--stitch-lbr")
+
+    def test_a_whole_trace(self):
+        stacks = self.assert_exports_agree(*reading(DOUBTS))
+        self.assertGreater(inferred_percent(stacks), 1)
+        self.assertEqual(script_stacks(*reading(DOUBTS), "--itrace=i1ig"), stacks)
+
+    def test_a_call_whose_mark_changes_is_not_whole(self):
+        database = self.export("sqlite", *reading(DOUBTS))
+        rows = query(database, "SELECT name, count(*) AS calls, sum(whole) AS whole "
+                               "FROM named_calls WHERE inferred OR name = 'dispatch' GROUP BY 1")
+        self.assertEqual([tuple(row.values()) for row in rows],
+                         [("attempt", 3, 0), ("dispatch", 2, 2)])
 
     def test_samples_of_a_trace(self):
         self.assert_samples_agree(*reading(DOUBTS), "--itrace=i7ig")

@@ -301,6 +301,17 @@ static void a_filter_applies_to_every_kind_of_pass(UNUSED void **state)
 	}
 }
 
+static void every_kind_of_pass_has_the_same_inferred_weight(UNUSED void **state)
+{
+	const char *folder = FIXTURE("pt-doubts");
+	struct sums wanted = sum_profile(folder, (struct unspool_options){ 0 });
+	assert_in_range(wanted.inferred, 1, wanted.total - 1);
+	assert_int_equal(sum_calls(folder, (struct unspool_options){ 0 }).inferred,
+			 wanted.inferred);
+	assert_int_equal(sum_samples(folder, (struct unspool_options){ .itrace = "i1i" }).inferred,
+			 wanted.inferred);
+}
+
 static const struct unspool_node *child_named(const struct unspool_node *node, const char *name)
 {
 	for (node = node->first_child; strcmp(node->frame->function, name) != 0;)
@@ -412,6 +423,7 @@ int main(void)
 		cmocka_unit_test(samples_have_no_calls),
 		cmocka_unit_test(a_missing_binary_is_a_warning),
 		cmocka_unit_test(a_filter_applies_to_every_kind_of_pass),
+		cmocka_unit_test(every_kind_of_pass_has_the_same_inferred_weight),
 		cmocka_unit_test(a_trace_can_be_weighed_by_time),
 		cmocka_unit_test(errors_have_kinds),
 		cmocka_unit_test(options_are_checked_and_can_grow),

@@ -8,105 +8,103 @@
 
 #define PROCESSED_VERSION 60
 #define GECKO_VERSION 33
-#define SAMPLE_LIMIT (1 << 19) // beside a few for each total: a browser must hold them all
+#define SAMPLE_LIMIT (1 << 19) // beside one for each total: a browser must hold them all
+#define TIME_BITS 64
 
 enum moment_kind {
 	MOMENT_WORK,  // a sample with a stack
 	MOMENT_PAUSE, // one without, or the profiler would draw the last stack until the next
 	MOMENT_GAP,   // a marker
-	MOMENT_KINDS,
 };
 
 struct moment {
-	uint64_t time, weight;
-	uint64_t busy; // how long the thread had run by then
-	uint32_t total, track;
-	enum moment_kind kind;
+	uint64_t time;
+	uint64_t busy;	 // how long the thread had run by then
+	uint64_t weight; // during the run, what its total weighed before
+	uint32_t total;	 // a track's root, unless it is work
+	uint8_t kind;	 // enum moment_kind
+	uint8_t bits;	 // it is dropped once so many low bits of time are given up
 };
-
-typedef VEC(uint32_t) moment_numbers;
 
 struct firefox {
 	struct timeline timeline;
 	const struct machine *machine;
-	VEC(struct moment) moments; // in the order of time on each track
-	unsigned time_shift; // a stack's samples are one if their times differ only in these bits
-	moment_numbers latest[MOMENT_KINDS]; // of work by total, and of the others by track
-	uint64_t origin, interval;	     // of time
+	VEC(struct moment) moments;		  // in the order of time on each track
+	size_t by_bits[TIME_BITS + 1], droppable; // how many moments; those with all bits stay
+	uint64_t origin, interval;		  // of time
 	struct json json;
 };
 
-static inline void keep_moment(struct firefox *self, const struct moment *moment)
+static void remove_dropped(struct firefox *self)
 {
-	moment_numbers *latest = &self->latest[moment->kind];
-	uint32_t key = moment->kind == MOMENT_WORK ? moment->total : moment->track;
-	while (unlikely(latest->count <= key)) {
-		if (!vec_push(latest, 0)) {
-			timeline_fail(&self->timeline, error_no_memory());
-			return;
-		}
+	size_t kept = 0;
+	vec_for_each(moment, &self->moments) {
+		self->moments.items[kept] = *moment;
+		kept += moment->bits > self->timeline.time_shift;
 	}
-	struct moment *last =
-		latest->items[key] ? &self->moments.items[latest->items[key] - 1] : NULL;
-	if (last && (last->time ^ moment->time) >> self->time_shift == 0)
-		last->weight += moment->weight;
-	else if (vec_push(&self->moments, *moment))
-		latest->items[key] = self->moments.count;
-	else
-		timeline_fail(&self->timeline, error_no_memory());
+	self->moments.count = kept;
 }
 
-static NOINLINE void give_up_a_bit_of_time(struct firefox *self)
-{
-	size_t count = self->moments.count;
-	self->moments.count = 0;
-	self->time_shift++;
-	for (size_t kind = 0; kind < MOMENT_KINDS; kind++)
-		self->latest[kind].count = 0;
-	for (size_t i = 0; i < count; i++) {
-		struct moment moment = self->moments.items[i];
-		keep_moment(self, &moment);
-	}
-}
-
-/** Times get as coarse as it takes to stay within the limit. Totals stay exact. */
-static inline void add_moment(struct timeline *timeline, const struct timeline_lane *lane,
-			      struct moment moment)
+/** `distance` says how far apart it is from its like, and so how coarse times may get for it. */
+static void add_moment(struct timeline *timeline, const struct timeline_lane *lane,
+		       struct moment moment, uint64_t distance)
 {
 	struct firefox *self = container_of(timeline, struct firefox, timeline);
+	if (!(distance >> timeline->time_shift))
+		return;
 	moment.time = lane->now;
 	moment.busy = lane->now - lane->paused;
-	keep_moment(self, &moment);
-	while (self->moments.count >
-	       SAMPLE_LIMIT + 2 * (timeline->totals.count + 2 * timeline->tracks.count))
-		give_up_a_bit_of_time(self);
+	moment.bits = TIME_BITS - __builtin_clzll(distance);
+	if (self->moments.count >= 2 * (SAMPLE_LIMIT + self->by_bits[TIME_BITS]))
+		remove_dropped(self);
+	if (!vec_push(&self->moments, moment))
+		timeline_fail(timeline, error_no_memory());
+	self->by_bits[moment.bits]++;
+	self->droppable += moment.bits < TIME_BITS;
+	// Times get as coarse as it takes to stay within the limit.
+	while (self->droppable > SAMPLE_LIMIT)
+		self->droppable -= self->by_bits[++timeline->time_shift];
 }
 
-static void add_work(struct timeline *timeline, const struct timeline_lane *lane, uint64_t weight)
+static void add_work(struct timeline *timeline, const struct timeline_lane *lane, uint64_t change)
 {
-	add_moment(timeline, lane,
-		   (struct moment){ .kind = MOMENT_WORK,
-				    .weight = weight,
-				    .total = lane->total,
-				    .track = lane->track });
+	struct moment work = { .kind = MOMENT_WORK,
+			       .weight = timeline->tally.nodes.items[lane->total].weight,
+			       .total = lane->total };
+	add_moment(timeline, lane, work, change);
 }
 
-static void add_pause(struct timeline *timeline, const struct timeline_lane *lane)
+static void add_pause(struct timeline *timeline, const struct timeline_lane *lane, uint64_t length)
 {
 	// The thread may have been renamed since its last work.
-	uint32_t track = timeline->totals.items[lane->total].track;
-	add_moment(timeline, lane, (struct moment){ .kind = MOMENT_PAUSE, .track = track });
+	uint32_t root = timeline->tracks.items[timeline->totals.items[lane->total].track].root;
+	add_moment(timeline, lane, (struct moment){ .kind = MOMENT_PAUSE, .total = root }, length);
 }
 
 static void add_gap(struct timeline *timeline, const struct timeline_lane *lane)
 {
-	add_moment(timeline, lane, (struct moment){ .kind = MOMENT_GAP, .track = lane->track });
+	uint32_t root = timeline->tracks.items[lane->track].root;
+	add_moment(timeline, lane, (struct moment){ .kind = MOMENT_GAP, .total = root },
+		   timeline_note_time(timeline, root, lane->now));
+}
+
+/** Gives each sample all that its total gained until the next, so that totals stay exact. */
+static void weigh_moments(struct firefox *self)
+{
+	remove_dropped(self);
+	for (size_t i = self->moments.count; i--;) {
+		struct moment *moment = &self->moments.items[i];
+		uint64_t *after = &self->timeline.tally.nodes.items[moment->total].weight;
+		moment->weight = *after - moment->weight;
+		*after -= moment->weight;
+	}
 }
 
 /** A track's samples are group 2 * track, and its gaps the next. */
-static size_t group_of(const struct moment *moment)
+static size_t group_of(const struct firefox *self, const struct moment *moment)
 {
-	return 2 * (size_t)moment->track + (moment->kind == MOMENT_GAP);
+	return 2 * (size_t)self->timeline.totals.items[moment->total].track +
+	       (moment->kind == MOMENT_GAP);
 }
 
 /** Puts the moments in the order of their groups. Gives where each group ends, or NULL. */
@@ -118,11 +116,11 @@ static size_t *group_moments(struct firefox *self)
 	if (!ends || !grouped)
 		return NULL;
 	vec_for_each(moment, &self->moments)
-		ends[group_of(moment) + 1]++;
+		ends[group_of(self, moment) + 1]++;
 	for (size_t i = 1; i < groups; i++)
 		ends[i] += ends[i - 1];
 	vec_for_each(moment, &self->moments)
-		grouped[ends[group_of(moment)]++] = *moment;
+		grouped[ends[group_of(self, moment)]++] = *moment;
 	free(self->moments.items);
 	self->moments.items = take(grouped);
 	self->moments.capacity = self->moments.count;
@@ -137,7 +135,7 @@ static void measure_time(struct firefox *self)
 	vec_for_each(moment, &self->moments) {
 		self->origin = MIN(self->origin, moment->time);
 		if (moment > self->moments.items && moment[-1].kind == MOMENT_WORK &&
-		    group_of(&moment[-1]) == group_of(moment)) {
+		    group_of(self, &moment[-1]) == group_of(self, moment)) {
 			busy += moment->busy - moment[-1].busy;
 			steps++;
 		}
@@ -287,6 +285,7 @@ static void put_threads(struct firefox *self, const size_t *ends)
 static struct unspool_error *put_profile(struct firefox *self, const char *path)
 {
 	struct json *json = &self->json;
+	weigh_moments(self);
 	AUTO_FREE size_t *ends = group_moments(self);
 	if (!ends)
 		return error_no_memory();
@@ -310,16 +309,14 @@ struct unspool_error *firefox_write(struct session *session, struct output_file 
 				.json = { file } };
 	struct unspool_error *err = timeline_run(&self.timeline, session, 0)
 					    ?: put_profile(&self, session->recording->path);
-	if (self.time_shift)
+	if (self.timeline.time_shift)
 		notices_add(&session->notices,
 			    "to fit in a browser, the samples of a stack are merged within each "
 			    "%" PRIu64
 			    " ns; totals are exact, and --time shows a part in more detail",
-			    (uint64_t)1 << self.time_shift);
+			    (uint64_t)1 << self.timeline.time_shift);
 	timeline_free(&self.timeline);
 	vec_free(&self.moments);
-	for (size_t kind = 0; kind < MOMENT_KINDS; kind++)
-		vec_free(&self.latest[kind]);
 	buffer_free(&self.json.out);
 	return err;
 }

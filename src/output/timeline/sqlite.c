@@ -5,12 +5,14 @@
 
 #include "image/symbols/demangle.h"
 #include "output/escape.h"
+#include "output/timeline/sqlite_batch.h"
 #include "output/timeline/timeline.h"
 
 // Queries that users keep rely on this: add tables and columns freely, but raise user_version for
 // any other change. The file is a temporary one until it is whole, so it needs no journal.
 static const char schema[] =
-	"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -16384;\n"
+	"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;\n"
+	"PRAGMA page_size = 16384; PRAGMA cache_size = -1024;\n"
 	"BEGIN; PRAGMA user_version = 1;\n"
 	"CREATE TABLE info (key TEXT PRIMARY KEY, value TEXT NOT NULL);\n"
 	"CREATE TABLE tracks (id INTEGER PRIMARY KEY, pid INTEGER, tid INTEGER,\n"
@@ -52,31 +54,25 @@ enum row_kind {
 static const struct {
 	const char *name;
 	int numbers, texts;
-	int nullable; // a bit for each column in which `unknown` stands for NULL
-	int unknown;
-	bool has_batched_ids; // in its first column
+	unsigned nullable;   // of rows without texts: a bit for each column
+	bool has_rising_ids; // in its first column
 } tables[ROW_KINDS] = {
 	[ROW_INFO] = { "info", 0, 2 },
-	[ROW_TRACK] = { "tracks", 3, 2, 1 << 1 | 1 << 2, -1 },
+	[ROW_TRACK] = { "tracks", 3, 2 },
 	[ROW_FUNCTION] = { "functions", 1, 3 },
-	[ROW_STACK] = { "stacks", 7, 0, 1 << 0 | 1 << 1, 0, true },
+	[ROW_STACK] = { "stacks", 7, 0, 1 << 0 | 1 << 1, true },
 	[ROW_TOTAL] = { "totals", 3 },
-	[ROW_SAMPLE] = { "samples", 6, 0, 1 << 3, -1 },
-	[ROW_CALL] = { "calls", 9, 0, 1 << 0 | 1 << 1, 0, true },
+	[ROW_SAMPLE] = { "samples", 6, 0, 1 << 3 },
+	[ROW_CALL] = { "calls", 9, 0, 1 << 0 | 1 << 1, true },
 	[ROW_GAP] = { "gaps", 2 },
 };
 
-enum {
-	BATCH_ROWS = 64, // to a statement, which costs more to start than a row does to insert
-	MOST_NUMBERS = 9,
-	CALL_WINDOW = 4096,
-};
+#define CALL_WINDOW 4096
 
-/** Rows without texts wait here until they fill a statement. */
+/** Rows without texts wait here until they fill a batch. */
 struct inserter {
-	sqlite3_stmt *one_row, *whole_batch;
-	int64_t rows[BATCH_ROWS][MOST_NUMBERS];
-	int row_count;
+	sqlite3_stmt *statement;
+	struct row_batch batch;
 	int64_t highest_id;
 };
 
@@ -84,14 +80,20 @@ struct database {
 	struct timeline timeline;
 	const char *name; // for messages
 	sqlite3 *handle;
-	struct inserter inserters[ROW_KINDS];
+	struct inserter *inserters;	   // by kind
+	const struct row_batch *inserting; // what the virtual table holds
 	struct buffer text;
 
 	// Calls end in another order than they begin, and SQLite is much faster when each ID is the
 	// highest yet. So the latest calls wait here, by ID. A free row has an ID of 0.
-	int64_t (*waiting_calls)[MOST_NUMBERS];
+	int64_t (*waiting_calls)[ROW_NUMBERS];
 	uint64_t first_waiting; // the lowest ID that may wait
 };
+
+static inline int64_t null_if(int64_t value, int64_t unknown)
+{
+	return value == unknown ? ROW_NULL : value;
+}
 
 /** Notes a failure of SQLite's as the timeline's error. */
 static bool succeeded(struct database *self, int status)
@@ -123,17 +125,6 @@ static int bind_text(struct database *self, sqlite3_stmt *statement, int column,
 		       : sqlite3_bind_text(statement, column, valid, -1, SQLITE_TRANSIENT);
 }
 
-static int bind_numbers(sqlite3_stmt *statement, enum row_kind kind, int row,
-			const int64_t *numbers)
-{
-	int status = SQLITE_OK, count = tables[kind].numbers;
-	for (int i = 0; status == SQLITE_OK && i < count; i++)
-		status = numbers[i] == tables[kind].unknown && tables[kind].nullable >> i & 1
-				 ? sqlite3_bind_null(statement, row * count + i + 1)
-				 : sqlite3_bind_int64(statement, row * count + i + 1, numbers[i]);
-	return status;
-}
-
 static void execute(struct database *self, sqlite3_stmt *statement, int bind_status)
 {
 	if (!self->timeline.error && succeeded(self, bind_status) &&
@@ -144,9 +135,12 @@ static void execute(struct database *self, sqlite3_stmt *statement, int bind_sta
 static void insert_now(struct database *self, enum row_kind kind, const int64_t *numbers,
 		       const char *const *texts)
 {
-	sqlite3_stmt *statement = self->inserters[kind].one_row;
-	int status = bind_numbers(statement, kind, 0, numbers);
-	for (int i = 0; status == SQLITE_OK && texts && i < tables[kind].texts; i++)
+	sqlite3_stmt *statement = self->inserters[kind].statement;
+	int status = SQLITE_OK;
+	for (int i = 0; status == SQLITE_OK && numbers && i < tables[kind].numbers; i++)
+		status = numbers[i] == ROW_NULL ? sqlite3_bind_null(statement, i + 1)
+						: sqlite3_bind_int64(statement, i + 1, numbers[i]);
+	for (int i = 0; status == SQLITE_OK && i < tables[kind].texts; i++)
 		status = bind_text(self, statement, tables[kind].numbers + i + 1, texts[i]);
 	execute(self, statement, status);
 }
@@ -154,40 +148,35 @@ static void insert_now(struct database *self, enum row_kind kind, const int64_t 
 static void flush(struct database *self, enum row_kind kind)
 {
 	struct inserter *inserter = &self->inserters[kind];
-	if (inserter->row_count == BATCH_ROWS) {
-		int status = SQLITE_OK;
-		for (int row = 0; status == SQLITE_OK && row < BATCH_ROWS; row++)
-			status =
-				bind_numbers(inserter->whole_batch, kind, row, inserter->rows[row]);
-		execute(self, inserter->whole_batch, status);
-	} else {
-		for (int row = 0; row < inserter->row_count; row++)
-			insert_now(self, kind, inserter->rows[row], NULL);
-	}
-	inserter->row_count = 0;
+	self->inserting = &inserter->batch;
+	if (inserter->batch.count)
+		execute(self, inserter->statement, SQLITE_OK);
+	inserter->batch.count = 0;
 }
 
-static void insert(struct database *self, enum row_kind kind,
-		   const int64_t numbers[static MOST_NUMBERS])
+static inline void insert(struct database *self, enum row_kind kind,
+			  const int64_t numbers[static ROW_NUMBERS])
 {
 	struct inserter *inserter = &self->inserters[kind];
-	int64_t *row =
-		memcpy(inserter->rows[inserter->row_count++], numbers, sizeof(*inserter->rows));
+	struct row_batch *batch = &inserter->batch;
+	int64_t *row = memcpy(batch->rows[batch->count++], numbers, sizeof(*batch->rows));
 	// Given NULL, SQLite takes the ID after the highest and appends without a search.
-	if (tables[kind].has_batched_ids && numbers[0] == inserter->highest_id + 1)
-		row[0] = 0;
+	if (tables[kind].has_rising_ids && numbers[0] == inserter->highest_id + 1)
+		row[0] = ROW_NULL;
 	inserter->highest_id = MAX(inserter->highest_id, numbers[0]);
-	if (inserter->row_count == BATCH_ROWS)
+	if (batch->count == ARRAY_SIZE(batch->rows))
 		flush(self, kind);
 }
 
 static void insert_sample(struct timeline *timeline, const struct timeline_lane *lane,
 			  uint32_t stack, const struct named_sample *sample)
 {
-	int64_t row[MOST_NUMBERS] = {
-		lane->track,   stack, lane->now, sample->origin.cpu, sample->addresses[0].vaddr,
-		sample->period
-	};
+	int64_t row[ROW_NUMBERS] = { lane->track,
+				     stack,
+				     lane->now,
+				     null_if(sample->origin.cpu, -1),
+				     sample->addresses[0].vaddr,
+				     sample->period };
 	insert(container_of(timeline, struct database, timeline), ROW_SAMPLE, row);
 }
 
@@ -204,15 +193,15 @@ static void insert_calls_before(struct database *self, uint64_t id)
 static void insert_call(struct timeline *timeline, const struct timeline_lane *lane)
 {
 	const struct timeline_call *call = vec_last(&lane->open);
-	int64_t row[MOST_NUMBERS] = { call->number,
-				      lane->open.count > 1 ? call[-1].number : 0,
-				      call->track,
-				      call->marked_stack,
-				      call->start,
-				      lane->now - call->start,
-				      lane->weight - call->start_weight,
-				      call->self_weight,
-				      call->observed };
+	int64_t row[ROW_NUMBERS] = { call->number,
+				     lane->open.count > 1 ? (int64_t)call[-1].number : ROW_NULL,
+				     call->track,
+				     timeline->totals.items[call->total].stack,
+				     call->start,
+				     lane->now - call->start,
+				     lane->weight - call->start_weight,
+				     call->self_weight,
+				     call->observed };
 	struct database *self = container_of(timeline, struct database, timeline);
 	if (call->number >= CALL_WINDOW)
 		insert_calls_before(self, call->number - CALL_WINDOW + 1);
@@ -224,7 +213,7 @@ static void insert_call(struct timeline *timeline, const struct timeline_lane *l
 
 static void insert_gap(struct timeline *timeline, const struct timeline_lane *lane)
 {
-	int64_t row[MOST_NUMBERS] = { lane->track, lane->now };
+	int64_t row[ROW_NUMBERS] = { lane->track, lane->now };
 	insert(container_of(timeline, struct database, timeline), ROW_GAP, row);
 }
 
@@ -234,7 +223,8 @@ static void insert_names(struct database *self)
 	const struct profile *profile = &timeline->profile;
 	for (size_t i = 1; i < timeline->tracks.count; i++) {
 		const struct timeline_track *track = &timeline->tracks.items[i];
-		int64_t row[] = { i, track->thread->pid, track->thread->tid };
+		int64_t row[] = { i, null_if(track->thread->pid, -1),
+				  null_if(track->thread->tid, -1) };
 		insert_now(self, ROW_TRACK, row, (const char *[]){ track->command, track->event });
 	}
 	for (size_t i = 1; i < profile->functions.count; i++) {
@@ -261,13 +251,13 @@ static void insert_stacks(struct database *self)
 		const struct call_node *stack = &timeline->stacks.nodes.items[i];
 		const struct profile_frame *frame = &timeline->profile.frames.items[stack->label];
 		lengths[i] = lengths[stack->parent] + 1;
-		int64_t row[MOST_NUMBERS] = { i,
-					      stack->parent,
-					      frame->function,
-					      lengths[stack->parent],
-					      !!(frame->flags & FRAME_KERNEL),
-					      !!(frame->flags & FRAME_INLINED),
-					      !!(frame->flags & FRAME_INFERRED) };
+		int64_t row[ROW_NUMBERS] = { i,
+					     null_if(stack->parent, 0),
+					     frame->function,
+					     lengths[stack->parent],
+					     !!(frame->flags & FRAME_KERNEL),
+					     !!(frame->flags & FRAME_INLINED),
+					     !!(frame->flags & FRAME_INFERRED) };
 		insert(self, ROW_STACK, row);
 	}
 	flush(self, ROW_STACK);
@@ -277,8 +267,10 @@ static void insert_totals(struct database *self)
 {
 	for (size_t i = 1; i < self->timeline.totals.count; i++) {
 		const struct timeline_total *total = &self->timeline.totals.items[i];
-		int64_t row[MOST_NUMBERS] = { total->track, total->stack, total->weight };
-		insert(self, ROW_TOTAL, row);
+		const struct tally_node *node = &self->timeline.tally.nodes.items[i];
+		int64_t row[ROW_NUMBERS] = { total->track, total->stack, node->weight };
+		if (node->count)
+			insert(self, ROW_TOTAL, row);
 	}
 	flush(self, ROW_TOTAL);
 }
@@ -295,18 +287,18 @@ static void insert_info(struct database *self, const struct recording *recording
 		insert_now(self, ROW_INFO, NULL, rows[i]);
 }
 
-static bool prepare(struct database *self, enum row_kind kind, int rows, sqlite3_stmt **statement)
+static bool prepare(struct database *self, enum row_kind kind)
 {
 	struct buffer *sql = &self->text;
 	sql->size = 0;
 	// OR FAIL spares SQLite the journal that could undo a statement of several rows.
-	buffer_printf(sql, "INSERT OR FAIL INTO %s VALUES ", tables[kind].name);
-	for (int row = 0; row < rows; row++) {
-		buffer_add_string(sql, row ? ", (?" : "(?");
-		for (int i = 1; i < tables[kind].numbers + tables[kind].texts; i++)
-			buffer_add_string(sql, ", ?");
-		buffer_add_char(sql, ')');
-	}
+	buffer_printf(sql, "INSERT OR FAIL INTO %s SELECT ", tables[kind].name);
+	for (int i = 0; i < tables[kind].numbers + tables[kind].texts; i++)
+		buffer_printf(sql, "%s%c%d", i ? ", " : "", tables[kind].texts ? '?' : 'n', i + 1);
+	if (!tables[kind].texts)
+		buffer_add_string(sql, " FROM batch");
+	self->inserters[kind].batch.nullable = tables[kind].nullable;
+	sqlite3_stmt **statement = &self->inserters[kind].statement;
 	const char *text = buffer_string(sql);
 	return succeeded(self,
 			 sql->failed ? SQLITE_NOMEM
@@ -318,16 +310,16 @@ static struct unspool_error *create(struct database *self, const char *path)
 	// Debian's SQLite takes a path that starts with "file:" for a URI.
 	buffer_printf(&self->text, "%s%s", path[0] == '/' ? "" : "./", path);
 	self->waiting_calls = calloc(CALL_WINDOW, sizeof(*self->waiting_calls));
-	if (self->text.failed || !self->waiting_calls)
+	self->inserters = calloc(ROW_KINDS, sizeof(*self->inserters));
+	if (self->text.failed || !self->waiting_calls || !self->inserters)
 		return error_no_memory();
 	bool good = succeeded(self,
 			      sqlite3_open_v2(buffer_string(&self->text), &self->handle,
 					      SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL)) &&
-		    succeeded(self, sqlite3_exec(self->handle, schema, NULL, NULL, NULL));
+		    succeeded(self, sqlite3_exec(self->handle, schema, NULL, NULL, NULL)) &&
+		    succeeded(self, sqlite_add_batch_table(self->handle, &self->inserting));
 	for (size_t i = 0; good && i < ROW_KINDS; i++)
-		good = prepare(self, i, 1, &self->inserters[i].one_row) &&
-		       (tables[i].texts ||
-			prepare(self, i, BATCH_ROWS, &self->inserters[i].whole_batch));
+		good = prepare(self, i);
 	return take(self->timeline.error);
 }
 
@@ -363,10 +355,9 @@ struct unspool_error *sqlite_write(struct session *session, uint64_t min_duratio
 		err = timeline_run(&self.timeline, session, min_duration_ns);
 	if (!err)
 		err = finish(&self, session->recording);
-	for (size_t i = 0; i < ROW_KINDS; i++) {
-		sqlite3_finalize(self.inserters[i].one_row);
-		sqlite3_finalize(self.inserters[i].whole_batch);
-	}
+	for (size_t i = 0; self.inserters && i < ROW_KINDS; i++)
+		sqlite3_finalize(self.inserters[i].statement);
+	free(self.inserters);
 	sqlite3_close(self.handle);
 	timeline_free(&self.timeline);
 	buffer_free(&self.text);

@@ -1,17 +1,9 @@
 #include "output/timeline/timeline.h"
 
-#include <assert.h>
-
 #include "pipeline/pipeline.h"
 
-enum {
-	// Where the rate of samples is unknown, a thread without any for this long has stopped.
-	SAMPLE_PAUSE_NS = 10000000,
-	// A traced thread has stopped if its clock jumps this far, and further than its
-	// instructions can have taken even if each missed every cache.
-	TRACE_PAUSE_NS = 100000,
-	SLOWEST_INSTRUCTION_NS = 100,
-};
+// Where the rate of samples is unknown, a thread without any for this long has stopped.
+#define SAMPLE_PAUSE_NS 10000000
 
 void timeline_fail(struct timeline *timeline, struct unspool_error *err)
 {
@@ -28,13 +20,11 @@ static uint32_t out_of_memory(struct timeline *timeline)
 }
 
 /** Gives the place of the site's first frame in `site_frames`, plus 1. 0 when out of memory. */
-static NOINLINE uint32_t add_site(struct timeline *timeline, const void *key,
-				  const struct site *site, uint32_t flags)
+static uint32_t add_site(struct timeline *timeline, const struct site *site, uint32_t flags)
 {
 	struct site_frames *list = &timeline->site_frames;
 	size_t first = list->frames.count;
-	if (!site_frames_add(list, site, flags) ||
-	    !table_set(&timeline->frame_places, (uintptr_t)key, flags, first + 1))
+	if (!site_frames_add(list, site, flags))
 		return out_of_memory(timeline);
 	for (uint32_t depth = 0; depth < site->frame_count; depth++)
 		if (list->frames.items[first + depth] == timeline->frames.count &&
@@ -44,16 +34,15 @@ static NOINLINE uint32_t add_site(struct timeline *timeline, const void *key,
 }
 
 /** 0 when out of memory. */
-static inline uint32_t frame_of_call(struct timeline *timeline, const struct function *function,
-				     uint32_t flags)
+static NOINLINE uint32_t add_call_frame(struct timeline *timeline, const struct call_event *event)
 {
-	flags = frame_without_doubt(flags);
-	uint32_t place = table_get(&timeline->frame_places, (uintptr_t)function, flags);
-	if (unlikely(!place)) {
-		struct site site = site_of_function(function, timeline->naming);
-		place = add_site(timeline, function, &site, flags);
-	}
-	return place ? timeline->site_frames.frames.items[place - 1] : 0;
+	struct site site = site_of_function(event->function, timeline->naming);
+	uint32_t place = add_site(timeline, &site, event->flags);
+	uint32_t frame = place ? timeline->site_frames.frames.items[place - 1] : 0;
+	if (frame &&
+	    !table_set(&timeline->call_frames, (uintptr_t)event->function, event->flags, frame))
+		return out_of_memory(timeline);
+	return frame;
 }
 
 static void list_frames(struct timeline *timeline, const struct named_sample *sample)
@@ -62,8 +51,10 @@ static void list_frames(struct timeline *timeline, const struct named_sample *sa
 	for (uint32_t i = sample->address_count; i-- && !timeline->error;) {
 		const struct site *site = sample->addresses[i].site;
 		uint32_t flags = frame_without_doubt(sample->addresses[i].flags);
-		uint32_t place = table_get(&timeline->frame_places, (uintptr_t)site, flags)
-					 ?: add_site(timeline, site, site, flags);
+		uint32_t place = table_get(&timeline->frame_places, (uintptr_t)site, flags);
+		if (!place && (place = add_site(timeline, site, flags)) &&
+		    !table_set(&timeline->frame_places, (uintptr_t)site, flags, place))
+			out_of_memory(timeline);
 		if (place &&
 		    !vec_append(&timeline->path, &timeline->site_frames.frames.items[place - 1],
 				site->frame_count))
@@ -71,29 +62,27 @@ static void list_frames(struct timeline *timeline, const struct named_sample *sa
 	}
 }
 
-static uint32_t stack_number(struct timeline *timeline, uint32_t parent, uint32_t frame)
+/** Describes the node that the tally has just made, or failed to. 0 when out of memory. */
+static NOINLINE uint32_t add_total(struct timeline *timeline, uint32_t node, uint32_t parent,
+				   uint32_t frame)
 {
-	uint32_t stack = call_tree_child(&timeline->stacks, parent, frame);
-	if (!stack ||
-	    (stack == timeline->first_totals.count && !vec_push(&timeline->first_totals, 0)))
-		return out_of_memory(timeline);
-	return stack;
+	struct timeline_total total = timeline->totals.items[parent];
+	total.stack = node ? call_tree_child(&timeline->stacks, total.stack, frame) : 0;
+	if (total.stack && vec_push(&timeline->totals, total))
+		return node;
+	timeline->keeps_stacks = false; // the run ends, and meanwhile no node lacks its total
+	return out_of_memory(timeline);
 }
 
-/** The lane's whole stack. A change of marks is applied only here, as many may come at once. */
-static inline uint32_t current_stack(struct timeline *timeline, struct timeline_lane *lane)
+/** 0 unless the timeline keeps stacks. */
+static inline uint32_t total_below(struct timeline *timeline, uint32_t parent, uint32_t frame)
 {
 	if (!timeline->keeps_stacks)
 		return 0;
-	struct timeline_call *calls = lane->open.items;
-	uint32_t stack = lane->current_stacks ? calls[lane->current_stacks - 1].stack : 0;
-	while (lane->current_stacks < lane->open.count && !timeline->error) {
-		struct timeline_call *call = &calls[lane->current_stacks++];
-		stack = call->stack = stack_number(timeline, stack, call->frame);
-		if (!call->marked_stack || call->is_inferred)
-			call->marked_stack = stack;
-	}
-	return stack;
+	uint32_t node = tally_child(&timeline->tally, parent, TALLY_FUNCTION, frame, 0);
+	return likely(node && node < timeline->totals.count)
+		       ? node
+		       : add_total(timeline, node, parent, frame);
 }
 
 /** Numbers a name together with two numbers. 0 when out of memory. */
@@ -117,95 +106,77 @@ static struct timeline_lane *find_lane(struct timeline *timeline, const struct n
 	return timeline->error ? NULL : &timeline->lanes.items[number];
 }
 
+/** 0 when out of memory. */
+static uint32_t find_track(struct timeline *timeline, struct timeline_track track)
+{
+	uint32_t number = key_number(timeline, &timeline->track_keys, track.command, track.lane, 0);
+	if (timeline->error || number < timeline->tracks.count)
+		return timeline->error ? 0 : number;
+	track.root = tally_child(&timeline->tally, 0, TALLY_ROOT, number, 0);
+	if (track.root && vec_push(&timeline->totals, (struct timeline_total){ number, 0 }) &&
+	    vec_push(&timeline->tracks, track))
+		return number;
+	timeline->keeps_stacks = false;
+	return out_of_memory(timeline);
+}
+
 static inline void update_track(struct timeline *timeline, struct timeline_lane *lane,
 				const struct named_origin *origin, const char *event)
 {
 	if (likely(timeline->tracks.items[lane->track].command == origin->comm))
 		return;
-	struct timeline_track track = { origin->thread, origin->comm, event,
-					lane - timeline->lanes.items };
-	uint32_t number = key_number(timeline, &timeline->track_keys, origin->comm, track.lane, 0);
-	if (number == timeline->tracks.count && !vec_push(&timeline->tracks, track))
-		number = out_of_memory(timeline);
-	lane->track = number;
+	uint32_t track = find_track(
+		timeline, (struct timeline_track){ .thread = origin->thread,
+						   .command = origin->comm,
+						   .event = event,
+						   .lane = lane - timeline->lanes.items });
+	if (track == lane->track)
+		return;
+	lane->track = track;
+	uint32_t total = timeline->tracks.items[track].root;
+	vec_for_each(call, &lane->open)
+		total = call->total = total_below(timeline, total, call->frame);
 }
 
-/** 0 when out of memory. */
-static uint32_t total_number(struct timeline *timeline, uint32_t track, uint32_t stack)
-{
-	uint32_t *first = &timeline->first_totals.items[stack];
-	if (likely(*first && timeline->totals.items[*first].track == track))
-		return *first;
-	uint32_t total = *first ? table_get(&timeline->total_numbers, track, stack) : 0;
-	if (total)
-		return total;
-	total = timeline->totals.count;
-	if (total == UINT32_MAX ||
-	    !vec_push(&timeline->totals, (struct timeline_total){ track, stack, 0 }) ||
-	    (*first && !table_set(&timeline->total_numbers, track, stack, total)))
-		return out_of_memory(timeline);
-	*first = *first ?: total;
-	return total;
-}
-
-static inline void add_weight(struct timeline *timeline, struct timeline_lane *lane, uint32_t stack,
+static inline void add_weight(struct timeline *timeline, struct timeline_lane *lane, uint32_t total,
 			      uint64_t weight)
 {
-	if (lane->open.count)
-		vec_last(&lane->open)->self_weight += weight;
-	if (lane->inferred_calls)
-		lane->inferred_weight += weight;
-	if (!stack)
+	if (!total)
 		return;
-	lane->total = total_number(timeline, lane->track, stack);
-	timeline->totals.items[lane->total].weight += weight;
-	if (timeline->weigh && !timeline->error)
-		timeline->weigh(timeline, lane, weight);
+	lane->total = total;
+	uint64_t change = timeline_note_time(timeline, total, lane->now);
+	if (change >> timeline->time_shift && timeline->weigh && !timeline->error)
+		timeline->weigh(timeline, lane, change);
+	timeline->tally.nodes.items[total].weight += weight;
 }
 
 static inline void enter(struct timeline *timeline, struct timeline_lane *lane, uint32_t frame,
-			 bool is_inferred, bool observed)
+			 bool observed)
 {
+	uint32_t parent = lane->open.count ? vec_last(&lane->open)->total
+					   : timeline->tracks.items[lane->track].root;
 	struct timeline_call call = { .number = ++timeline->call_count,
 				      .start = lane->now,
 				      .start_weight = lane->weight,
-				      .start_inferred_weight = lane->inferred_weight,
 				      .track = lane->track,
-				      .entry_frame = frame,
 				      .frame = frame,
-				      .is_inferred = is_inferred,
+				      .total = total_below(timeline, parent, frame),
 				      .observed = observed };
 	if (!vec_push(&lane->open, call))
 		out_of_memory(timeline);
-	lane->inferred_calls += is_inferred;
-	current_stack(timeline, lane);
 }
 
 static inline void leave_down_to(struct timeline *timeline, struct timeline_lane *lane,
 				 size_t depth, bool observed)
 {
-	current_stack(timeline, lane);
+	if (!timeline->leave)
+		lane->open.count = MIN(lane->open.count, depth);
 	for (; lane->open.count > depth; lane->open.count--) {
 		struct timeline_call *call = vec_last(&lane->open);
 		call->observed &= observed;
-		lane->inferred_calls -= call->is_inferred;
-		bool is_brief = lane->now - call->start < timeline->min_duration;
-		if (timeline->leave && !is_brief && !timeline->error)
+		if (lane->now - call->start >= timeline->min_duration && !timeline->error)
 			timeline->leave(timeline, lane);
 	}
-	lane->current_stacks = MIN(lane->current_stacks, lane->open.count);
-}
-
-static void change_mark(struct timeline *timeline, struct timeline_lane *lane,
-			const struct named_call *event)
-{
-	assert(event->depth < lane->open.count);
-	struct timeline_call *call = &lane->open.items[event->depth];
-	call->frame = frame_of_call(timeline, event->function, event->flags);
-	lane->inferred_calls -= call->is_inferred;
-	call->is_inferred = event->flags & FRAME_INFERRED;
-	lane->inferred_calls += call->is_inferred;
-	lane->current_stacks = MIN(lane->current_stacks, event->depth);
 }
 
 /** The thread runs on for `busy` from the lane's time, and then not again until `until`. */
@@ -214,40 +185,49 @@ static void pause_lane(struct timeline *timeline, struct timeline_lane *lane, ui
 {
 	lane->now += busy;
 	if (timeline->pause && lane->total && !timeline->error)
-		timeline->pause(timeline, lane);
-	lane->paused += until - lane->now;
+		timeline->pause(timeline, lane, until == UINT64_MAX ? until : until - lane->now);
+	if (until != UINT64_MAX)
+		lane->paused += until - lane->now;
 }
 
-static void advance_clock(struct timeline *timeline, struct timeline_lane *lane, uint64_t now)
+/** The instructions since the lane's last event ran at the time, and on the track, of that one. */
+static inline void reach_call(struct timeline *timeline, struct timeline_lane *lane,
+			      const struct call_event *event, uint64_t time_ns)
 {
-	uint64_t jump = now - lane->now, instructions = lane->weight - lane->tick_weight;
-	if (jump > TRACE_PAUSE_NS && jump / SLOWEST_INSTRUCTION_NS > instructions)
-		pause_lane(timeline, lane, instructions, now);
-	lane->now = now;
-	lane->tick_weight = lane->weight;
-}
-
-static void take_call(struct timeline *timeline, struct timeline_lane *lane,
-		      const struct named_call *event, const char *event_name)
-{
-	if (lane->open.count && event->instructions > lane->weight)
-		add_weight(timeline, lane, current_stack(timeline, lane),
-			   event->instructions - lane->weight);
+	if (lane->open.count && event->instructions > lane->weight) {
+		struct timeline_call *call = vec_last(&lane->open);
+		call->self_weight += event->instructions - lane->weight;
+		add_weight(timeline, lane, call->total, event->instructions - lane->weight);
+	}
 	lane->weight = event->instructions;
-	uint64_t now = event->origin.time_ns ?: lane->weight;
-	if (now > lane->now)
-		advance_clock(timeline, lane, now);
-	update_track(timeline, lane, &event->origin, event_name);
+	uint64_t now = time_ns ?: lane->weight;
+	if (now <= lane->now)
+		return;
+	if (lane->is_stopped || !lane->open.count)
+		pause_lane(timeline, lane, 0, now);
+	lane->now = now;
+}
 
-	if (event->kind == CALL_ENTER)
-		enter(timeline, lane, frame_of_call(timeline, event->function, event->flags),
-		      event->flags & FRAME_INFERRED, event->observed);
-	else if (event->kind == CALL_LEAVE)
-		leave_down_to(timeline, lane, event->depth, event->observed);
-	else if (event->kind == CALL_REMARK)
-		change_mark(timeline, lane, event);
-	else if (timeline->gap && !timeline->error)
-		timeline->gap(timeline, lane);
+static void take_batch(struct timeline *timeline, struct timeline_lane *lane,
+		       const struct named_calls *batch, const char *event_name)
+{
+	const struct call_event *end = batch->events + batch->count;
+	for (const struct call_event *event = batch->events; event < end; event++) {
+		reach_call(timeline, lane, event, batch->origin.time_ns);
+		if (event == batch->events)
+			update_track(timeline, lane, &batch->origin, event_name);
+		lane->is_stopped = event->kind == CALL_STOP;
+		if (event->kind == CALL_ENTER) {
+			uint32_t frame = table_get(&timeline->call_frames,
+						   (uintptr_t)event->function, event->flags);
+			enter(timeline, lane, frame ?: add_call_frame(timeline, event),
+			      event->observed);
+		} else if (event->kind == CALL_LEAVE) {
+			leave_down_to(timeline, lane, event->depth, event->observed);
+		} else if (event->kind == CALL_GAP && timeline->gap && !timeline->error) {
+			timeline->gap(timeline, lane);
+		}
+	}
 }
 
 /** Moves the lane on to a sample, and ends its calls if the thread has paused since the last. */
@@ -274,11 +254,8 @@ static void join_sample(struct timeline *timeline, struct timeline_lane *lane)
 	       lane->open.items[shared].frame == timeline->path.items[shared])
 		shared++;
 	leave_down_to(timeline, lane, shared, false);
-	for (size_t i = shared; i < timeline->path.count; i++) {
-		uint32_t frame = timeline->path.items[i];
-		enter(timeline, lane, frame,
-		      timeline->profile.frames.items[frame].flags & FRAME_INFERRED, false);
-	}
+	for (size_t i = shared; i < timeline->path.count; i++)
+		enter(timeline, lane, timeline->path.items[i], false);
 }
 
 static void take_sample(struct timeline *timeline, struct timeline_lane *lane,
@@ -286,20 +263,19 @@ static void take_sample(struct timeline *timeline, struct timeline_lane *lane,
 {
 	update_track(timeline, lane, &sample->origin, event);
 	list_frames(timeline, sample);
-	uint32_t stack = 0;
-	for (size_t i = 0; timeline->keeps_stacks && i < timeline->path.count && !timeline->error;
-	     i++)
-		stack = stack_number(timeline, stack, timeline->path.items[i]);
+	uint32_t total = timeline->keeps_stacks ? timeline->tracks.items[lane->track].root : 0;
+	for (size_t i = 0; total && i < timeline->path.count; i++)
+		total = total_below(timeline, total, timeline->path.items[i]);
 
 	uint64_t time_ns = sample->origin.time_ns;
 	reach_sample(timeline, lane, MAX(lane->now, time_ns ?: lane->weight),
 		     time_ns ? sample->interval_ns : sample->period);
 	if (timeline->joins_samples)
 		join_sample(timeline, lane);
-	add_weight(timeline, lane, stack, sample->period);
+	add_weight(timeline, lane, total, sample->period);
 	lane->weight += sample->period;
 	if (timeline->sample && !timeline->error)
-		timeline->sample(timeline, lane, stack, sample);
+		timeline->sample(timeline, lane, timeline->totals.items[total].stack, sample);
 }
 
 /** Whether the lane is that of an origin and an event. It saves looking for the lane. */
@@ -316,12 +292,13 @@ static struct unspool_error *take_calls(void *arg, const void *first, const void
 	struct timeline *timeline = arg;
 	struct timeline_lane *lane = NULL;
 	const char *event = synthesised_event_name(SAMPLE_INSTRUCTIONS);
-	for (const struct named_call *call = first; call != end && !timeline->error; call++) {
-		if (!is_lane_of(timeline, lane, &call->origin, event))
-			lane = find_lane(timeline, &call->origin, event);
-		timeline->has_times |= call->origin.time_ns != 0;
+	for (const struct named_calls *batch = first; batch != end && !timeline->error;
+	     batch = named_calls_after(batch)) {
+		if (!is_lane_of(timeline, lane, &batch->origin, event))
+			lane = find_lane(timeline, &batch->origin, event);
+		timeline->has_times |= batch->origin.time_ns != 0;
 		if (lane)
-			take_call(timeline, lane, call, event);
+			take_batch(timeline, lane, batch, event);
 	}
 	return take(timeline->error);
 }
@@ -345,9 +322,10 @@ static struct unspool_error *take_samples(void *arg, const void *first, const vo
 	return take(timeline->error);
 }
 
-static struct unspool_error *check_options(const struct timeline *timeline,
-					   const struct session_options *options)
+struct unspool_error *timeline_check(struct timeline *timeline, struct session *session)
 {
+	const struct session_options *options = &session->options;
+	timeline->has_calls = request_stacks(session, &options->itrace).is_exact;
 	if (options->weight != WEIGHT_DEFAULT)
 		return error_usage("--weight is not for this format, which has times of its own");
 	if (timeline->has_calls && (options->max_stack || options->inlining == INLINE_ON))
@@ -362,8 +340,7 @@ static bool add_blank_entries(struct timeline *timeline)
 	return vec_push(&timeline->frames, (struct timeline_frame){ 0 }) &&
 	       vec_push(&timeline->tracks, (struct timeline_track){ 0 }) &&
 	       vec_push(&timeline->totals, (struct timeline_total){ 0 }) &&
-	       vec_push(&timeline->lanes, (struct timeline_lane){ 0 }) &&
-	       vec_push(&timeline->first_totals, 0);
+	       vec_push(&timeline->lanes, (struct timeline_lane){ 0 });
 }
 
 static struct unspool_error *join_cores(struct timeline *timeline, const struct session *session)
@@ -384,15 +361,15 @@ struct unspool_error *timeline_run(struct timeline *timeline, struct session *se
 				   uint64_t min_duration)
 {
 	struct request request = request_stacks(session, &session->options.itrace);
-	timeline->has_calls = request.is_exact;
 	timeline->min_duration = min_duration;
-	timeline->profile.keeps_lines = timeline->keeps_lines && !timeline->has_calls;
+	timeline->profile.keeps_lines = timeline->keeps_lines;
 	timeline->naming |=
 		session_naming(session) | (timeline->profile.keeps_lines ? NAME_LINES : 0);
 	timeline->site_frames.profile = &timeline->profile;
-	if (!add_blank_entries(timeline))
+	if (!add_blank_entries(timeline) ||
+	    !tally_init(&timeline->tally, session, &timeline->profile))
 		return error_no_memory();
-	struct unspool_error *err = check_options(timeline, &session->options);
+	struct unspool_error *err = timeline_check(timeline, session);
 	if (!err && !timeline->keeps_cores)
 		err = join_cores(timeline, session);
 	if (!err)
@@ -402,9 +379,7 @@ struct unspool_error *timeline_run(struct timeline *timeline, struct session *se
 	if (err)
 		return err;
 	vec_for_each(lane, &timeline->lanes) {
-		if (lane->sample_span)
-			pause_lane(timeline, lane, lane->sample_span,
-				   lane->now + lane->sample_span);
+		pause_lane(timeline, lane, lane->sample_span, UINT64_MAX);
 		leave_down_to(timeline, lane, 0, false);
 	}
 	return take(timeline->error);
@@ -422,12 +397,12 @@ void timeline_free(struct timeline *timeline)
 	vec_free(&timeline->lanes);
 	site_frames_free(&timeline->site_frames);
 	vec_free(&timeline->path);
-	vec_free(&timeline->first_totals);
+	tally_free(&timeline->tally);
 	intern_free(&timeline->lane_keys);
 	intern_free(&timeline->track_keys);
 	event_choice_free(&timeline->events);
 	table_free(&timeline->renamed_events);
 	table_free(&timeline->frame_places);
-	table_free(&timeline->total_numbers);
+	table_free(&timeline->call_frames);
 	error_free(timeline->error);
 }
