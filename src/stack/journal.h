@@ -41,7 +41,7 @@ struct guess {
 
 	// From hindsight.
 	uint32_t candidates; // 0 until they have been listed
-	uint32_t ancestry;   // which of the base's candidates each of them came from; may be 0
+	uint32_t ancestry;   // which earlier candidates each of them came from; may be 0
 	uint64_t possible;   // a bit for each candidate that later guesses leave standing
 	uint8_t likeliest;
 	bool is_confirmed; // returns have borne it out as far as the start of the thread

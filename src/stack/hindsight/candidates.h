@@ -33,6 +33,28 @@ static inline uint64_t candidates_all(const struct candidates *set)
 	return set->count == CANDIDATE_LIMIT ? UINT64_MAX : (1ULL << set->count) - 1;
 }
 
+/** Where a set's stacks came from, so that what is learned of them holds for an earlier guess too.
+ */
+struct ancestry {
+	uint64_t origin; // that guess; 0 for the base of the guess that has this ancestry
+	uint64_t sources[CANDIDATE_LIMIT]; // for each stack, a bit for its candidates that give it
+};
+
+/** 0 when out of memory. */
+static inline uint32_t ancestry_keep(struct intern_set *kept, const struct ancestry *ancestry,
+				     const struct candidates *set)
+{
+	return intern_bytes(kept, ancestry,
+			    offsetof(struct ancestry, sources) + set->count * sizeof(uint64_t));
+}
+
+static inline void ancestry_get(const struct intern_set *kept, uint32_t number,
+				struct ancestry *ancestry)
+{
+	const struct interned *entry = intern_get(kept, number);
+	memcpy(ancestry, entry->bytes, entry->size);
+}
+
 /** Equal sets get one number, so that a loop costs no memory for them. 0 when out of memory. */
 static inline uint32_t candidates_keep(struct intern_set *kept, const struct candidates *set)
 {

@@ -26,23 +26,27 @@ bool hindsight_needs_times(const struct journal *journal)
 	return settle_needs_times(journal);
 }
 
-/** A jump within a stack keeps its outer part, so what is learned of that holds for the base too.
+/**
+ * A jump within a stack keeps its outer part, and a stack that waits keeps all of it. So what is
+ * learned afterwards holds for the guess that it was built on too.
  */
 static void pass_back(struct judge *self, const struct guess *guess)
 {
-	struct guess *base = journal_find(self->journal, guess->origin);
-	if (!base || !base->candidates || !guess->ancestry)
+	if (!guess->ancestry)
 		return;
-	const uint64_t *ancestry =
-		(const uint64_t *)intern_get(&self->settlement.ancestries, guess->ancestry)->bytes;
+	struct ancestry ancestry;
+	ancestry_get(&self->settlement.ancestries, guess->ancestry, &ancestry);
+	struct guess *base = journal_find(self->journal, ancestry.origin ?: guess->origin);
+	if (!base || !base->candidates)
+		return;
 	struct candidates set;
 	candidates_get(&self->settlement.sets, guess->candidates, &set);
 	uint64_t sources = 0;
 	for (int i = 0; i < set.count; i++)
-		sources |= guess->possible >> i & 1 ? ancestry[i] : 0;
+		sources |= guess->possible >> i & 1 ? ancestry.sources[i] : 0;
 	if (!set.is_open && base->possible & sources)
 		base->possible &= sources;
-	uint64_t likely = ancestry[guess->likeliest] & base->possible;
+	uint64_t likely = ancestry.sources[guess->likeliest] & base->possible;
 	base->likeliest = __builtin_ctzll(likely ? likely : base->possible);
 	base->is_confirmed |= guess->is_confirmed && !self->settlement.has_pauses &&
 			      journal_site(self->journal, guess)->kind == GUESS_PAUSE;

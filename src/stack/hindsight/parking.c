@@ -15,6 +15,7 @@ bool parking_add(struct parking *parking, struct parked parked)
 		if (entry->vaddr == parked.vaddr && entry->candidates == parked.candidates &&
 		    entry->is_fiber == parked.is_fiber) {
 			entry->copies += parked.copies;
+			entry->ancestry = 0;
 			if (entry->thread != parked.thread)
 				entry->thread = NULL;
 			return true;
@@ -33,6 +34,7 @@ static bool widen(struct intern_set *sets, struct parked *entry, const struct ca
 	struct candidates set;
 	candidates_get(sets, entry->candidates, &set);
 	uint8_t count = set.count;
+	entry->ancestry = 0;
 	for (int i = 0; i < more->count; i++)
 		candidates_add(&set, more->stacks[i]);
 	set.is_open |= more->is_open;

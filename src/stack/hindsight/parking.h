@@ -12,6 +12,7 @@ struct parked {
 	const struct function *function; // that holds that address
 	uint32_t candidates;		 // for its callers
 	uint32_t copies;
+	uint32_t ancestry; // of those candidates; 0 once the stack cannot be told from another
 	const struct thread *thread; // that parked them; NULL if several did
 	bool is_fiber;		     // only the inner part of a stack, to be put on top of another
 };

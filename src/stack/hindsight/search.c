@@ -98,8 +98,19 @@ static bool try_returns(struct search *self, struct trial *trial)
 	return true;
 }
 
-/** Makes it a candidate if the returns allow. `sources` is 0 unless it is the thread's own. */
-static bool offer(struct search *self, chain stack, uint64_t sources)
+/** Where an offered stack comes from. Zeroed if that is not known. */
+struct source {
+	uint64_t origin, candidates; // as in struct ancestry
+	bool is_own;		     // a part of the thread's own stack
+};
+
+static struct source own_source(const struct search *self, int index)
+{
+	return (struct source){ .candidates = self->scope->own->sources[index], .is_own = true };
+}
+
+/** Makes it a candidate if the returns allow. */
+static bool offer(struct search *self, chain stack, struct source source)
 {
 	struct finding *found = self->found;
 	struct trial trial = { .stack = stack };
@@ -112,18 +123,21 @@ static bool offer(struct search *self, chain stack, uint64_t sources)
 	if (!found->set.count) {
 		found->old_root = trial.old_root;
 		found->new_callers = trial.new_callers;
-		found->is_confirmed = found->stays = true;
+		found->is_confirmed = found->stays = found->has_one_ancestor = true;
+		found->ancestry.origin = source.origin;
 	}
 	found->is_confirmed &= trial.is_confirmed;
-	found->stays &= sources != 0;
-	if (sources && self->scope->own->set.is_open && !found->set.is_open) {
+	found->stays &= source.is_own;
+	found->has_one_ancestor &= source.candidates && source.origin == found->ancestry.origin;
+	if (source.is_own && self->scope->own->set.is_open && !found->set.is_open) {
 		found->set.is_open = true;
 		found->set.cause = self->scope->own->set.cause;
 	}
 	uint8_t count = found->set.count;
 	int index = candidates_add(&found->set, trial.stack);
 	if (index >= 0)
-		found->ancestry[index] = (index < count ? found->ancestry[index] : 0) | sources;
+		found->ancestry.sources[index] =
+			(index < count ? found->ancestry.sources[index] : 0) | source.candidates;
 	return true;
 }
 
@@ -190,7 +204,7 @@ static bool offer_own(struct search *self, activation_test *passes, enum reach r
 			if (!passes(self, &at))
 				continue;
 			has_passed = true;
-			if (!offer(self, at.callers, own->sources[i]))
+			if (!offer(self, at.callers, own_source(self, i)))
 				continue;
 			fits = true;
 			// Unknown callers may hold another activation that would pass.
@@ -227,9 +241,13 @@ static bool offer_entry(struct search *self, const struct parked *entry)
 		return false; // nobody switches to the stack that they are on
 	struct candidates set;
 	candidates_get(scope->sets, entry->candidates, &set);
+	struct ancestry ancestry = { 0 };
+	if (entry->ancestry)
+		ancestry_get(scope->ancestries, entry->ancestry, &ancestry);
 	bool fits = false;
 	for (int i = 0; i < set.count; i++)
-		fits |= offer(self, set.stacks[i], 0);
+		fits |= offer(self, set.stacks[i],
+			      (struct source){ ancestry.origin, ancestry.sources[i], false });
 	note_entry(self, entry, &set, fits);
 	return fits;
 }
@@ -344,7 +362,7 @@ static bool find_fiber_parent(struct search *self)
 	for (int i = 0; i < own->set.count; i++) {
 		chain boundary = search_fiber_boundary(self->chains, own->set.stacks[i]);
 		if (boundary)
-			offer(self, chain_link(self->chains, boundary)->outer, own->sources[i]);
+			offer(self, chain_link(self->chains, boundary)->outer, own_source(self, i));
 	}
 	return self->found->set.count;
 }
@@ -364,7 +382,7 @@ static bool find_fiber(struct search *self)
 					      chain_push_all(self->chains,
 							     scope->own->set.stacks[j],
 							     frames.items, frames.count),
-					      scope->own->sources[j]);
+					      own_source(self, j));
 		}
 		if (entry->is_fiber)
 			note_entry(self, entry, &set, fits);
@@ -381,7 +399,7 @@ static bool find_new_stack(struct search *self)
 	struct caller target = { .vaddr = self->site->to };
 	return !self->may_be_unlisted && !follows_call(self, &target) && !scope->parking->is_open &&
 	       !chain_link(self->chains, scope->own->set.stacks[0])->root &&
-	       offer(self, CHAIN_EMPTY, 0);
+	       offer(self, CHAIN_EMPTY, (struct source){ 0 });
 }
 
 static bool find_after_switch(struct search *self)
@@ -394,7 +412,7 @@ static bool find_after_switch(struct search *self)
 	default:
 		if (self->site->kind == GUESS_ENTRY &&
 		    !table_get(&self->scope->landmarks->on_top, self->site->from, 0))
-			return offer(self, CHAIN_EMPTY, 0);
+			return offer(self, CHAIN_EMPTY, (struct source){ 0 });
 		if (self->returns->count)
 			return find_first_return(self);
 		// A routine that is not known by name may start new stacks as well.
@@ -456,16 +474,21 @@ void search_candidates(const struct search_scope *scope, const struct guess_site
 	finding->set = (struct candidates){ .cause = DOUBT_NONLOCAL_JUMP };
 	finding->taken_count = 0;
 	finding->old_root = finding->new_callers = CHAIN_EMPTY;
+	finding->has_one_ancestor = false;
 	finding->stays = finding->is_confirmed = finding->is_refuted = finding->must_wait = false;
 	if (find(&self)) {
 		finding->set.is_open &= !finding->is_confirmed;
 		finding->stays &= !self.may_be_unlisted ||
 				  routine_role(site->source) == ROUTINE_RESUMES_FIBER;
+		finding->has_one_ancestor &=
+			finding->ancestry.origin
+				? finding->taken_count == 1 && !self.may_be_unlisted
+				: finding->stays;
 		return;
 	}
 	finding->is_refuted = site->kind != GUESS_RESTART && !finding->set.is_open;
 	// Nothing but the returns is left, and what they show is certain.
 	finding->set =
 		(struct candidates){ .count = 1, .stacks = { callers_from_returns(&self, 0) } };
-	finding->stays = false;
+	finding->stays = finding->has_one_ancestor = false;
 }

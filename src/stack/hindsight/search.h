@@ -31,6 +31,7 @@ struct own_stacks {
 struct search_scope {
 	struct chains *chains;
 	struct intern_set *sets;
+	const struct intern_set *ancestries;
 	const struct landmarks *landmarks;
 	const struct parking *parking;
 	const struct own_stacks *own;
@@ -40,8 +41,9 @@ struct search_scope {
 
 struct finding {
 	struct candidates set;
-	uint64_t ancestry[CANDIDATE_LIMIT]; // as own_stacks.sources; 0 if it is no own stack
-	uint32_t taken[CANDIDATE_LIMIT];    // the parked stacks that are among the candidates
+	struct ancestry ancestry;
+	bool has_one_ancestor;		 // all candidates came from those of one earlier guess
+	uint32_t taken[CANDIDATE_LIMIT]; // the parked stacks that are among the candidates
 	size_t taken_count;
 	bool stays;	   // every candidate is a part of the thread's own stack
 	bool is_confirmed; // as in struct guess

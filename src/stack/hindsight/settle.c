@@ -151,11 +151,12 @@ static void park_set(struct settling *self, struct owner *owner, struct parked p
 	self->failed |= !parked.candidates || !parking_add(&owner->process->parking, parked);
 }
 
-static void park_own(struct settling *self, struct owner *owner)
+static void park_own(struct settling *self, struct owner *owner, const struct guess *guess)
 {
 	const struct candidates *own = &self->own.set;
 	struct candidates set = { .is_open = own->is_open, .cause = own->cause };
 	struct parked parked = { 0 };
+	struct ancestry ancestry = { .origin = guess->origin };
 	for (int i = 0; i < own->count; i++) {
 		chain stack = own->stacks[i];
 		const struct caller *place = find_waiting_place(self, &stack);
@@ -163,7 +164,11 @@ static void park_own(struct settling *self, struct owner *owner)
 			parked = (struct parked){ .vaddr = place->vaddr,
 						  .function = place->function };
 		if (place && place->vaddr == parked.vaddr)
-			candidates_add(&set, stack);
+			ancestry.sources[candidates_add(&set, stack)] |= self->own.sources[i];
+	}
+	if (set.count > 1 && !set.is_open) {
+		parked.ancestry = ancestry_keep(&self->out->ancestries, &ancestry, &set);
+		self->failed |= !parked.ancestry;
 	}
 	if (set.count)
 		park_set(self, owner, parked, &set);
@@ -251,7 +256,7 @@ static void draw_conclusions(struct settling *self, struct owner *owner, struct 
 		park_fiber(self, owner, guess);
 	} else if (site->kind != GUESS_PAUSE) {
 		if (!found->stays && site->kind >= GUESS_TRANSFER)
-			park_own(self, owner);
+			park_own(self, owner, guess);
 		owner->just_parked = (struct parked){ 0 };
 	}
 	if (found->is_refuted)
@@ -269,10 +274,9 @@ static void draw_conclusions(struct settling *self, struct owner *owner, struct 
 	guess->candidates = candidates_keep(&out->sets, &found->set);
 	guess->possible = candidates_all(&found->set);
 	guess->is_confirmed = found->is_confirmed;
-	if (found->stays)
-		guess->ancestry = intern_bytes(&out->ancestries, found->ancestry,
-					       found->set.count * sizeof(*found->ancestry));
-	self->failed |= !guess->candidates || (found->stays && !guess->ancestry) ||
+	if (found->has_one_ancestor)
+		guess->ancestry = ancestry_keep(&out->ancestries, &found->ancestry, &found->set);
+	self->failed |= !guess->candidates || (found->has_one_ancestor && !guess->ancestry) ||
 			!vec_push(&out->order, guess);
 }
 
@@ -306,11 +310,12 @@ static bool settle(struct settling *self, struct owner *owner, struct guess *gue
 	}
 	if (site->kind == GUESS_PARK) {
 		owner->just_parked = (struct parked){ 0 };
-		park_own(self, owner);
+		park_own(self, owner, guess);
 		return true;
 	}
 	struct search_scope scope = { .chains = self->chains,
 				      .sets = &self->out->sets,
+				      .ancestries = &self->out->ancestries,
 				      .landmarks = &self->landmarks,
 				      .parking = &owner->process->parking,
 				      .own = &self->own,

@@ -6,7 +6,7 @@
 
 struct settlement {
 	struct intern_set sets;	      // of struct candidates
-	struct intern_set ancestries; // arrays of bit masks, one for each candidate
+	struct intern_set ancestries; // of struct ancestry
 	VEC(struct guess *) order;    // each guess comes after those that it builds on
 	struct table extensions;      // a root, to the callers that a later guess found above it
 	struct table uncertain;	      // the roots for which that guess was itself open
