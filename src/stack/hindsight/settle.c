@@ -9,14 +9,14 @@ enum {
 	// A scheduler may run a few calls deep on top of the stack that it is about to leave.
 	WAITING_DEPTH = 16,
 	// Times are coarse, so a stack may seem to be resumed before another thread has parked it.
-	// The resumption then waits, for four times as long at each try.
-	FIRST_DELAY_NS = 64,
-	LONGEST_DELAY_NS = 1 << 20,
+	// The resumption then waits for that, but no longer than this.
+	PATIENCE_NS = 1 << 20,
 	ROUND_LIMIT = 3,
 };
 
 struct process {
 	struct parking parking;
+	struct owner *waiters; // whose next guess waits for another thread
 	uint32_t thread_count; // of those that have guesses
 	bool has_begun;
 };
@@ -26,7 +26,12 @@ struct owner {
 	struct guess_log *log;
 	struct process *process;
 	size_t next;
-	uint64_t delay_ns;
+	enum {
+		OWNER_READY,
+		OWNER_WAITING,
+		OWNER_WOKEN
+	} state;
+	struct owner *next_waiter;
 	struct parked just_parked; // since its last switch of stacks; zeroed if none
 };
 
@@ -296,10 +301,9 @@ static void begin_process(struct settling *self, const struct owner *owner)
 }
 
 /** False if it has to wait for another thread. */
-static bool settle(struct settling *self, struct owner *owner, struct guess *guess)
+static bool settle(struct settling *self, struct owner *owner, struct guess *guess, bool may_wait)
 {
 	const struct guess_site *site = journal_site(self->journal, guess);
-	bool may_wait = owner->delay_ns < LONGEST_DELAY_NS;
 	if (!list_own_stacks(self, guess) && may_wait)
 		return false;
 	if (!owner->process->has_begun)
@@ -328,32 +332,58 @@ static bool settle(struct settling *self, struct owner *owner, struct guess *gue
 	return !self->found.must_wait;
 }
 
-static void queue_owner(struct settling *self, heap *waiting, struct owner *owner)
+/** An owner's turn is at its next guess. One that waits has a last turn PATIENCE_NS later too. */
+static struct heap_entry turn_of(const struct settling *self, struct owner *owner, bool is_last)
+{
+	uint64_t time_ns = self->has_times ? owner->log->guesses.items[owner->next].time_ns : 0;
+	return (struct heap_entry){ time_ns + is_last * PATIENCE_NS,
+				    2 * (owner - self->owners) + is_last, owner };
+}
+
+static void queue_owner(struct settling *self, heap *turns, struct owner *owner)
 {
 	const struct guess_log *log = owner->log;
 	while (owner->next < log->guesses.count && !log->guesses.items[owner->next].site)
 		owner->next++;
-	if (owner->next == log->guesses.count)
-		return;
-	uint64_t time_ns = self->has_times ? log->guesses.items[owner->next].time_ns : 0;
-	struct heap_entry entry = { time_ns + owner->delay_ns, owner - self->owners, owner };
-	self->failed |= !heap_push(waiting, entry);
+	if (owner->next < log->guesses.count)
+		self->failed |= !heap_push(turns, turn_of(self, owner, false));
+}
+
+/** They go before any later guess, which might take the stack that they wait for. */
+static void wake_waiters(struct settling *self, heap *turns, struct process *process)
+{
+	for (struct owner *owner = take(process->waiters); owner; owner = owner->next_waiter) {
+		if (owner->state == OWNER_READY)
+			continue;
+		owner->state = OWNER_WOKEN;
+		queue_owner(self, turns, owner);
+	}
 }
 
 static void settle_in_order(struct settling *self)
 {
-	CLEANUP(free_pointee) heap waiting = { 0 };
+	CLEANUP(free_pointee) heap turns = { 0 };
 	for (size_t i = 0; i < self->journal->logs.count; i++)
-		queue_owner(self, &waiting, &self->owners[i]);
-	while (waiting.count && !self->failed && !self->chains->failed) {
-		struct owner *owner = heap_pop(&waiting).item;
-		if (settle(self, owner, &owner->log->guesses.items[owner->next])) {
+		queue_owner(self, &turns, &self->owners[i]);
+	while (turns.count && !self->failed && !self->chains->failed) {
+		struct heap_entry turn = heap_pop(&turns);
+		struct owner *owner = turn.item;
+		bool is_last = turn.tie & 1;
+		if (is_last &&
+		    (owner->state != OWNER_WAITING || turn.key != turn_of(self, owner, true).key))
+			continue; // that wait is over
+		if (settle(self, owner, &owner->log->guesses.items[owner->next], !is_last)) {
 			owner->next++;
-			owner->delay_ns = 0;
-		} else {
-			owner->delay_ns = MAX(4 * owner->delay_ns, FIRST_DELAY_NS);
+			owner->state = OWNER_READY;
+			wake_waiters(self, &turns, owner->process);
+			queue_owner(self, &turns, owner);
+			continue;
 		}
-		queue_owner(self, &waiting, owner);
+		if (owner->state == OWNER_READY)
+			self->failed |= !heap_push(&turns, turn_of(self, owner, true));
+		owner->state = OWNER_WAITING;
+		owner->next_waiter = owner->process->waiters;
+		owner->process->waiters = owner;
 	}
 }
 
