@@ -330,6 +330,22 @@ static void coroutines_that_wait_at_one_address_are_inferred(void **state)
 	back_to(*state, 'z', "z");
 }
 
+static void a_later_resumption_tells_which_coroutine_it_was(void **state)
+{
+	call_chain(*state, "cyw");
+	step(*state, BRANCH_RETURN, place('w', 4), place('x', 0), LEAPS, "x");
+	call_chain(*state, "xyw");
+	step(*state, BRANCH_RETURN, place('w', 4), place('z', 0), LEAPS, "z");
+	call_chain(*state, "zw");
+	step(*state, BRANCH_RETURN, place('w', 4), place('y', 10), LEAPS, "xy");
+	// It goes to wait at an address of its own, and returns only when it is resumed from there.
+	step(*state, BRANCH_CALL, place('y', 20), place('w', 0), 0, NULL);
+	step(*state, BRANCH_RETURN, place('w', 4), place('z', 10), LEAPS, "z");
+	call_chain(*state, "zw");
+	step(*state, BRANCH_RETURN, place('w', 4), place('y', 22), LEAPS, "xy");
+	back_to(*state, 'x', "x");
+}
+
 static void fork_copies_and_a_thread_starts_empty(void **state)
 {
 	struct machine_model *model = *state;
@@ -402,6 +418,7 @@ int main(void)
 		RULE(coroutines_that_wait_at_one_address_are_inferred),
 		RULE(function_may_run_on_top_of_a_parked_stack),
 		RULE(fiber_runs_on_top_of_its_resumer),
+		RULE(a_later_resumption_tells_which_coroutine_it_was),
 		RULE(fork_copies_and_a_thread_starts_empty),
 		RULE(exec_clears),
 		RULE(transaction_abort_rolls_back),

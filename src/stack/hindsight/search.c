@@ -267,7 +267,10 @@ uint64_t search_other_address(const struct guess_site *site, const struct caller
 {
 	// arm64's swapcontext() calls setcontext(), which goes on at a label in another
 	// swapcontext(). The stack to resume then waits at the same call as this one.
-	return site->kind == GUESS_TRANSFER && top->function == site->target ? top->vaddr : 0;
+	if (site->kind != GUESS_TRANSFER || !site->target || top->function != site->target)
+		return 0;
+	return !site->target->symbol || strstr(site->target->symbol, "swapcontext") ? top->vaddr
+										    : 0;
 }
 
 static bool has_near_jump_point(const struct search *self)
