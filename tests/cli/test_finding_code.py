@@ -6,7 +6,7 @@ import subprocess
 import zipfile
 
 from probes import PID, Probes, names
-from support import ScratchTest, run, unspool
+from support import ScratchTest, bulky, run, unspool
 
 HUGE, START, SHARED = 2 << 20, 1 << 30, 1
 SOURCE = "".join(f'void {name}(void) {{ __asm__(".skip {size}"); }}\n'
@@ -14,10 +14,10 @@ SOURCE = "".join(f'void {name}(void) {{ __asm__(".skip {size}"); }}\n'
 
 
 class FindingTest(ScratchTest):
-    def build(self, name, source):
+    def build(self, name, source, *options):
         """A library, and the offset of each function."""
         path = self.scratch / name
-        run("gcc", "-shared", "-nostdlib", "-xc", "-", "-o", path, input=source)
+        run("gcc", "-shared", "-nostdlib", *options, "-xc", "-", "-o", path, input=source)
         return path, {symbol: int(address, 16) for address, symbol in
                       re.findall(r"(\w+) T (\w+)", run("nm", path))}
 
@@ -160,3 +160,20 @@ class Remedies(FindingTest):
         probes.map("[vdso]", 1 << 40, 0x1000)
         probes.sample(1 << 40)
         self.assertRegex(self.read(probes)[1], r"\[vdso\] .*--copy-binaries")
+
+
+class ManyBinaries(FindingTest):
+    @bulky
+    def test_more_than_the_kernel_lets_one_process_map(self):
+        """One file at many paths, through links that lead back to their own folder."""
+        count = 70000
+        _, offsets = self.build("small.so", "void work(void) {}", "-Wl,-z,noseparate-code",
+                                "-Wl,-z,norelro")
+        for number in range(300):
+            (self.scratch / str(number)).symlink_to(".")
+        probes = Probes()
+        for number in range(count):
+            start = START + 0x1000 * number
+            probes.map(f"/{number // 300}/{number % 300}/small.so", start, 0x1000)
+            probes.sample(start + offsets["work"])
+        self.assertEqual(self.read(probes, "--symfs", self.scratch), (["work"] * count, ""))

@@ -54,7 +54,7 @@ class Manual(ScratchTest):
                 shutil.copytree(case / "symfs", path, dirs_exist_ok=True)
             elif option == "--vmlinux":
                 shutil.copyfile(FIXTURES / "pt-kernel/symfs/vmlinux", path)
-            elif option == "--kallsyms":
+            elif option in ("--kallsyms", "--guestkallsyms"):
                 path.write_text("ffffffff81000000 T _text\n")
             elif name.endswith(".pb.gz") and option != "-o" and not path.exists():
                 unspool("export", "--format=pprof", "-i", case / "perf.data", "-o", path)
