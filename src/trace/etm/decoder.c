@@ -23,7 +23,7 @@ void etm_decoder_destroy(struct etm_decoder *decoder)
 {
 	if (!decoder)
 		return;
-	free(decoder->memo);
+	etm_memo_destroy(decoder->memo);
 	vec_free(&decoder->bytes.data);
 	free(decoder);
 }

@@ -1,43 +1,35 @@
-// Remembers the events that a run of atom packets gave from a block, and replays them.
+// Remembers the events that a step's atoms gave from an address, and replays them.
 //
-// Without a return stack every indirect branch is followed by its target, so most of a trace is
-// pairs of a short run of atom packets and an address. Replaying a pair takes no branch that
-// depends on the atoms.
+// Without a return stack every indirect branch is followed by its target, so most steps run from
+// one indirect branch to the next. Replaying one takes a single lookup, and reads no block.
 #pragma once
 
-#include "trace/etm/packet.h"
 #include "trace/etm/path.h"
-
-#define ETM_MEMO_KEY_BYTES 7
-#define ETM_MEMO_REACH 24 // how far past the cursor one step reads
+#include "trace/etm/steps.h"
 
 struct etm_memo;
 
-/** NULL when out of memory. Free it with free(). */
+/** NULL when out of memory. */
 struct etm_memo *etm_memo_create(void);
+void etm_memo_destroy(struct etm_memo *memo);
 void etm_memo_clear(struct etm_memo *memo);
 
-/** The headers of the first few atom packets at `bytes`, the first in the low byte. */
-static inline uint64_t etm_memo_key(const uint8_t *bytes)
-{
-	uint64_t word = load_u64(bytes, false);
-	uint64_t others = (~(word & word << 1) & 0x8080808080808080U) |
-			  (uint64_t)0x80 << 8 * ETM_MEMO_KEY_BYTES;
-	return word & (((others & -others) >> 7) - 1);
-}
+/** Where the path stood before a step's atoms ran. */
+struct etm_origin {
+	const struct block *block;
+	size_t event_count;
+	uint32_t instructions;
+};
+
+/** The atoms led from `origin` to `end`, or to the path's pending branch if that is NULL. */
+void etm_memo_keep(struct etm_memo *memo, struct etm_origin origin, uint64_t atoms,
+		   const struct etm_path *path, struct block *end);
 
 /**
- * The packets in `key` led from `start` to `end`, or to the path's pending branch if that is NULL.
- * They gave the flow's events from `first_event` on, and `instructions` had been counted before.
+ * Replays the atoms of `step` from `*block`, and then whole steps before `end` for as long as it
+ * knows them. Returns the first that it did not replay, and sets `*block` to the next block to run,
+ * or to NULL if a branch is pending.
  */
-void etm_memo_keep(struct etm_memo *memo, const struct block *start, uint64_t key,
-		   size_t first_event, uint32_t instructions, const struct etm_path *path,
-		   struct block *end);
-
-/**
- * Replays packets from `block` for as long as it knows them, staying short of `limit`. Returns the
- * next block to run, or NULL if a branch is pending.
- */
-struct block *etm_memo_replay(struct etm_memo *memo, struct etm_path *path,
-			      struct etm_packets *packets, const uint8_t *limit,
-			      struct block *block);
+const struct etm_step *etm_memo_replay(struct etm_memo *memo, struct etm_path *path,
+				       const struct etm_step *step, const struct etm_step *end,
+				       struct block **block);

@@ -241,29 +241,29 @@ static enum etm_packet_kind read_resolution(struct etm_packets *packets, uint8_t
 	return packets->unit->is_native ? PACKET_BAD : PACKET_RESOLUTION;
 }
 
-struct etm_atoms etm_atoms_of(uint8_t header)
-{
-	static const uint8_t fours[] = { 0x0e, 0x00, 0x0a, 0x05 };
-	static const uint8_t fives[] = { 0x1e, 0x00, 0x0a, 0x15 };
-	switch (header) {
-	case 0xf6 ... 0xf7:
-		return (struct etm_atoms){ header & 1, 1 };
-	case 0xd8 ... 0xdb:
-		return (struct etm_atoms){ header & 3, 2 };
-	case 0xf8 ... 0xff:
-		return (struct etm_atoms){ header & 7, 3 };
-	case 0xdc ... 0xdf:
-		return (struct etm_atoms){ fours[header & 3], 4 };
-	case 0xd5 ... 0xd7:
-		return (struct etm_atoms){ fives[header & 3], 5 };
-	case 0xf5:
-		return (struct etm_atoms){ fives[0], 5 };
-	default: { // all taken, unless bit 5 says that the last is not
-		unsigned count = (header & 31) + 4;
-		return (struct etm_atoms){ (1U << (count - (header >> 5 & 1))) - 1, count };
-	}
-	}
-}
+// Format 6 has 4 to 24 atoms. All are taken, unless bit 5 of the header says that the last is not.
+#define FORMAT_6(header)                                                                           \
+	[(header)-                                                                                 \
+		ETM_FIRST_ATOM_HEADER] = { (1U << (((header)&31) + 4 - ((header) >> 5 & 1))) - 1,  \
+					   ((header)&31) + 4 }
+#define THREE_OF_FORMAT_6(header) FORMAT_6(header), FORMAT_6((header) + 1), FORMAT_6((header) + 2)
+#define ALL_OF_FORMAT_6(header)                                                                    \
+	THREE_OF_FORMAT_6(header), THREE_OF_FORMAT_6((header) + 3),                                \
+		THREE_OF_FORMAT_6((header) + 6), THREE_OF_FORMAT_6((header) + 9),                  \
+		THREE_OF_FORMAT_6((header) + 12), THREE_OF_FORMAT_6((header) + 15),                \
+		THREE_OF_FORMAT_6((header) + 18)
+
+// clang-format off
+const struct etm_atoms etm_atoms_by_header[0x100 - ETM_FIRST_ATOM_HEADER] = {
+	ALL_OF_FORMAT_6(0xc0),
+	{ 0x00, 5 }, { 0x0a, 5 }, { 0x15, 5 },			// from 0xd5
+	{ 0, 2 }, { 1, 2 }, { 2, 2 }, { 3, 2 },			// from 0xd8
+	{ 0x0e, 4 }, { 0x00, 4 }, { 0x0a, 4 }, { 0x05, 4 },	// from 0xdc
+	ALL_OF_FORMAT_6(0xe0),
+	{ 0x1e, 5 }, { 0, 1 }, { 1, 1 },			// from 0xf5
+	{ 0, 3 }, { 1, 3 }, { 2, 3 }, { 3, 3 }, { 4, 3 }, { 5, 3 }, { 6, 3 }, { 7, 3 },
+};
+// clang-format on
 
 static enum etm_packet_kind read_packet(struct etm_packets *packets, uint8_t header)
 {

@@ -60,7 +60,12 @@ struct etm_packets {
 /** Reads one packet. There must be a byte left. */
 enum etm_packet_kind etm_packets_next(struct etm_packets *packets);
 
-struct etm_atoms etm_atoms_of(uint8_t header);
+extern const struct etm_atoms etm_atoms_by_header[0x100 - ETM_FIRST_ATOM_HEADER];
+
+static inline struct etm_atoms etm_atoms_of(uint8_t header)
+{
+	return etm_atoms_by_header[header - ETM_FIRST_ATOM_HEADER];
+}
 
 static inline bool etm_packet_is_execution(enum etm_packet_kind kind)
 {

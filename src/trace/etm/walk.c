@@ -221,10 +221,11 @@ static ALWAYS_INLINE void run_atom(struct walk *walk, bool taken)
 	}
 }
 
-static void run_atoms(struct walk *walk, struct etm_atoms atoms)
+/** `atoms` is as in struct etm_step. */
+static void run_atoms(struct walk *walk, uint64_t atoms)
 {
-	for (; atoms.count; atoms.count--, atoms.taken >>= 1)
-		run_atom(walk, atoms.taken & 1);
+	for (; atoms != 1; atoms >>= 1)
+		run_atom(walk, atoms & 1);
 }
 
 /** Every branch before the one at `source` is not taken, and that one is. */
@@ -282,43 +283,81 @@ static void run_to_exception(struct walk *walk, uint64_t resume)
 	}
 }
 
-/** Walks the atom packets at the cursor, and keeps their events for the next time. */
-static void learn_atoms(struct walk *walk, struct etm_memo *memo)
+static void set_address(struct walk *walk, uint64_t vaddr)
 {
-	struct etm_path *path = walk->path;
-	struct flow *flow = walk->tracer->flow;
-	struct cursor *in = &walk->packets.in;
-	uint64_t key = etm_memo_key(in->at);
-	const struct block *start = walk->block;
-	size_t first_event = flow->branches.count;
-	uint32_t instructions = path->instructions;
+	walk->vaddr = vaddr;
+	walk->has_vaddr = true;
+	walk->is_settled = false;
+}
 
+static void set_time(struct walk *walk, uint64_t ticks)
+{
+	etm_path_timestamp(walk->path, ticks);
+	walk->has_fresh_time = true;
+}
+
+/** Walks the atoms block by block, and keeps their events for the next time. */
+static void learn_atoms(struct walk *walk, struct etm_memo *memo, uint64_t atoms)
+{
+	struct flow *flow = walk->tracer->flow;
+	struct etm_origin origin = { walk->block, flow->branches.count, walk->path->instructions };
 	walk->is_repeatable = true;
-	for (uint64_t headers = key; headers; headers >>= 8) {
-		walk->packet = in->at++;
-		run_atoms(walk, etm_atoms_of(headers & 0xff));
-	}
+	run_atoms(walk, atoms);
 	if (walk->is_repeatable && !flow->failed)
-		etm_memo_keep(memo, start, key, first_event, instructions, path, walk->block);
+		etm_memo_keep(memo, origin, atoms, walk->path, walk->block);
+}
+
+/** Runs one step, and those after it that the memo knows. Returns the next one. */
+static const struct etm_step *run_step(struct walk *walk, struct etm_memo *memo,
+				       const struct etm_step *step, const struct etm_step *end)
+{
+	if (step->has_timestamp)
+		set_time(walk, step->ticks);
+	if (step->has_vaddr)
+		set_address(walk, step->vaddr);
+	if (!etm_step_has_atoms(step) || (!walk->is_settled && !settle(walk)))
+		return step + 1;
+	const struct etm_step *next = etm_memo_replay(memo, walk->path, step, end, &walk->block);
+	if (next == step) {
+		learn_atoms(walk, memo, step->atoms);
+		return step + 1;
+	}
+	walk->is_settled = walk->block;
+	// The memo minds the time only where marks are wanted.
+	const struct etm_step *stamped = next - 1;
+	while (stamped > step && !stamped->has_timestamp)
+		stamped--;
+	walk->has_fresh_time |= stamped > step;
+	if (stamped > step && !walk->tracer->detail.times)
+		set_time(walk, stamped->ticks);
+	return next;
+}
+
+static void run_steps(struct walk *walk, struct etm_memo *memo, const uint8_t *limit)
+{
+	struct etm_step steps[ETM_STEPS_AT_ONCE];
+	struct etm_packets *packets = &walk->packets, after = *packets;
+	const uint8_t *start = packets->in.at;
+	const struct etm_step *end =
+		steps + etm_read_steps(&after, limit, walk->tracer->detail.times, steps);
+	for (const struct etm_step *step = steps; step < end;
+	     step = run_step(walk, memo, step, end)) {
+		// A gap is placed, and a restart after it is timed, from where the packets stand.
+		walk->packet = packets->in.at = start + step->offset;
+		packets->ticks = step->ticks;
+	}
+	*packets = after;
 }
 
 static void run_atom_packets(struct walk *walk, struct etm_memo *memo, const uint8_t *limit)
 {
-	struct etm_packets *packets = &walk->packets;
 	if (!walk->is_settled)
 		settle(walk);
-	if (!walk->is_settled || packets->unit->has_return_stack ||
-	    limit - packets->in.at <= ETM_MEMO_REACH) {
-		struct etm_atoms atoms = etm_atoms_of(*packets->in.at++);
-		if (walk->is_settled)
-			run_atoms(walk, atoms);
-		return;
-	}
-	const uint8_t *start = packets->in.at;
-	walk->block = etm_memo_replay(memo, walk->path, packets, limit, walk->block);
-	walk->is_settled = walk->block != NULL;
-	if (packets->in.at == start)
-		learn_atoms(walk, memo);
+	if (walk->is_settled && !walk->packets.unit->has_return_stack)
+		return run_steps(walk, memo, limit);
+	struct etm_atoms atoms = etm_atoms_of(*walk->packets.in.at++);
+	if (walk->is_settled)
+		run_atoms(walk, atoms.taken | (uint64_t)1 << atoms.count);
 }
 
 /**
@@ -354,16 +393,13 @@ static bool follow_packet(struct walk *walk)
 		walk->is_foreign = true;
 		break;
 	case PACKET_ADDRESS:
-		walk->vaddr = packets->addresses[0];
-		walk->has_vaddr = true;
-		walk->is_settled = false;
+		set_address(walk, packets->addresses[0]);
 		break;
 	case PACKET_CONTEXT:
 		walk->is_settled = false;
 		break;
 	case PACKET_TIMESTAMP:
-		etm_path_timestamp(walk->path, packets->ticks);
-		walk->has_fresh_time = true;
+		set_time(walk, packets->ticks);
 		break;
 	case PACKET_CYCLES:
 		etm_path_cycles(walk->path, packets->cycles);
