@@ -1,13 +1,9 @@
-// An even byte of a frame is a new ID if its bit 0 is set, and otherwise data whose bit 0 is kept
-// in the frame's last byte. For an ID, that bit says that the next byte still belongs to the old
-// one.
 #include "trace/etm/frames.h"
 
-#include "base/cursor.h"
+#include "trace/etm/frames_vector.h"
 
 #define DATA_PER_FRAME 15
 #define EVEN_BYTES 0x0001000100010001U
-#define BARRIER 0x7fffffff7fffffffU // fills a frame where the kernel found the buffer had wrapped
 #define RESERVED_HEADER 0x08
 #define BYTES_AT_ONCE (64U << 10)
 
@@ -55,7 +51,7 @@ static ALWAYS_INLINE size_t read_frame(const uint8_t *frame, uint8_t id, bool *i
 		store_u64(out + 8, high | spread(frame[DATA_PER_FRAME] >> 4));
 		return DATA_PER_FRAME;
 	}
-	if (unlikely(low == BARRIER && high == BARRIER)) {
+	if (unlikely(etm_frame_is_barrier(frame))) {
 		// No decoder may run on across the hole, so every ID gets bytes that it rejects.
 		memset(out, RESERVED_HEADER, DATA_PER_FRAME);
 		*is_selected = false;
@@ -76,10 +72,11 @@ static size_t read_frames(struct etm_frames *frames, uint8_t *out, size_t wanted
 		memcpy(out, in.at, size);
 		in.at += size;
 	} else {
+		size = etm_frames_read_vectors(&in, out, wanted);
 		for (; size < wanted && in.end - in.at >= ETM_FRAME_SIZE; in.at += ETM_FRAME_SIZE)
 			size += read_frame(in.at, in.id, &in.is_selected, out + size);
 	}
-	in.count += size;
+	in.count = frames->count + size;
 	*frames = in;
 	return size;
 }

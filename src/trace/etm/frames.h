@@ -1,19 +1,8 @@
-// Takes one trace unit's bytes out of the 16-byte frames in which a CoreSight sink mixes several.
+// Takes one trace unit's bytes out of a sink's frames.
 #pragma once
 
 #include "base/vec.h"
-
-#define ETM_FRAME_SIZE 16
-#define ETM_ID_LIMIT 0x70 // IDs from here up are reserved, and 0 is padding
-#define ETM_UNFORMATTED 0 // as the ID to read: there are no frames
-
-/** A place in a buffer, as seen by the reader of one ID. */
-struct etm_frames {
-	const uint8_t *at, *end;
-	uint64_t count; // of the bytes read so far
-	uint8_t id;
-	bool is_selected; // the data at `at` belongs to `id`
-};
+#include "trace/etm/frame.h"
 
 struct etm_bytes {
 	VEC(uint8_t) data;

@@ -7,6 +7,7 @@
 
 #define WINDOW_SIZE (256U << 10)
 #define MARGIN 4096 // how far a window looks back for its first ID, and on for its last sync point
+#define BOOKMARK_SPACING 512 // bytes of a unit
 #define POINTS_PER_RANGE 4
 #define SYNC_PERIOD 4096 // bytes from one sync point to the next, as Linux asks for them
 
@@ -32,12 +33,19 @@ struct window {
 	bool has_strays; // some of its trace belongs to no CPU
 };
 
+/** One unit's bytes in a window, with places from which to find the frame of any of them. */
+struct window_bytes {
+	struct etm_bytes bytes;
+	VEC(struct etm_frames) bookmarks;
+	size_t size; // without the margin after the window
+};
+
 struct search {
 	struct session *session;
 	struct etm_layout *layout;
 	size_t range_bytes;
 	VEC(struct window) windows;
-	struct etm_bytes *scratch; // for each worker
+	struct window_bytes *scratch; // for each worker
 
 	// Of the extent that is being joined: by ID, the index of its latest range and turn,
 	// plus 1.
@@ -76,10 +84,35 @@ static bool ends_turn(const struct etm_sync *before, const struct etm_sync *sync
 	return true;
 }
 
-/** `frames` is at the start of the window, whose own `size` bytes are at `bytes`. */
-static bool add_sync_points(struct window *window, struct etm_frames frames, const uint8_t *bytes,
-			    size_t size, const uint8_t *end, size_t spacing)
+/** `frames` is at the start of the window. False when out of memory. */
+static bool read_window(const struct window *window, struct etm_frames frames,
+			struct window_bytes *read)
 {
+	read->bytes.data.count = read->bookmarks.count = 0;
+	do {
+		read->size = frames.count;
+		if (!vec_push(&read->bookmarks, frames) ||
+		    !etm_frames_append(&frames, BOOKMARK_SPACING, &read->bytes))
+			return false;
+	} while (frames.count > read->size);
+	frames.end += MIN(MARGIN, etm_extent_end(window->extent) - window->end);
+	return etm_frames_append(&frames, SIZE_MAX, &read->bytes);
+}
+
+static struct etm_position position_of(const struct window_bytes *read, size_t offset)
+{
+	const struct etm_frames *bookmarks = read->bookmarks.items;
+	struct etm_frames frames =
+		bookmarks[count_up_to(bookmarks, read->bookmarks.count, count, offset) - 1];
+	etm_frames_seek(&frames, offset);
+	return (struct etm_position){ frames.at, frames.is_selected, offset - frames.count };
+}
+
+static bool add_sync_points(struct window *window, const struct window_bytes *read, size_t spacing)
+{
+	const uint8_t *bytes = read->bytes.data.items, *end = bytes + read->bytes.data.count;
+	size_t size = read->size;
+	uint8_t id = vec_last(&window->points)->id;
 	const struct etm_unit *unit = vec_last(&window->points)->unit;
 	bool needs_turns = window->needs_turns && unit->thread_source != THREAD_UNSAID &&
 			   !(unit->has_timestamps && unit->stamps_system_counter);
@@ -97,12 +130,10 @@ static bool add_sync_points(struct window *window, struct etm_frames frames, con
 				     ends_turn(&before, &sync, vec_last(&window->points));
 		if (offset >= next_offset || restarts_unit) {
 			next_offset = offset + spacing;
-			etm_frames_seek(&frames, offset);
 			vec_last(&window->points)->size -= size - offset;
 			struct point point = { .unit = unit,
-					       .id = frames.id,
-					       .position = { frames.at, frames.is_selected,
-							     offset - frames.count },
+					       .id = id,
+					       .position = position_of(read, offset),
 					       .reach = sync.packets.in.at - sync.start +
 							ETM_PACKET_LIMIT,
 					       .size = size - offset,
@@ -121,7 +152,7 @@ static bool add_sync_points(struct window *window, struct etm_frames frames, con
 }
 
 static bool search_id(struct search *search, struct window *window, uint8_t id, int first_id,
-		      struct etm_bytes *bytes)
+		      struct window_bytes *read)
 {
 	const struct etm_extent *extent = window->extent;
 	const struct etm_unit *unit = etm_unit_of(&search->layout->header, extent, id);
@@ -132,27 +163,22 @@ static bool search_id(struct search *search, struct window *window, uint8_t id, 
 	struct etm_frames start = {
 		.at = window->start, .end = window->end, .id = id, .is_selected = first_id == id
 	};
-	struct etm_frames frames = start;
-	bytes->data.count = 0;
-	if (!etm_frames_append(&frames, SIZE_MAX, bytes))
-		return false;
-	size_t size = bytes->data.count;
-	frames.end += MIN(MARGIN, etm_extent_end(extent) - window->end);
-	if (!etm_frames_append(&frames, SIZE_MAX, bytes) ||
-	    !vec_push(&window->points, (struct point){ .unit = unit, .id = id, .size = size }))
+	if (!read_window(window, start, read) ||
+	    !vec_push(&window->points,
+		      (struct point){ .unit = unit, .id = id, .size = read->size }))
 		return false;
 
 	struct point *point = vec_last(&window->points);
 	if (!unit->is_native)
-		etm_opencsd_ticks(unit, bytes->data.items, size, &point->ticks, &point->last_ticks);
+		etm_opencsd_ticks(unit, read->bytes.data.items, read->size, &point->ticks,
+				  &point->last_ticks);
 	if (!unit->is_native || first_id == -1)
 		return true;
-	return add_sync_points(window, start, bytes->data.items, size,
-			       bytes->data.items + bytes->data.count,
+	return add_sync_points(window, read,
 			       migrates(window) ? 0 : search->range_bytes / POINTS_PER_RANGE);
 }
 
-static bool search_frames(struct search *search, struct window *window, struct etm_bytes *bytes)
+static bool search_frames(struct search *search, struct window *window, struct window_bytes *read)
 {
 	size_t before = MIN(MARGIN, window->start - window->extent->bytes);
 	int first_id = before ? etm_frames_ids(window->start - before, before).last_id : 0;
@@ -162,7 +188,7 @@ static bool search_frames(struct search *search, struct window *window, struct e
 		if (id == first_id || etm_ids_has(&named, id))
 			ids[window->id_count++] = id;
 	for (unsigned i = 0; i < window->id_count; i++)
-		if (!search_id(search, window, ids[i], first_id, bytes))
+		if (!search_id(search, window, ids[i], first_id, read))
 			return false;
 	return true;
 }
@@ -173,10 +199,10 @@ static struct unspool_error *search_window(void *arg, size_t index, unsigned wor
 	struct window *window = &search->windows.items[index];
 	if (search->session->cancelled)
 		return error_cancelled();
-	struct etm_bytes *bytes = &search->scratch[worker];
+	struct window_bytes *read = &search->scratch[worker];
 	bool fits = window->extent->is_formatted
-			    ? search_frames(search, window, bytes)
-			    : search_id(search, window, ETM_UNFORMATTED, ETM_UNFORMATTED, bytes);
+			    ? search_frames(search, window, read)
+			    : search_id(search, window, ETM_UNFORMATTED, ETM_UNFORMATTED, read);
 	recording_count_read(search->session->recording, window->end - window->start);
 	return fits ? NULL : error_no_memory();
 }
@@ -304,8 +330,10 @@ struct unspool_error *etm_find_ranges(struct session *session, size_t range_byte
 							    search_window, join_window, &search)
 					    : error_no_memory();
 
-	for (unsigned i = 0; search.scratch && i < jobs; i++)
-		vec_free(&search.scratch[i].data);
+	for (unsigned i = 0; search.scratch && i < jobs; i++) {
+		vec_free(&search.scratch[i].bytes.data);
+		vec_free(&search.scratch[i].bookmarks);
+	}
 	free(search.scratch);
 	vec_for_each(window, &search.windows)
 		vec_free(&window->points);
