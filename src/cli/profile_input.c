@@ -26,9 +26,6 @@ static struct unspool_error *add_input(struct invocation *invocation, const char
 	struct unspool_error *err = invocation_open(invocation, path, &session);
 	if (err)
 		return err;
-	if ((profile->keeps_cpus || profile->most_slots) && session_has_trace(session) &&
-	    !session->options.has_itrace)
-		return error_usage("times and CPUs need samples: ask for them with --itrace=i1us");
 	profile_fit_slots(profile, filtered_duration(session));
 	err = pipeline_profile(session, profile);
 	if (err)

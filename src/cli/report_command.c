@@ -112,6 +112,14 @@ static struct unspool_error *check_options(const struct settings *settings)
 	return NULL;
 }
 
+static bool lacks_times(const struct profile *profile)
+{
+	vec_for_each(root, &profile->roots)
+		if (root->slot_start_ns)
+			return false;
+	return profile->roots.count;
+}
+
 static struct unspool_error *load(struct invocation *invocation, const struct settings *settings,
 				  struct profile *profile)
 {
@@ -128,8 +136,14 @@ static struct unspool_error *load(struct invocation *invocation, const struct se
 	struct unspool_error *err =
 		settings->base_time ? filter_add_times(&invocation->base_times, settings->base_time)
 				    : NULL;
-	return err ? error_wrap(err, "--base-time")
-		   : profile_input_load(invocation, settings->report.base_title, profile);
+	if (err)
+		return error_wrap(err, "--base-time");
+	err = profile_input_load(invocation, settings->report.base_title, profile);
+	if (!err && profile->most_slots && lacks_times(profile))
+		invocation_warn(
+			invocation,
+			"all rows have the time 0; --sort time needs a recording with timestamps");
+	return err;
 }
 
 static void apply_gate(struct invocation *invocation, const struct settings *settings,

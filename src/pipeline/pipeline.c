@@ -64,7 +64,9 @@ static struct unspool_error *fill_tallies(struct session *session, const struct 
 		return replay_weights(&request, tallies);
 	if (session->options.weight != WEIGHT_DEFAULT)
 		return error_usage("--weight is for a whole trace; samples weigh their periods");
-	struct tally_sink sink = { .sink = { .sample = add_to_tally, .wants_stacks = true },
+	struct tally_sink sink = { .sink = { .sample = add_to_tally,
+					     .wants_stacks = true,
+					     .wants_times = tallies->slot_ns },
 				   .tallies = tallies,
 				   .kind = request.kind };
 	return run_samples(&request, &sink.sink);

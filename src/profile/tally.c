@@ -103,7 +103,7 @@ static bool same_owner(const struct tally_owner *a, const struct tally_owner *b)
 static uint32_t root_of(struct tally *tally, struct tally_owner owner, uint64_t time_ns)
 {
 	owner.cpu = tally->keeps_cpus ? owner.cpu : -1;
-	owner.slot_start_ns = tally->slot_ns ? time_ns - time_ns % tally->slot_ns : 0;
+	owner.slot_start_ns = tally_slot_start(tally, time_ns);
 	// Owners that share a thread and a name collide, and move on to the next key.
 	uint64_t key = XXH3_64bits(owner.comm, strlen(owner.comm)) + owner.slot_start_ns +
 		       ((uint64_t)owner.cpu << 36);
@@ -122,12 +122,12 @@ static uint32_t root_of(struct tally *tally, struct tally_owner owner, uint64_t 
 }
 
 uint32_t tally_root(struct tally *tally, const struct context *context,
-		    const struct perf_event *event)
+		    const struct perf_event *event, int32_t cpu, uint64_t time_ns)
 {
 	return root_of(tally,
 		       (struct tally_owner){ context->thread, context->comm, event,
-					     .is_exact = true, .cpu = -1 },
-		       0);
+					     .is_exact = true, .cpu = cpu },
+		       time_ns);
 }
 
 /** The number that the key leads to, or else a new one for the place. 0 when out of memory. */

@@ -100,7 +100,13 @@ static inline uint32_t tally_child(struct tally *tally, uint32_t parent, enum ta
 }
 
 uint32_t tally_root(struct tally *tally, const struct context *context,
-		    const struct perf_event *event);
+		    const struct perf_event *event, int32_t cpu, uint64_t time_ns);
+
+/** The start of the slot that holds the time. Each slot has roots of its own. */
+static inline uint64_t tally_slot_start(const struct tally *tally, uint64_t time_ns)
+{
+	return tally->slot_ns ? time_ns - time_ns % tally->slot_ns : 0;
+}
 
 /** The key of an address's TALLY_ADDRESS nodes, plus 1. 0 when out of memory. */
 uint32_t tally_place_at(struct tally *tally, const struct context *context, uint64_t vaddr);

@@ -36,6 +36,7 @@ struct weigher {
 	struct stack *stack;
 	uint32_t counted; // of the next event's instructions
 	bool has_nodes;	  // the next three and the frames' are set; not while the filters hide it
+	uint64_t slot_start_ns; // of `thread_node`
 	uint32_t thread_node;
 	uint32_t parent; // of the leaf's node
 	uint32_t leaf;	 // 0 if nothing is running, or if that is named by address
@@ -157,9 +158,22 @@ static void need_nodes(struct weigher *weigher)
 	weigher->leaf = 0;
 }
 
+/** The thread has a root for each slot of time, if the profile has slots. */
+static void find_root(struct weigher *weigher, uint64_t time_ns)
+{
+	const struct replay *replay = weigher->replay;
+	weigher->slot_start_ns = tally_slot_start(weigher->tally, time_ns);
+	weigher->thread_node = tally_root(weigher->tally, replay->context,
+					  replay->plan->source->event, replay->cpu, time_ns);
+	weigher->has_nodes = false;
+}
+
 static void set_time(struct weigher *weigher, uint64_t time_ns)
 {
 	replay_set_time(weigher->replay, time_ns);
+	uint64_t slot_ns = weigher->tally->slot_ns;
+	if (slot_ns && time_ns - weigher->slot_start_ns >= slot_ns)
+		find_root(weigher, time_ns);
 	if (weigher->has_nodes == weigher->replay->is_visible)
 		return;
 	weigher->stack->unchanged = 0;
@@ -347,9 +361,7 @@ static void weigh_slice(struct consumer *consumer, struct replay *replay)
 	weigher->replay = replay;
 	weigher->stack = &replay->thread->stack;
 	weigher->counted = 0;
-	weigher->has_nodes = false;
-	weigher->thread_node =
-		tally_root(weigher->tally, replay->context, replay->plan->source->event);
+	find_root(weigher, slice->start.time_ns);
 	replay_view_code(replay);
 	// The time since the queue's last mark is still to be weighed.
 	uint64_t before_ns = replay->queue->time_ns;
@@ -452,7 +464,8 @@ struct unspool_error *replay_weights(const struct request *request, struct tally
 	// them.
 	struct weights self = {
 		.consumer = { .needs = { .detail = { .all_branches = by_address,
-						     .times = unit != WEIGHT_DEFAULT },
+						     .times = unit != WEIGHT_DEFAULT ||
+							      tallies->slot_ns },
 					 .stacks = STACKS_AT_THE_END },
 			      .start = start,
 			      .replay = weigh_slice,

@@ -41,6 +41,22 @@ class Keys(ScratchTest):
         times = [row["time"] for row in data["rows"]]
         self.assertEqual(times, sorted(times))
 
+    def test_a_trace_by_time_and_cpu_is_what_the_filters_keep(self):
+        for weight in "instructions", "time":
+            given = *reading(CROWD), "--weight", weight
+            keys = "--sort", "time,cpu,sym", "--time-quantum", "25us"
+            data = report_data(*given, *keys)
+            self.assertEqual(report_data(*given, *keys, "--jobs", 3, "--chunk-size", 1), data)
+            places = selves(data, "time", "cpu")
+            self.assertGreater(len(places), 4)
+            for start, cpu in places:
+                window = f"{start / 1e9:.9f},{(start + 24999) / 1e9:.9f}"
+                rows = [row for row in data["rows"] if (row["time"], row["cpu"]) == (start, cpu)]
+                self.assertEqual(selves({"rows": rows}, "function"), selves(
+                    report_data(*given, "--time", window, "--cpu", cpu), "function"))
+        self.assertIn("needs a recording with timestamps",
+                      unspool("report", *reading(FIXTURES / "bts"), "--sort", "time").stderr)
+
     def test_lines_add_up_to_their_functions(self):
         lines = report_data(*reading(DEMO), "--sort", "srcline")
         places = [(row["file"], row["line"]) for row in lines["rows"] if row["line"]]
