@@ -1,31 +1,96 @@
-// unspool flame: an interactive flame graph in one file.
+// unspool flame: a flame graph in one file, interactive or as a picture.
+#include <strings.h>
+
 #include "cli/profile_input.h"
 #include "output/flame/flame.h"
 
-struct settings {
-	const char *base;
+enum {
+	MOST_SLOTS = 100 // of time, in the page's strip of activity
 };
 
+enum flame_format {
+	FLAME_BY_NAME,
+	FLAME_HTML,
+	FLAME_SVG,
+};
+
+struct settings {
+	struct flame_options flame;
+	enum flame_format format;
+};
+
+static struct unspool_error *set_format(void *field, const char *text)
+{
+	static const char *const names[] = { "html", "svg", NULL };
+	unsigned index = 0;
+	struct unspool_error *err = option_choose(text, names, &index);
+	*(enum flame_format *)field = FLAME_HTML + index;
+	return err;
+}
+
+#define FLAME(member) offsetof(struct settings, flame.member)
+
 static const struct command_option options[] = {
+	{ "format", 0, "FORMAT", "html, or svg (the default if -o names a .svg file)", set_format,
+	  offsetof(struct settings, format) },
 	{ "base", 0, "FILE", "colour by the change since this recording or profile", option_string,
-	  offsetof(struct settings, base) },
+	  FLAME(base_title) },
+	{ "normalise", 0, NULL, "scale the base to the same total, to compare shares", option_true,
+	  FLAME(normalises) },
+	{ "normalize", 0, NULL, NULL, option_true, FLAME(normalises) },
 	{ 0 },
 };
+
+static bool wants_picture(const struct settings *settings, const char *path)
+{
+	if (settings->format != FLAME_BY_NAME)
+		return settings->format == FLAME_SVG;
+	const char *extension = path ? strrchr(path, '.') : NULL;
+	return extension && !strcasecmp(extension, ".svg");
+}
+
+static struct unspool_error *draw(struct invocation *invocation, struct flame_options flame,
+				  const struct profile *profile, bool is_picture,
+				  struct output_file *file)
+{
+	uint32_t first = profile_next_event(profile, 0);
+	uint32_t second = first ? profile_next_event(profile, first) : 0;
+	if (is_picture && second)
+		invocation_warn(
+			invocation, "a picture holds one event, here %s; for %s, use --event",
+			profile->events.items[first].name, profile->events.items[second].name);
+	CLEANUP(buffer_free) struct buffer title = { 0 }, filters = { 0 };
+	profile_input_describe(invocation, &title);
+	profile_input_describe_filters(invocation, &filters);
+	flame.title = buffer_string(&title);
+	flame.filters = buffer_string(&filters);
+	flame.warnings = &invocation->warnings;
+	if (title.failed || filters.failed)
+		return error_no_memory();
+	return (is_picture ? flame_write_svg : flame_write_html)(profile, &flame, file);
+}
 
 static struct unspool_error *run(struct invocation *invocation, void *untyped)
 {
 	const struct settings *settings = untyped;
+	const char *base = settings->flame.base_title;
+	if (settings->flame.normalises && !base)
+		return error_usage("--normalise needs --base");
 	bool is_named = invocation->output_path;
+	bool is_picture = wants_picture(settings, invocation->output_path);
 	if (!is_named)
-		invocation->output_path = "flame.html";
-	CLEANUP(buffer_free) struct buffer title = { 0 };
-	profile_input_describe(invocation, &title);
-	// Thread IDs mean nothing outside their recording.
+		invocation->output_path = is_picture ? "flame.svg" : "flame.html";
+	// Thread IDs and times mean nothing outside their recording.
+	bool has_strip = !is_picture && invocation->inputs.count == 1 && !base;
 	CLEANUP(profile_free)
-	struct profile profile = { .keeps_threads = invocation->inputs.count == 1 };
+	struct profile profile = { .keeps_threads = has_strip,
+				   .most_slots = has_strip ? MOST_SLOTS : 0 };
 	struct output_file *file;
-	struct unspool_error *err = profile_input_open_output(invocation, settings->base, &file) ?: profile_input_load(invocation, settings->base, &profile) ?:
-		flame_write(&profile, buffer_string(&title), settings->base, file);
+	struct unspool_error *err = profile_input_open_output(invocation, base, &file);
+	if (!err)
+		err = profile_input_load(invocation, base, &profile);
+	if (!err)
+		err = draw(invocation, settings->flame, &profile, is_picture, file);
 	if (!err && !is_named)
 		print_message("the flame graph is in %s", invocation->output_path);
 	return err;
@@ -33,11 +98,13 @@ static struct unspool_error *run(struct invocation *invocation, void *untyped)
 
 const struct command flame_command = {
 	.name = "flame",
-	.summary = "draw an interactive flame graph, as one HTML file",
+	.summary = "draw a flame graph, as one interactive HTML file or as a picture",
 	.description =
-		"The file, flame.html unless -o names another, works offline in any browser.\n"
-		"-i may be repeated, and takes pprof profiles too.",
+		"The file, flame.html unless -o names another, works offline in any browser. It\n"
+		"also has a table of functions, their callers and callees, and each thread's\n"
+		"activity over time. -i may be repeated, and takes pprof profiles too.",
 	.example = "unspool flame -o flame.html\n"
+		   "unspool flame -o flame.svg\n"
 		   "unspool flame --base before.data -i after.data -o change.html",
 	.options = options,
 	.settings_size = sizeof(struct settings),

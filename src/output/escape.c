@@ -98,6 +98,18 @@ void escape_json(struct buffer *out, const char *text)
 	buffer_add_char(out, '"');
 }
 
+void escape_xml(struct buffer *out, const char *text)
+{
+	for (struct character c; next_character(&text, &c);) {
+		if (c.code == '<' || c.code == '>' || c.code == '&' || c.code == '"')
+			buffer_printf(out, "&#%u;", c.code);
+		else if (c.code == 0xfffe || c.code == 0xffff) // XML has no such characters
+			buffer_add_string(out, REPLACEMENT);
+		else
+			add_displayable(out, c, "");
+	}
+}
+
 void escape_utf8(struct buffer *out, const char *text)
 {
 	for (struct character c; next_character(&text, &c);) {

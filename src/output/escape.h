@@ -15,5 +15,8 @@ void escape_text_reserving(struct buffer *out, const char *text, const char *res
 /** A JSON string with its quotes, also safe inside <script>. Invalid UTF-8 becomes U+FFFD. */
 void escape_json(struct buffer *out, const char *text);
 
+/** Text between XML's tags, or in a quoted attribute. It shows as escape_text() would have it. */
+void escape_xml(struct buffer *out, const char *text);
+
 /** For formats whose strings must be UTF-8: each invalid byte becomes U+FFFD, and no more. */
 void escape_utf8(struct buffer *out, const char *text);

@@ -43,6 +43,21 @@ struct relabelling {
 bool call_tree_merge(const struct call_tree *trees, size_t count, struct relabelling labels,
 		     struct call_tree *merged);
 
+/** What one part of the trees gave to a merged node. */
+struct call_share {
+	uint64_t weight, count;
+	uint32_t node, part;
+};
+typedef VEC(struct call_share) call_shares;
+
+/**
+ * As call_tree_merge(), and it lists what each node is made of, by node and then by part. All
+ * below a root is of the part parts[tree][the root's old label].
+ */
+bool call_tree_merge_parts(const struct call_tree *trees, size_t count, struct relabelling labels,
+			   const uint32_t *const *parts, struct call_tree *merged,
+			   call_shares *shares);
+
 /** Visits each node below a start twice: on the way down, and on the way back up. */
 struct tree_walk {
 	const struct call_node *nodes;

@@ -1,4 +1,5 @@
 """Drives headless Chromium through its DevTools pipe, as a user would: by mouse and keys."""
+import base64
 import fcntl
 import json
 import os
@@ -81,14 +82,31 @@ class Browser:
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=height,
                   deviceScaleFactor=scale, mobile=False)
 
-    def open(self, path):
+    def load(self, method, **params):
+        """A flame graph goes on loading until its promise `loaded` is kept."""
         self.events.clear()
-        self.call("Page.navigate", url=Path(path).resolve().as_uri())
+        self.call(method, **params)
         while not self.seen("Page.loadEventFired"):
             self.receive()
+        self.evaluate("window.loaded")
+
+    def open(self, path, fragment=""):
+        if fragment:  # or a page that is open already would not load again
+            self.load("Page.navigate", url="about:blank")
+        self.load("Page.navigate", url=Path(path).resolve().as_uri() + fragment)
+
+    def reload(self):
+        self.load("Page.reload")
+
+    def go_back(self):
+        self.evaluate("new Promise(done => (onpopstate = () => setTimeout(done), history.back()))")
+
+    def screenshot(self):
+        return base64.b64decode(self.call("Page.captureScreenshot")["data"])
 
     def evaluate(self, expression):
-        reply = self.call("Runtime.evaluate", expression=expression, returnByValue=True)
+        reply = self.call("Runtime.evaluate", expression=expression, returnByValue=True,
+                          awaitPromise=True)
         if "exceptionDetails" in reply:
             raise RuntimeError(reply["exceptionDetails"])
         return reply["result"].get("value")
@@ -99,12 +117,16 @@ class Browser:
     def hover(self, x, y):
         self.call("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)
 
-    def click(self, x, y):
+    def click(self, x, y, button="left"):
         for kind in "mousePressed", "mouseReleased":
+            self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button=button, clickCount=1)
+
+    def drag(self, start, end):
+        for kind, (x, y) in ("mousePressed", start), ("mouseMoved", end), ("mouseReleased", end):
             self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
 
     def press(self, *keys):
         for key in keys:
             self.call("Input.dispatchKeyEvent", type="keyDown", key=key,
-                      text=key if len(key) == 1 else "")
+                      text=key if len(key) == 1 else "\r" * (key == "Enter"))
             self.call("Input.dispatchKeyEvent", type="keyUp", key=key)

@@ -1,17 +1,23 @@
-"""The flame graph, driven by mouse and keys in headless Chromium."""
-import unittest
+"""The flame graph's files, and its graph, driven by mouse and keys in headless Chromium."""
+import re
+from collections import Counter
+from xml.etree import ElementTree
 
-from browser import CHROMIUM, Browser
+from flame_page import PageTest
 from profiles import (AWKWARD_NAMES, CROWD, DEMO, number, random_stacks, report_rows,
                       self_and_total, true_stacks, write_profile)
 from support import FIXTURES, ScratchTest, reading, unspool
 
+SVG = "{http://www.w3.org/2000/svg}"
+
 
 class FlameFileTest(ScratchTest):
     def test_same_for_any_jobs(self):
-        pages = {unspool("flame", *reading(CROWD), "--jobs", jobs, "--chunk-size", 1,
-                         "-o", "-").stdout for jobs in (1, 2, 5)}
-        self.assertEqual(len(pages), 1)
+        for kind in "html", "svg":
+            pages = {unspool("flame", *reading(CROWD), "--jobs", jobs, "--chunk-size", size,
+                             "--format", kind, "-o", "-").stdout
+                     for jobs, size in [(1, 1 << 16), (1, 1), (2, 1), (5, 1)]}
+            self.assertEqual(len(pages), 1)
 
     def test_does_not_replace_its_base(self):
         base = write_profile(self.scratch / "base.pb.gz", {("c", "f"): 1})
@@ -25,49 +31,68 @@ class FlameFileTest(ScratchTest):
         self.assertTrue((self.scratch / "flame.html").read_text().startswith("<!DOCTYPE html>"))
 
 
-@unittest.skipUnless(CHROMIUM, "chromium is not installed")
-class FlameViewTest(ScratchTest):
-    @classmethod
-    def setUpClass(cls):
-        cls.browser = Browser()
-        cls.addClassCleanup(cls.browser.close)
+class PictureTest(ScratchTest):
+    def draw(self, *args, status=0):
+        unspool("flame", *args, "-o", self.scratch / "a.SVG", status=status)
+        self.picture = ElementTree.parse(self.scratch / "a.SVG").getroot()
+        return [(box.findtext(SVG + "title"), box.findall(SVG + "rect"), box.findtext(SVG + "text"))
+                for box in self.picture.iter(SVG + "g")]
 
-    def tearDown(self):
-        self.assertEqual(self.browser.seen("Runtime.exceptionThrown"), [])
-        requests = self.browser.seen("Network.requestWillBeSent")
-        self.assertEqual([sent["type"] for sent in requests], ["Document"])
+    def heading(self):
+        return "".join(line.text for line in self.picture.findall(SVG + "text"))
 
-    def show(self, *args):
-        unspool("flame", *args, "-o", self.scratch / "flame.html")
-        self.browser.open(self.scratch / "flame.html")
+    def test_boxes_are_the_true_stacks(self):
+        truth, expected = true_stacks(DEMO, "search"), Counter()
+        for stack, weight in truth.items():
+            for depth in range(1, len(stack) + 1):
+                expected[stack[:depth]] += weight
+        placed, found = [], {}
+        for title, (shape,), _ in self.draw(*reading(DEMO))[1:]:
+            name, weight = re.match(r"(\S+) \(([\d,]+) instructions, ", title).groups()
+            x, y, width = (float(shape.get(side)) for side in ("x", "y", "width"))
+            above = [path for path, left, right, top in placed
+                     if top < y and left - 0.05 <= x + width / 2 <= right + 0.7]
+            path = (*(above[-1] if above else ()), name)
+            placed.append((path, x, x + width, y))
+            self.assertAlmostEqual(width, 1180 * number(weight) / truth.total(), delta=0.8)
+            if width > 3:
+                found[path] = number(weight)
+        self.assertLessEqual(found.items(), expected.items())
+        self.assertLessEqual({path for path, weight in expected.items()
+                              if weight > truth.total() / 200}, set(found))
 
-    def show_stacks(self, stacks, *args, **options):
-        self.show("-i", write_profile(self.scratch / "a.pb.gz", stacks, **options), *args)
+    def test_names_stay_text(self):
+        names = [*AWKWARD_NAMES, "]]>&amp;", "\uffff"]
+        profile = write_profile(self.scratch / "<i>&.pb.gz", {(name, name): 1 for name in names},
+                                events=[("<e>", "<u>")])
+        titles = [title for title, _, _ in self.draw("-i", profile)]
+        self.assertEqual({element.tag.removeprefix(SVG) for element in self.picture.iter()},
+                         {"svg", "pattern", "rect", "g", "title", "text"})
+        for shown in AWKWARD_NAMES[0], "]]>&amp;", r"\x1b[31mred", "größe":
+            self.assertEqual(sum(title.startswith(f"{shown} (") for title in titles), 2)
 
-    def boxes(self):
-        """What is laid out, from the top down, with each middle as a point in the window."""
-        return self.browser.evaluate("""page.graph.rows.flat().map(({box, x, width}) => {
-            const {left, top} = page.graph.canvas.getBoundingClientRect(), path = [];
-            for (let at = box; at.parent; at = at.parent) path.unshift(at.frame.name);
-            return {name: box.frame.name, flags: box.frame.flags, weight: box.weight, path, width,
-                    at: [left + x + width / 2, top + (box.depth + 0.5) * ROW_HEIGHT]};
-        })""")
+    def test_tells_of_doubt_and_of_what_is_missing(self):
+        guessed = write_profile(self.scratch / "a.pb.gz", {("c", "f [inferred]"): 1, ("c", "g"): 3},
+                                events=[("one", "count")])
+        self.assertEqual({text: len(shapes) for _, shapes, text in self.draw("-i", guessed)},
+                         {"all": 1, "c": 1, "f": 2, "g": 1})
+        self.assertIn("75.00% exact, 25.00% inferred", self.heading())
+        self.draw("-i", DEMO / "perf.data", "--time", "0%-50%")
+        self.assertRegex(self.heading(), "--time=0%-50%.*gap.*/opt/demo/bin/search")
 
-    def box(self, name):
-        return next(box for box in self.boxes() if box["name"] == name)
+    def test_base_colours_by_the_size_of_the_change(self):
+        base = write_profile(self.scratch / "base.pb.gz",
+                             {("c", "big"): 600, ("c", "small"): 100, ("c", "less"): 300})
+        now = write_profile(self.scratch / "a.pb.gz",
+                            {("c", "big"): 900, ("c", "small"): 200, ("c", "less"): 100})
+        boxes = {text: (title, bytes.fromhex(shapes[0].get("fill")[1:]))
+                 for title, shapes, text in self.draw("-i", now, "--base", base)}
+        redness = {name: red - blue for name, (_, (red, _, blue)) in boxes.items()}
+        self.assertTrue(redness["big"] > redness["small"] > 0 > redness["less"], redness)
+        self.assertIn("+30.00% of the base", boxes["big"][0])
 
-    def pixels(self, box):
-        """The colours along the box's top, clear of its text."""
-        return {tuple(colour) for colour in self.browser.evaluate("""(([x, y]) => {
-            const {left, top} = page.graph.canvas.getBoundingClientRect();
-            return [-4, -3, -2, -1, 0, 1, 2, 3].map(step =>
-                [...page.graph.pen.getImageData(x - left + step, y - top - 8, 1, 1).data]);
-        })""" + f"({box['at']})")}
 
-    def choose(self, menu, index):
-        self.browser.evaluate(f"byId('{menu}').selectedIndex = {index};"
-                              f"byId('{menu}').dispatchEvent(new Event('change'))")
-
+class GraphTest(PageTest):
     def test_loads_hovers_zooms_and_searches(self):
         self.show(*reading(DEMO))
         truth = true_stacks(DEMO, "search")
@@ -98,7 +123,7 @@ class FlameViewTest(ScratchTest):
         for step in 1, -1:
             boxes = self.boxes()
             self.assertGreater(len(boxes), 200)
-            for box in boxes:
+            for box in filter(lambda box: box["name"], boxes):
                 path = tuple(box["path"])
                 self.assertEqual(box["weight"], sum(weight for stack, weight in stacks.items()
                                                     if stack[::step][:len(path)] == path))
@@ -107,7 +132,7 @@ class FlameViewTest(ScratchTest):
     def test_keyboard(self):
         self.show_stacks({("c", "main", "wide"): 3, ("c", "main", "narrow", "leaf"): 1})
         self.browser.press(*["ArrowDown"] * 4, "ArrowRight")
-        self.assertRegex(self.browser.text("status"), "^narrow .* Total 1 25.00%")
+        self.assertRegex(self.browser.text("status"), r"^narrow\s+Total 1 25.00%")
         self.browser.press("Enter")
         self.assertEqual([box["name"] for box in self.boxes()],
                          ["all", "c", "main", "narrow", "leaf"])
@@ -133,9 +158,9 @@ class FlameViewTest(ScratchTest):
 
     def test_events_stay_apart(self):
         self.show_stacks({("c", "f"): (3, 40)}, events=[("cycles", "count"), ("space", "bytes")])
-        self.assertEqual(self.browser.text("totals"), "3 cycles")
-        self.choose("event", 1)
         self.assertEqual(self.browser.text("totals"), "40 bytes of space")
+        self.choose("event", 1)
+        self.assertEqual(self.browser.text("totals"), "3 cycles")
 
     def test_kinds_of_frame_look_different(self):
         looks = {}
@@ -144,8 +169,8 @@ class FlameViewTest(ScratchTest):
                      ["-i", guessed], [*reading(DEMO), "--max-stack", 2]):
             self.show(*args)
             for box in self.boxes():
-                if box["width"] > 12 and len(box["path"]) > 1 and box["flags"] not in looks:
-                    looks[box["flags"]] = frozenset(self.pixels(box))
+                if box["name"] and box["width"] > 12 and len(box["path"]) > 1:
+                    looks[box["flags"]] = looks.get(box["flags"]) or frozenset(self.pixels(box))
         plain, kernel, inferred, truncated, inlined = (looks[flag] for flag in (0, 1, 4, 8, 128))
         self.assertEqual(len({plain, kernel, inferred, truncated, inlined}), 5)
         self.assertEqual([len(look) > 1 for look in (plain, inferred, truncated)],
@@ -153,15 +178,17 @@ class FlameViewTest(ScratchTest):
         (red, _, blue, _), = kernel
         self.assertGreater(blue, red)
 
-    def test_base_colours_by_change(self):
-        base = write_profile(self.scratch / "base.pb.gz", {("c", "gone"): 30, ("c", "grew"): 20},
-                             build_id="01")
-        self.show_stacks({("c", "grew"): 50}, "--base", base)
-        for name, is_red in ("grew", True), ("gone", False):
-            (red, _, blue, _), = self.pixels(self.box(name))
-            self.assertEqual(red > blue, is_red)
-        self.browser.hover(*self.box("grew")["at"])
-        self.assertRegex(self.browser.text("tip"), r"Change\s+\+30\s+\+150.00%")
+    def test_says_why_a_frame_is_doubtful(self):
+        cause = "the outer callers come from the LBR of an earlier sample"
+        stacks = {("c", "f"): 3, ("c", "f [inferred]"): 1, ("c", "[lost]", "g"): 4}
+        given = self.given(stacks, causes={("c", "f [inferred]"): cause})
+        self.show("-i", given)
+        report = unspool("report", "-i", given).stdout
+        remedy = re.search(rf"inferred: {cause}\n.*\n +(\(.*\))", report)[1]
+        self.assertIn(f"25.00% inferred: {cause} {remedy}", self.tip(self.box("f")))
+        self.assertIn("Callers are missing", self.tip(self.box("[lost]")))
+        self.assertEqual(self.browser.text("qualities"),
+                         "Stacks: 37.50% exact, 12.50% inferred, 50.00% lost")
 
     def test_names_stay_text(self):
         self.show_stacks({(name, name): 1 for name in AWKWARD_NAMES}, path="/<b>x")
@@ -171,10 +198,18 @@ class FlameViewTest(ScratchTest):
             self.browser.hover(*box["at"])
             self.assertEqual(self.browser.evaluate("byId('tip').firstChild.textContent"),
                              box["name"])
-            self.assertEqual(self.browser.evaluate("document.images.length"), 0)
+        self.click("#functions")
+        self.assertEqual({(row["name"], row["module"]) for row in self.rows()},
+                         {(name, "<b>x") for name in names})
+        self.browser.press(*["ArrowDown"] * len(names))
+        self.assertEqual(self.browser.evaluate("document.images.length"), 0)
 
     def test_deep_and_empty_profiles(self):
         self.show_stacks({("c", *["f"] * 16384): 1})
-        self.assertEqual(self.browser.evaluate("page.graph.rows.length"), 16386)
+        self.browser.press("3", "2", "1")
+        self.browser.evaluate("page.graphs.zoom.growTo(Infinity)")
+        self.assertEqual(self.browser.evaluate("page.graphs.zoom.rows.length"), 16386)
         self.show_stacks({})
         self.assertEqual([box["name"] for box in self.boxes()], ["all"])
+        self.assertIn("no samples", self.browser.text("notes"))
+        self.browser.press("3", "ArrowDown", "Enter", "s", "2", "Enter", "/", "x", "Enter")

@@ -1,176 +1,144 @@
-// Lays boxes out in rows and draws those in sight on a canvas.
+// One flame graph: lays boxes out in rows, and draws those in sight on a canvas.
 
-const ROW_HEIGHT = 20,
-  LEAST_WIDTH = 0.6,
-  LEAST_LABELLED_WIDTH = 26,
-  LABEL_MARGIN = 5;
+const ROW_HEIGHT = 20;
+const LEAST_WIDTH = 1;
+const WIDTH_AFTER_SKIP = 4; // the least, of the first box
+const REST_WIDTH = 80;
+const ANCESTORS_IN_SIGHT = 3;
 const FONT = "12px system-ui, sans-serif";
 
-/** A number from 0 up to 1 that stays the same for a text. */
-function scatter(text) {
-  let hash = 2166136261;
-  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 16777619);
-  return (Math.imul(hash ^ (hash >>> 15), 2246822507) >>> 0) / 2 ** 32;
-}
-
-/** The colours of one scheme. */
-class Palette {
-  constructor(isDark, compares) {
-    Object.assign(this, { isDark, compares });
-    this.ink = "#1f150c"; // on a box
-    this.pageInk = isDark ? "#f4f1ec" : this.ink;
-    this.match = this.colour(285, 75, 0);
-    const tile = document.createElement("canvas"),
-      pen = tile.getContext("2d");
-    tile.width = tile.height = 8;
-    pen.strokeStyle = "#fffa";
-    pen.lineWidth = 2;
-    for (const x of [-8, 0, 8]) {
-      pen.moveTo(x - 1, 9);
-      pen.lineTo(x + 9, -1);
-    }
-    pen.stroke();
-    this.hatch = pen.createPattern(tile, "repeat");
-  }
-
-  colour(hue, saturation, paleness) {
-    return this.isDark
-      ? `hsl(${hue} ${saturation * 0.8}% ${60 + paleness}%)`
-      : `hsl(${hue} ${saturation}% ${70 + paleness}%)`;
-  }
-
-  /** A module sets the hue, and the function shifts it a little. */
-  fillOf(box) {
-    const { name, module, flags } = box.frame;
-    if (flags & (TRUNCATED | LOST)) return this.colour(220, 4, 2);
-    if (this.compares) {
-      const change = (box.weight - box.base) / box.size,
-        strength = Math.sqrt(Math.abs(change));
-      return this.colour(change > 0 ? 4 : 212, 95 * strength, 16 * (1 - strength));
-    }
-    if (box.label < 0) return this.colour(32, 14, 13);
-    const shift = scatter(name),
-      paleness = (flags & INLINED ? 14 : 0) + 6 * scatter(name + name) - 3;
-    if (flags & KERNEL) return this.colour(188 + 24 * shift, 62, paleness);
-    return this.colour(6 + 20 * scatter(module) + 24 * shift, 90, paleness);
-  }
-
-  paint(pen, box, x, y, width, height, fill = this.fillOf(box)) {
-    pen.fillStyle = fill;
-    pen.fillRect(x, y, width, height);
-    if (box.frame.flags & (INFERRED | TRUNCATED | LOST)) {
-      pen.fillStyle = this.hatch;
-      pen.fillRect(x, y, width, height);
-    }
-    if (this.compares && box.frame.flags & KERNEL) {
-      pen.fillStyle = this.ink;
-      pen.fillRect(x, y + height - 1, width, 1);
-    }
-  }
-}
-
 class Graph {
-  constructor(canvas, scroller) {
-    Object.assign(this, { canvas, scroller, pen: canvas.getContext("2d") });
-    this.rows = []; // by depth: { box, x, width }, from left to right
-    this.palette = this.zoom = this.selected = this.matches = null;
+  /** A scroller of the class "upward" has its first row at the bottom. */
+  constructor(scroller) {
+    this.scroller = scroller;
+    this.isUpward = scroller.classList.contains("upward");
+    this.canvas = Object.assign(element("canvas"), {
+      tabIndex: 0,
+      role: "img",
+      ariaLabel: "Flame graph",
+    });
+    this.extent = element("div", this.canvas);
+    scroller.append(this.extent);
+    // By depth, from left to right: { box, x, width }. A place with `skip` stands for the children
+    // of its box from that one on, which are too narrow to draw.
+    this.rows = [];
+    this.zoom = this.palette = this.search = this.selected = null;
+    this.skip = 0; // how many of the widest children of `zoom` are left out
+    scroller.onscroll = () => this.draw();
+    new ResizeObserver(() =>
+      this.width !== scroller.clientWidth ? this.layOut() : this.draw(),
+    ).observe(scroller);
   }
 
-  layOut() {
-    const width = this.scroller.clientWidth,
-      scale = width / this.zoom.size;
+  get scrolled() {
+    return Math.abs(this.scroller.scrollTop);
+  }
+
+  set scrolled(distance) {
+    this.scroller.scrollTop = Math.max(distance, 0) * (this.isUpward ? -1 : 1);
+  }
+
+  /** A new zoom comes near the start, so that what follows from it is in sight. */
+  show(zoom, skip) {
+    skip = skip < zoom.children.length ? skip : 0;
+    if (zoom === this.zoom && skip === this.skip && this.width === this.scroller.clientWidth)
+      return this.draw();
+    Object.assign(this, { zoom, skip, selected: zoom.parent ? zoom : null });
+    const inSight = Math.min(
+      ANCESTORS_IN_SIGHT,
+      Math.floor(this.scroller.clientHeight / ROW_HEIGHT / 4),
+    );
+    this.layOut(Math.max(zoom.depth - inSight, 0) * ROW_HEIGHT);
+  }
+
+  layOut(scrolled = this.scrolled) {
+    const width = (this.width = this.scroller.clientWidth);
+    if (!this.zoom || !width) return;
+    const shown = this.skip ? this.zoom.children.slice(this.skip) : [this.zoom];
+    this.scale = width / shown.reduce((sum, box) => sum + box.size, 0);
+    // Where there are more boxes than pixels, they come a screenful at a time.
+    this.overflows = this.skip && shown[0].size * this.scale < WIDTH_AFTER_SKIP;
+    if (this.overflows) this.scale = WIDTH_AFTER_SKIP / shown[0].size;
     this.rows = [];
     for (let box = this.zoom; box; box = box.parent) this.rows[box.depth] = [{ box, x: 0, width }];
-    for (;;) {
-      const row = [];
-      for (const above of this.rows.at(-1)) {
-        let x = above.x;
-        for (const box of above.box.children) {
-          if (box.size * scale < LEAST_WIDTH) break;
-          row.push({ box, x, width: box.size * scale });
-          x += box.size * scale;
-        }
-      }
-      if (!row.length) break;
-      this.rows.push(row);
-    }
-    this.canvas.parentNode.style.height = `${this.rows.length * ROW_HEIGHT}px`;
+    this.isComplete = false;
+    this.leastScroll = scrolled;
+    this.growTo(scrolled);
+    this.scrolled = scrolled;
     this.draw();
   }
 
+  /** Rows are laid out only as they are about to come into sight. */
+  growTo(scrolled) {
+    const { rows, scroller } = this;
+    const wanted = (scrolled + scroller.clientHeight) / ROW_HEIGHT + 8;
+    while (!this.isComplete && rows.length < wanted) {
+      const row = [];
+      for (const above of rows.at(-1)) if (above.skip === undefined) this.placeChildren(above, row);
+      if (row.length) rows.push(row);
+      this.isComplete = !row.length;
+    }
+    this.extent.style.height = `max(${rows.length * ROW_HEIGHT}px, 100% + ${this.leastScroll}px)`;
+  }
+
+  placeChildren({ box: parent, x }, row) {
+    const { children } = parent;
+    const widthOf = i => children[i].size * this.scale;
+    const end = parent === this.zoom && this.overflows ? this.width - REST_WIDTH : Infinity;
+    let i = parent === this.zoom ? this.skip : 0;
+    for (; i < children.length && widthOf(i) >= LEAST_WIDTH && x < end; x += widthOf(i++))
+      row.push({ box: children[i], x, width: widthOf(i) });
+    let width = 0;
+    for (let j = i; j < children.length; j++) width += widthOf(j);
+    width = Math.min(width, this.width - x);
+    if (width >= LEAST_WIDTH) row.push({ box: parent, skip: i, x, width });
+  }
+
+  /** Where a row starts on the canvas. */
+  yOf(depth) {
+    const y = depth * ROW_HEIGHT - Math.round(this.scrolled);
+    return this.isUpward ? this.scroller.clientHeight - y - ROW_HEIGHT + 1 : y;
+  }
+
   draw() {
-    const {
-      canvas,
-      pen,
-      scroller: { clientWidth, clientHeight, scrollTop },
-    } = this;
-    canvas.width = clientWidth * devicePixelRatio;
-    canvas.height = clientHeight * devicePixelRatio;
-    canvas.style.width = `${clientWidth}px`;
-    canvas.style.height = `${clientHeight}px`;
-    pen.scale(devicePixelRatio, devicePixelRatio);
-    pen.textBaseline = "middle";
-    const first = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT));
-    this.rows.slice(first, first + clientHeight / ROW_HEIGHT + 2).forEach((row, i) => {
-      for (const place of row)
-        this.drawBox(place, (first + i) * ROW_HEIGHT - Math.round(scrollTop));
-    });
+    const { clientWidth, clientHeight } = this.scroller;
+    if (!this.rows.length || !clientWidth) return;
+    this.growTo(this.scrolled);
+    const pen = freshPen(this.canvas, clientWidth, clientHeight);
+    const first = Math.floor(this.scrolled / ROW_HEIGHT);
+    this.paint(pen, first, first + clientHeight / ROW_HEIGHT + 2, depth => this.yOf(depth));
   }
 
-  drawBox({ box, x, width }, y) {
-    const { pen, palette } = this,
-      isMatch = this.matches?.[box.label];
-    const left = Math.round(x),
-      span = Math.round(x + width) - left;
-    const inner = span > 2 ? span - 1 : span;
-    const isFaded = this.matches ? !isMatch : box.depth < this.zoom.depth;
-    pen.globalAlpha = isFaded ? 0.4 : 1;
-    palette.paint(pen, box, left, y, inner, ROW_HEIGHT - 1, isMatch ? palette.match : undefined);
-    pen.globalAlpha = isFaded ? 0.75 : 1;
-    pen.fillStyle = isFaded ? palette.pageInk : palette.ink;
-    pen.strokeStyle = palette.pageInk;
-    if (width >= LEAST_LABELLED_WIDTH) {
-      pen.font = box.frame.flags & INLINED ? `italic ${FONT}` : FONT;
-      pen.fillText(
-        this.fit(box.frame.name, inner - 2 * LABEL_MARGIN),
-        left + LABEL_MARGIN,
-        y + ROW_HEIGHT / 2,
-      );
+  /** Draws the rows from `first` up to `end`, each at yOf(depth). */
+  paint(pen, first, end, yOf) {
+    const painter = new BoxPainter(pen, this);
+    for (let depth = first; depth < Math.min(end, this.rows.length); depth++) {
+      const y = yOf(depth);
+      for (const place of this.rows[depth]) painter.paint(place, y);
     }
-    if (box === this.selected)
-      pen.strokeRect(left + 0.5, y + 0.5, Math.max(inner - 1, 1), ROW_HEIGHT - 2);
   }
 
-  fit(text, room) {
-    for (let kept = text.length, shown = text; kept > 0; shown = text.slice(0, kept) + "…") {
-      const width = this.pen.measureText(shown).width;
-      if (width <= room) return shown;
-      kept = Math.min(kept - 1, Math.floor((kept * room) / width));
-    }
-    return "";
+  placeAt(x, y) {
+    const along = this.isUpward ? this.scroller.clientHeight - y : y;
+    const row = this.rows[Math.floor((along + this.scrolled) / ROW_HEIGHT)];
+    return row?.find(place => x >= place.x && x < place.x + place.width);
   }
 
-  boxAt(x, y) {
-    const row = this.rows[Math.floor((y + this.scroller.scrollTop) / ROW_HEIGHT)];
-    return row?.find(place => x >= place.x && x < place.x + place.width)?.box;
+  /** The box that is drawn next to this one: at a step of 1 or -1 across, or along the calls. */
+  neighbour(box, across, along) {
+    if (along < 0) return box.parent;
+    const row = (this.rows[box.depth + along] ?? []).filter(place => place.skip === undefined);
+    if (along) return row.find(place => place.box.parent === box)?.box;
+    return row[row.findIndex(place => place.box === box) + across]?.box;
   }
 
-  /** The box that is drawn `step` places to the right of this one. */
-  beside(box, step) {
-    const row = this.rows[box.depth] ?? [];
-    return row[row.findIndex(place => place.box === box) + step]?.box;
-  }
-
-  below(box) {
-    return this.rows[box.depth + 1]?.find(place => place.box.parent === box)?.box;
-  }
-
-  reveal(box) {
-    const { scroller } = this,
-      top = box.depth * ROW_HEIGHT;
-    scroller.scrollTop = Math.max(
-      Math.min(scroller.scrollTop, top),
-      top + ROW_HEIGHT - scroller.clientHeight,
+  select(box) {
+    const start = box.depth * ROW_HEIGHT;
+    this.selected = box;
+    this.scrolled = Math.max(
+      Math.min(this.scrolled, start),
+      start + ROW_HEIGHT - this.scroller.clientHeight,
     );
+    this.draw();
   }
 }
