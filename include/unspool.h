@@ -58,6 +58,9 @@ enum unspool_weight {
 	UNSPOOL_WEIGHT_INSTRUCTIONS,
 	UNSPOOL_WEIGHT_TIME,
 	UNSPOOL_WEIGHT_CYCLES,
+	/* For samples too, if switches were recorded. Waits end in "[blocked]" or "[preempted]". */
+	UNSPOOL_WEIGHT_WALL,
+	UNSPOOL_WEIGHT_OFF_CPU,
 };
 
 /** Zero is the default for every member but `size`. The reader copies the strings. */

@@ -8,7 +8,9 @@
 
 static const enum weight weights[] = { [UNSPOOL_WEIGHT_INSTRUCTIONS] = WEIGHT_DEFAULT,
 				       [UNSPOOL_WEIGHT_TIME] = WEIGHT_TIME,
-				       [UNSPOOL_WEIGHT_CYCLES] = WEIGHT_CYCLES };
+				       [UNSPOOL_WEIGHT_CYCLES] = WEIGHT_CYCLES,
+				       [UNSPOOL_WEIGHT_WALL] = WEIGHT_WALL,
+				       [UNSPOOL_WEIGHT_OFF_CPU] = WEIGHT_OFF_CPU };
 
 const char *pass_kind_name(enum pass_kind kind)
 {

@@ -49,8 +49,10 @@ static struct unspool_error *add_comms(void *field, const char *text)
 
 static struct unspool_error *set_weight(void *field, const char *text)
 {
-	static const char *const names[] = { "instructions", "time", "cycles", NULL };
-	static const enum weight weights[] = { WEIGHT_DEFAULT, WEIGHT_TIME, WEIGHT_CYCLES };
+	static const char *const names[] = { "instructions", "time",	"cycles",
+					     "wall",	     "off-cpu", NULL };
+	static const enum weight weights[] = { WEIGHT_DEFAULT, WEIGHT_TIME, WEIGHT_CYCLES,
+					       WEIGHT_WALL, WEIGHT_OFF_CPU };
 	unsigned index = 0;
 	struct unspool_error *err = option_choose(text, names, &index);
 	*(enum weight *)field = weights[index];
@@ -114,7 +116,8 @@ const struct command_option reading_options[] = {
 	{ "no-itrace", 0, NULL, "leave the trace alone", set_no_itrace, 0 },
 	{ "event", 0, "NAME", "only the samples of this recorded event", option_string,
 	  OPTION(event) },
-	{ "weight", 0, "KIND", "weigh a trace by instructions, time or cycles", set_weight,
+	{ "weight", 0, "KIND",
+	  "wall or off-cpu time; for a trace also instructions, time or cycles", set_weight,
 	  OPTION(weight) },
 	{ "time", 0, "RANGES", "only START,END in seconds, or 10%/2, or 0%-10%", add_times,
 	  OPTION(filter) },

@@ -76,7 +76,7 @@ static void add_sideband(struct builder *builder, const struct record *source)
 /** The samples of sched:sched_switch, which older kernels give in place of switch records. */
 struct switch_samples {
 	const struct perf_event *event; // NULL if there are none
-	uint32_t next_tid_offset;
+	struct sched_switch_layout layout;
 	size_t next; // in recording.samples
 };
 
@@ -84,10 +84,8 @@ static struct switch_samples find_switch_samples(const struct recording *recordi
 {
 	struct switch_samples found = { 0 };
 	vec_for_each(event, &recording->events) {
-		uint32_t size;
-		if (event->sample_count && starts_with(event->name, "sched:sched_switch") &&
-		    tracepoint_field(event, "next_pid", &found.next_tid_offset, &size) &&
-		    size == 4) {
+		found.layout = sched_switch_layout(event);
+		if (event->sample_count && found.layout.state_size) {
 			found.event = event;
 			break;
 		}
@@ -105,13 +103,12 @@ static void add_switch_samples(struct builder *builder, struct switch_samples *s
 		perf_sample_parse(recording, &recording->samples.items[switches->next++], &sample);
 		if (switches->next % (16 * RECORDS_PER_RELEASE) == 0)
 			recording_release(recording, NULL, SIZE_MAX);
+		struct sched_switch fields;
 		if (sample.event != switches->event ||
-		    sample.raw_size < switches->next_tid_offset + 4)
+		    !sched_switch_read(&switches->layout, &sample, &fields))
 			continue;
 		builder->time_ns = sample.record->time_ns;
-		builder_set_running(
-			builder, sample.cpu,
-			load_u32(sample.raw + switches->next_tid_offset, sample.big_endian));
+		builder_set_running(builder, sample.cpu, fields.next_tid);
 	}
 }
 

@@ -4,6 +4,7 @@
 #include "model/branch.h"
 #include "model/frame.h"
 #include "model/note.h"
+#include "model/wait.h"
 
 struct context;
 struct perf_event;
@@ -39,7 +40,8 @@ struct sample {
 	int32_t cpu;	   // -1 if unknown
 	bool kernel;	   // the mode of `ip`
 
-	bool has_stack;		    // false if none was recorded or asked for
+	enum wait_state wait; // under --weight wall or off-cpu: how the thread spent the period
+	bool has_stack;	      // false if none was recorded or asked for
 	const struct frame *frames; // innermost first, starting with `ip`
 	uint32_t frame_count;
 	const struct last_branch *branches; // newest first

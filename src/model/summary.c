@@ -47,6 +47,15 @@ static const struct {
 					  "runtimes, record a jitdump with --call-graph dwarf" },
 	[UNWIND_JIT_PROLOGUE] = { "JIT code was sampled with its frame half made",
 				  "record with --call-graph dwarf" },
+	[UNWIND_UNSAMPLED_WAIT] = { "no stack was recorded as the thread left the CPU",
+				    "use unspool record --off-cpu, as root, with CAP_PERFMON or "
+				    "with "
+				    "kernel.perf_event_paranoid at 1 or less" },
+	[UNWIND_EARLIER_WAIT] = { "the thread was already waiting when the recording began",
+				  "record from its start, or for longer" },
+	[UNWIND_UNSAMPLED_RUN] = { "a thread ran for a time in which no sample fell",
+				   "a little is normal; else sample more often, and in the kernel "
+				   "too" },
 };
 
 const char *unwind_stop_text(enum unwind_stop stop)

@@ -44,6 +44,10 @@ enum unwind_stop {
 	UNWIND_JIT_NO_FRAME_POINTER,
 	UNWIND_JIT_PROLOGUE,
 	UNWIND_IN_GUEST,
+	// Time that --weight wall counts, and no sample stands for.
+	UNWIND_UNSAMPLED_WAIT,
+	UNWIND_EARLIER_WAIT,
+	UNWIND_UNSAMPLED_RUN,
 	UNWIND_STOP_COUNT,
 };
 

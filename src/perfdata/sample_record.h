@@ -43,6 +43,15 @@ struct perf_sample {
 void perf_sample_parse(const struct recording *recording, const struct record *record,
 		       struct perf_sample *sample);
 
+/** The same, for one thread that goes through all samples: it lets their pages go now and then. */
+static inline void perf_sample_read(const struct recording *recording, const struct record *record,
+				    struct perf_sample *sample)
+{
+	perf_sample_parse(recording, record, sample);
+	recording_count_read(recording,
+			     record_header_at(record->bytes, recording->big_endian).size);
+}
+
 struct last_branch perf_sample_branch(const struct perf_sample *sample, size_t index);
 
 /** One of PERF_RECORD_MISC_KERNEL and its like. */

@@ -3,14 +3,44 @@
 #include "perfdata/reader.h"
 
 // A field's line is like "\tfield:pid_t next_pid;\toffset:56;\tsize:4;\tsigned:1;".
-bool tracepoint_field(const struct perf_event *event, const char *name, uint32_t *offset,
-		      uint32_t *size)
+static bool find_field(const struct perf_event *event, const char *name, uint32_t *offset,
+		       uint32_t *size)
 {
 	char pattern[80];
 	snprintf(pattern, sizeof(pattern), " %s;\toffset:", name);
 	const char *at =
 		event->tracepoint_format ? strstr(event->tracepoint_format, pattern) : NULL;
 	return at && sscanf(at + strlen(pattern), "%9u; size:%9u", offset, size) == 2;
+}
+
+struct sched_switch_layout sched_switch_layout(const struct perf_event *event)
+{
+	struct sched_switch_layout layout;
+	uint32_t tid_size;
+	bool is_known = event_is_sched_switch(event) &&
+			find_field(event, "next_pid", &layout.next_tid_offset, &tid_size) &&
+			find_field(event, "prev_state", &layout.state_offset, &layout.state_size) &&
+			tid_size == 4 && layout.state_size;
+	return is_known ? layout : (struct sched_switch_layout){ 0 };
+}
+
+bool sched_switch_read(const struct sched_switch_layout *layout, const struct perf_sample *sample,
+		       struct sched_switch *fields)
+{
+	// The states are in the lowest byte, and a mark for preemption is somewhere above them.
+	const unsigned dead_states = 0x30;
+	if (!layout->state_size || sample->raw_size < layout->next_tid_offset + 4 ||
+	    sample->raw_size < layout->state_offset + layout->state_size)
+		return false;
+	uint8_t state = sample->raw[layout->state_offset +
+				    (sample->big_endian ? layout->state_size - 1 : 0)];
+	*fields = (struct sched_switch){
+		.next_tid = load_u32(sample->raw + layout->next_tid_offset, sample->big_endian),
+		.is_runnable = !state,
+		// Before Linux 4.14 a dead thread has the next bit, which now means a parked one.
+		.has_ended = (state & dead_states) || state == 0x40,
+	};
+	return true;
 }
 
 static void add_format(struct reader *reader, const char *system, struct cursor text)

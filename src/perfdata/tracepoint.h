@@ -1,8 +1,26 @@
 // The raw data of tracepoint samples.
 #pragma once
 
-#include "perfdata/recording.h"
+#include "perfdata/sample_record.h"
 
-/** Where a field lies in the raw data of an event's samples. False if it has no such field. */
-bool tracepoint_field(const struct perf_event *event, const char *name, uint32_t *offset,
-		      uint32_t *size);
+static inline bool event_is_sched_switch(const struct perf_event *event)
+{
+	return starts_with(event->name, "sched:sched_switch");
+}
+
+/** Where the kernel put the fields of sched:sched_switch. All is 0 if the recording does not say.
+ */
+struct sched_switch_layout {
+	uint32_t next_tid_offset, state_offset, state_size;
+};
+
+struct sched_switch_layout sched_switch_layout(const struct perf_event *event);
+
+struct sched_switch {
+	int32_t next_tid;
+	bool is_runnable, has_ended; // of the thread that leaves the CPU
+};
+
+/** False if the sample does not hold the fields. */
+bool sched_switch_read(const struct sched_switch_layout *layout, const struct perf_sample *sample,
+		       struct sched_switch *fields);

@@ -4,6 +4,7 @@
 #include "replay/samples.h"
 #include "replay/weights.h"
 #include "sampled/sample_reader.h"
+#include "session/waiting.h"
 
 struct tally_sink {
 	struct sink sink;
@@ -62,14 +63,22 @@ static struct unspool_error *fill_tallies(struct session *session, const struct 
 	struct request request = request_stacks(session, &session->options.itrace);
 	if (request.is_exact)
 		return replay_weights(&request, tallies);
-	if (session->options.weight != WEIGHT_DEFAULT)
-		return error_usage("--weight is for a whole trace; samples weigh their periods");
+	bool counts_waits = weight_counts_waits(session->options.weight);
+	if (counts_waits && session_has_trace(session) && !session->options.event)
+		return error_usage(
+			"--weight %s is for a whole trace or for recorded samples; leave out "
+			"--itrace",
+			waiting_weight_name(session->options.weight));
+	if (session->options.weight != WEIGHT_DEFAULT && !counts_waits)
+		return error_usage(
+			"this --weight is for a whole trace; samples weigh their periods, or "
+			"take wall or off-cpu");
 	struct tally_sink sink = { .sink = { .sample = add_to_tally,
 					     .wants_stacks = true,
 					     .wants_times = tallies->slot_ns },
 				   .tallies = tallies,
 				   .kind = request.kind };
-	return run_samples(&request, &sink.sink);
+	return counts_waits ? recorded_run(session, &sink.sink) : run_samples(&request, &sink.sink);
 }
 
 struct unspool_error *pipeline_profile(struct session *session, struct profile *profile)

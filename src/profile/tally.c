@@ -266,6 +266,8 @@ void tally_sample(struct tally *tally, const struct sample *sample)
 	const struct frame *frames;
 	uint32_t count = sample_stack(sample, &own, &frames);
 	node = add_stack(tally, node, context, frames, count);
+	if (unlikely(sample->wait))
+		node = tally_child(tally, node, TALLY_WAIT, sample->wait, 0);
 	tally->nodes.items[node].weight += sample->period;
 	tally->nodes.items[node].count++;
 }

@@ -21,6 +21,7 @@ enum tally_kind {
 	TALLY_FUNCTION, // key: a struct function
 	TALLY_ADDRESS,	// a frame of a sample
 	TALLY_MARKER,	// [truncated] or [lost], by its flags
+	TALLY_WAIT,	// key: an enum wait_state
 	TALLY_LINK,	// no frame, but a place to attach callers that become known later
 };
 

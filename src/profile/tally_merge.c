@@ -5,6 +5,7 @@
 #include "profile/site_frames.h"
 #include "profile/tally.h"
 #include "session/event_choice.h"
+#include "session/waiting.h"
 
 _Static_assert(sizeof(struct tally_node) == sizeof(struct call_node), "converted in place");
 
@@ -88,6 +89,10 @@ static struct profile_event describe_event(const struct merge *merge,
 					   const struct tally_owner *owner)
 {
 	enum weight weight = merge->session->options.weight;
+	if (weight_counts_waits(weight))
+		return (struct profile_event){ waiting_weight_name(weight), "nanoseconds",
+					       owner->is_exact ? COUNTS_CALLS : COUNTS_SAMPLES,
+					       .rank = 0 };
 	if (owner->is_exact && weight == WEIGHT_TIME)
 		return (struct profile_event){ "time", "nanoseconds", COUNTS_CALLS, .rank = 0 };
 	if (owner->is_exact)
@@ -122,6 +127,9 @@ static uint32_t add_site(struct merge *merge, const struct tally *tally,
 		marked.site = (struct site){ .image = place.image,
 					     .offset = place.offset,
 					     .function = place.callee };
+	} else if (node->kind == TALLY_WAIT) {
+		marked.site = (struct site){ .name = wait_frame_name(node->key), .frame_count = 1 };
+		place.offset = node->key;
 	} else if (node->kind == TALLY_FUNCTION && node->key) {
 		marked.site.function = (const struct function *)(uintptr_t)node->key;
 		place = (struct tally_place){ marked.site.function->image,
@@ -157,6 +165,8 @@ static struct unspool_error *look_up_sites(void *arg, size_t task, UNUSED unsign
 	size_t end = MIN(merge->sites.count, (task + 1) * SITES_PER_TASK);
 	for (size_t i = task * SITES_PER_TASK; i < end; i++) {
 		struct site *site = &merge->sites.items[i].site;
+		if (merge->sites.items[i].kind == TALLY_WAIT)
+			continue;
 		if (merge->sites.items[i].kind == TALLY_FUNCTION)
 			*site = site_of_function(site->function, naming);
 		else if (site->function)

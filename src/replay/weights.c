@@ -1,9 +1,11 @@
 #include "replay/weights.h"
 
 #include "replay/straight_code.h"
+#include "replay/wall_time.h"
 #include "schedule/look_ahead.h"
 #include "schedule/replay.h"
 #include "schedule/run.h"
+#include "session/waiting.h"
 
 // Each guess gets a subtree of its own until it is settled. A program that switches stacks all the
 // time would fill the memory with those, so past both limits it is cheaper to look ahead.
@@ -25,8 +27,9 @@ struct weigher {
 	struct tally *tally;
 	const struct plan *plan;
 	enum weight unit;
-	bool by_address; // for inlined frames or lines: see is_by_address()
-	bool failed;	 // memory ran out
+	bool by_address;	   // for inlined frames or lines: see is_by_address()
+	const struct waits *waits; // NULL unless the unit counts them
+	bool failed;		   // memory ran out
 	uint64_t instructions;
 	const struct image *last_image; // that is_by_address() asked about
 	bool last_is_by_address;
@@ -36,7 +39,8 @@ struct weigher {
 	struct stack *stack;
 	uint32_t counted; // of the next event's instructions
 	bool has_nodes;	  // the next three and the frames' are set; not while the filters hide it
-	uint64_t slot_start_ns; // of `thread_node`
+	uint64_t slot_start_ns;	     // of `thread_node`
+	uint64_t now_ns, weighed_ns; // with `waits`: the last mark's time, and the last event's
 	uint32_t thread_node;
 	uint32_t parent; // of the leaf's node
 	uint32_t leaf;	 // 0 if nothing is running, or if that is named by address
@@ -52,6 +56,7 @@ struct weights {
 	struct consumer consumer;
 	const struct plan *plan;
 	struct weigher *weighers; // by worker
+	struct waits waits;
 };
 
 static inline uint32_t function_node(struct tally *tally, uint32_t parent,
@@ -171,6 +176,7 @@ static void find_root(struct weigher *weigher, uint64_t time_ns)
 static void set_time(struct weigher *weigher, uint64_t time_ns)
 {
 	replay_set_time(weigher->replay, time_ns);
+	weigher->now_ns = time_ns;
 	uint64_t slot_ns = weigher->tally->slot_ns;
 	if (slot_ns && time_ns - weigher->slot_start_ns >= slot_ns)
 		find_root(weigher, time_ns);
@@ -328,12 +334,49 @@ static void weigh_instructions(struct weigher *weigher, size_t index, uint32_t u
 	weigher->counted = up_to;
 }
 
+/**
+ * All time since the thread's last event goes to the stack that it has had since, whether it ran,
+ * was in a kernel that is not traced, or waited. `vaddr` is where it ran, if that is known.
+ */
+static void weigh_wall_time(struct weigher *weigher, uint64_t vaddr)
+{
+	struct replay *replay = weigher->replay;
+	const struct session_options *options = &weigher->plan->session->options;
+	const struct thread *thread = replay->context->thread;
+	const struct function *leaf = weigher->stack->leaf;
+	uint64_t from_ns = weigher->weighed_ns, until_ns = weigher->now_ns;
+	weigher->weighed_ns = until_ns;
+	// The idle task waits for nothing, and what is unknown may be many threads.
+	bool counts = thread->tid > 0 || (thread->tid && leaf);
+	if (!counts || !from_ns || !replay->keeps_context ||
+	    !ranges_overlap(&options->filter.times_ns, from_ns, until_ns))
+		return;
+	// A wait may reach into --time from outside it, where no nodes are kept.
+	if (!weigher->has_nodes) {
+		bool was_visible = replay->is_visible;
+		replay->is_visible = replay->was_visible = true;
+		weigher->stack->unchanged = 0;
+		find_nodes(weigher);
+		need_nodes(weigher);
+		replay->is_visible = was_visible;
+	}
+	uint32_t node = weigher->leaf ?: weigher->parent;
+	if (leaf && !weigher->leaf)
+		node = vaddr ? address_node(weigher, vaddr)
+			     : function_node(weigher->tally, node, leaf, 0);
+	tally_wall_time(weigher->tally, node, options, &weigher->waits->threads[thread->index],
+			from_ns, until_ns);
+}
+
 static void weigh_event(struct weigher *weigher, size_t index)
 {
 	const struct branch *event = &weigher->replay->flow->branches.items[index];
 	weigher->instructions += event->instructions;
 	weigh_instructions(weigher, index, event->instructions);
 	weigher->counted = 0;
+	if (unlikely(weigher->waits) && weigher->now_ns > weigher->weighed_ns)
+		weigh_wall_time(weigher,
+				index ? replay_start_of(weigher->replay, index) : event->to);
 	apply_rule(weigher, event);
 }
 
@@ -348,7 +391,8 @@ static void weigh_mark(struct weigher *weigher, const struct time_mark *mark)
 								   : 0;
 	weigh_instructions(weigher, mark->branch, replay_instructions_at(replay, mark));
 	set_time(weigher, mark->time_ns);
-	if (unit != WEIGHT_DEFAULT && weight && replay->is_visible && weigher->stack->leaf)
+	if (unit != WEIGHT_DEFAULT && !weigher->waits && weight && replay->is_visible &&
+	    weigher->stack->leaf)
 		add_weight(weigher, mark->branch, weight);
 }
 
@@ -362,6 +406,7 @@ static void weigh_slice(struct consumer *consumer, struct replay *replay)
 	weigher->stack = &replay->thread->stack;
 	weigher->counted = 0;
 	find_root(weigher, slice->start.time_ns);
+	weigher->weighed_ns = replay->thread->time_ns;
 	replay_view_code(replay);
 	// The time since the queue's last mark is still to be weighed.
 	uint64_t before_ns = replay->queue->time_ns;
@@ -400,17 +445,39 @@ static struct unspool_error *start(struct consumer *consumer, const struct plan 
 	for (unsigned i = 0; i < session->options.jobs; i++)
 		self->weighers[i].plan = plan;
 	bool has_no_clock = source->timeless || (source->has_sparse_times && !source->ns_per_tick);
-	if (session->options.weight == WEIGHT_TIME && has_no_clock)
-		return error_format(
-			"%s: the trace has no times, which --weight time needs; record it "
-			"with timestamps",
-			session->recording->path);
+	enum weight unit = session->options.weight;
+	if ((unit == WEIGHT_TIME || weight_counts_waits(unit)) && has_no_clock)
+		return error_format("%s: the trace has no times, which --weight %s needs; record "
+				    "it with timestamps",
+				    session->recording->path,
+				    unit == WEIGHT_TIME ? "time" : waiting_weight_name(unit));
 	if (session->options.weight == WEIGHT_CYCLES && !source->has_cycles)
 		return error_format(
 			"%s: the trace has no cycle counts, which --weight cycles needs; "
 			"record with intel_pt/cyc/ or cs_etm/cycacc/",
 			session->recording->path);
-	return NULL;
+	return weight_counts_waits(unit) ? session_find_waits(plan->session, &self->waits) : NULL;
+}
+
+/** A thread may still be waiting when its trace ends. */
+static void weigh_last_wait(struct weigher *weigher, struct thread_progress *thread)
+{
+	const struct context *context = &thread->context;
+	if (!context->thread)
+		return;
+	const struct filter *filter = &weigher->plan->session->options.filter;
+	struct replay replay = { .plan = weigher->plan,
+				 .context = context,
+				 .cpu = thread->cpu,
+				 .keeps_context =
+					 filter_keeps_context(filter, context, thread->cpu) };
+	weigher->replay = &replay;
+	weigher->stack = &thread->stack;
+	find_root(weigher, thread->time_ns);
+	weigher->weighed_ns = thread->time_ns;
+	weigher->now_ns = weigher->waits->threads[context->thread->index].last_ns;
+	weigh_wall_time(weigher, 0);
+	weigher->replay = NULL;
 }
 
 static void finish_tally(struct weigher *weigher)
@@ -424,12 +491,13 @@ static void finish_tally(struct weigher *weigher)
 	}
 }
 
-static struct unspool_error *finish(struct consumer *consumer,
-				    UNUSED struct thread_progress *threads,
-				    UNUSED size_t thread_count)
+static struct unspool_error *finish(struct consumer *consumer, struct thread_progress *threads,
+				    size_t thread_count)
 {
 	struct weights *self = container_of(consumer, struct weights, consumer);
 	struct session *session = self->plan->session;
+	for (size_t i = 0; self->weighers->waits && i < thread_count; i++)
+		weigh_last_wait(self->weighers, &threads[i]);
 	for (unsigned i = 0; i < session->options.jobs; i++) {
 		finish_tally(&self->weighers[i]);
 		session->summary.instructions += self->weighers[i].instructions;
@@ -472,7 +540,10 @@ struct unspool_error *replay_weights(const struct request *request, struct tally
 			      .finish = finish },
 		.weighers = weighers,
 	};
+	for (unsigned i = 0; weight_counts_waits(unit) && i < jobs; i++)
+		weighers[i].waits = &self.waits;
 	struct unspool_error *err = run_trace(session, &self.consumer);
+	waits_free(&self.waits);
 	for (unsigned i = 0; i < jobs; i++)
 		weigher_free(&weighers[i]);
 	return err;

@@ -84,6 +84,8 @@ struct unspool_error *recorded_run(struct session *session, struct sink *sink)
 	session->bytes_total = samples; // only the ratio is shown
 	err = pool_for_each(jobs, run.preload.task_count + samples / RECORDED_BATCH + 1, run_task,
 			    sink->write ? write_batch : NULL, &run);
+	if (!err)
+		recorded_give_stackless_time(run.recorded, sink, outputs);
 	recorded_destroy(run.recorded);
 	for (unsigned i = 0; i < jobs; i++)
 		buffer_free(&outputs[i]);

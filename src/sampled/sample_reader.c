@@ -1,7 +1,9 @@
 #include "sampled/sample_reader.h"
 
 #include "machine/prefetch.h"
+#include "sampled/wall_time.h"
 #include "session/event_choice.h"
+#include "session/waiting.h"
 #include "unwind/unwind.h"
 
 #define CACHED_CONTEXTS 64
@@ -23,6 +25,7 @@ struct recorded {
 	bool wants_stacks;
 	bool *keeps_event; // by index
 	struct unwind_study *study;
+	struct wall_time wall; // empty unless the weight counts waits
 	struct recorded_worker *workers;
 	_Atomic uint64_t finished_bytes; // an estimate
 	_Atomic size_t released_until;
@@ -133,6 +136,8 @@ static struct unspool_error *prepare(struct recorded *recorded)
 			"hardware index; record with --call-graph lbr on Linux 5.7 or later",
 			session->recording->path);
 	struct unspool_error *err = choose_events(recorded);
+	if (!err && weight_counts_waits(session->options.weight))
+		err = wall_time_find(recorded->session, &recorded->wall);
 	if (!err && recorded->wants_stacks && unwind_study_is_needed(recorded->study))
 		err = study_samples(recorded);
 	return err;
@@ -164,6 +169,7 @@ void recorded_destroy(struct recorded *recorded)
 		free(worker->branches);
 	}
 	unwind_study_destroy(recorded->study);
+	wall_time_free(&recorded->wall);
 	free(recorded->workers);
 	free(recorded->keeps_event);
 	free(recorded);
@@ -233,8 +239,11 @@ bool recorded_sample(struct recorded *recorded, unsigned worker_index, size_t in
 		worker->context_misses = 0;
 	}
 	perf_sample_parse(session->recording, record, parsed);
-	if (!recorded->keeps_event[parsed->event->index] ||
-	    !filter_keeps_time(&session->options.filter, parsed->time_ns))
+	const struct wall_time *wall = &recorded->wall;
+	if (wall->weights_ns
+		    ? !wall->weights_ns[index]
+		    : !recorded->keeps_event[parsed->event->index] ||
+			      !filter_keeps_time(&session->options.filter, parsed->time_ns))
 		return false;
 	const struct context *context = find_context(session->machine, worker);
 	if (!filter_keeps_context(&session->options.filter, context, parsed->cpu))
@@ -252,6 +261,10 @@ bool recorded_sample(struct recorded *recorded, unsigned worker_index, size_t in
 				   .kernel = ran_in_kernel(session->machine, parsed),
 				   .branches = worker->branches,
 				   .branch_count = MIN(parsed->branch_count, BRANCH_LIMIT) };
+	if (wall->weights_ns) {
+		sample->period = wall->weights_ns[index];
+		sample->wait = wall->states[index];
+	}
 	for (uint32_t i = 0; i < sample->branch_count; i++)
 		worker->branches[i] = perf_sample_branch(parsed, i);
 	if (recorded->wants_stacks && event_has_stacks(parsed->event))
@@ -262,4 +275,31 @@ bool recorded_sample(struct recorded *recorded, unsigned worker_index, size_t in
 	if (mapping)
 		image_count_miss(mapping->image);
 	return true;
+}
+
+void recorded_give_stackless_time(struct recorded *recorded, struct sink *sink, struct buffer *out)
+{
+	static const struct frame unknown = { .flags = FRAME_TRUNCATED };
+	const struct session *session = recorded->session;
+	struct summary *summary = &recorded->workers[0].summary;
+	vec_for_each(time, &recorded->wall.stackless) {
+		struct context context =
+			machine_context(session->machine, time->tid, time->time_ns);
+		if (!filter_keeps_context(&session->options.filter, &context, time->cpu))
+			continue;
+		struct sample sample = { .kind = SAMPLE_RECORDED,
+					 .context = &context,
+					 .event = session->recording->events.items,
+					 .time_ns = time->time_ns,
+					 .period = time->weight_ns,
+					 .cpu = time->cpu,
+					 .wait = time->state,
+					 .has_stack = true,
+					 .frames = &unknown,
+					 .frame_count = 1 };
+		summary->samples++;
+		summary->stacks[QUALITY_TRUNCATED]++;
+		summary->unwind_stops[time->cause]++;
+		sink->sample(sink, 0, &sample, out);
+	}
 }

@@ -22,6 +22,9 @@ void recorded_destroy(struct recorded *recorded);
 bool recorded_sample(struct recorded *recorded, unsigned worker, size_t index,
 		     struct sample *sample);
 
+/** Under --weight wall or off-cpu, once the workers are done: the time that no sample has. */
+void recorded_give_stackless_time(struct recorded *recorded, struct sink *sink, struct buffer *out);
+
 #define RECORDED_BATCH 512
 
 /** Says that one or more samples have been dealt with. Now and then that frees their memory. */

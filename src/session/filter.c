@@ -255,6 +255,21 @@ bool ranges_keep(const range_list *ranges, uint64_t value)
 	return !ranges->count || (before && value <= ranges->items[before - 1].last);
 }
 
+uint64_t ranges_overlap(const range_list *ranges, uint64_t from, uint64_t until)
+{
+	if (!ranges->count || until <= from)
+		return until - MIN(from, until);
+	uint64_t sum = 0;
+	size_t before = count_up_to(ranges->items, ranges->count, first, from);
+	for (size_t i = before - !!before; i < ranges->count && ranges->items[i].first < until;
+	     i++) {
+		uint64_t first = MAX(from, ranges->items[i].first);
+		uint64_t last = MIN(until - 1, ranges->items[i].last);
+		sum += first <= last ? last - first + 1 : 0;
+	}
+	return sum;
+}
+
 static bool keeps_comm(const struct filter *filter, const char *comm)
 {
 	// The list's names were trimmed, so the thread's must be.

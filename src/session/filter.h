@@ -43,6 +43,9 @@ void filter_resolve_shares(struct filter *copy, const struct recording *recordin
 /** For one of a filter's lists alone. */
 bool ranges_keep(const range_list *ranges, uint64_t value);
 
+/** How many of the values from `from` up to `until`, which is left out, a list keeps. */
+uint64_t ranges_overlap(const range_list *ranges, uint64_t from, uint64_t until);
+
 bool filter_keeps_context(const struct filter *filter, const struct context *context, int32_t cpu);
 bool filter_keeps_time(const struct filter *filter, uint64_t time_ns);
 void filter_free(struct filter *filter);

@@ -14,6 +14,8 @@ enum weight {
 	WEIGHT_DEFAULT, // instructions for a trace, periods for samples
 	WEIGHT_TIME,
 	WEIGHT_CYCLES,
+	WEIGHT_WALL, // each thread's time, on the CPU or off it
+	WEIGHT_OFF_CPU,
 };
 
 /** Zero means the default throughout. What it points to outlives the session. */

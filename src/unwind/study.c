@@ -1,6 +1,6 @@
 #include "unwind/study.h"
 
-#include "unwind/stack_kinds.h"
+#include "perfdata/stack_kinds.h"
 
 static bool has_jit_code(const struct image_set *images)
 {

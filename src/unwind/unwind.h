@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/summary.h"
-#include "unwind/stack_kinds.h"
+#include "perfdata/stack_kinds.h"
 #include "unwind/study.h"
 #include "unwind/unwinder.h"
 

@@ -47,6 +47,8 @@ class Choice(ScratchTest):
             (SKYLAKE, "-C 0-1 -C 5", "-C 0-1,5 -o", "DWARF"),
             (SKYLAKE, "-g", "--call-graph fp", "-g asks"),
             (SKYLAKE, "--call-graph dwarf -g", "--call-graph dwarf", "DWARF"),
+            (SKYLAKE, "--off-cpu", "-F 999 --switch-events", "at which a thread waits"),
+            (SKYLAKE, "--off-cpu --stacks trace", "intel_pt//u --switch-events", "Intel PT"),
             (SKYLAKE, "-z", " -z -o", "LBR"),
             (SKYLAKE, "-gz9", "fp -z9 -o", "frame"),
             (SKYLAKE, "--e cs --co 5 --t --stacks trace", "--kcore -e cs -c 5", "Intel PT"),

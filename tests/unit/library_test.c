@@ -14,7 +14,8 @@ _Static_assert(UNSPOOL_NO_DEMANGLE == 1 && UNSPOOL_NO_INLINE == 2 && UNSPOOL_INL
 		       UNSPOOL_STITCH_LBR == 8,
 	       "part of the ABI");
 _Static_assert(UNSPOOL_WEIGHT_INSTRUCTIONS == 0 && UNSPOOL_WEIGHT_TIME == 1 &&
-		       UNSPOOL_WEIGHT_CYCLES == 2,
+		       UNSPOOL_WEIGHT_CYCLES == 2 && UNSPOOL_WEIGHT_WALL == 3 &&
+		       UNSPOOL_WEIGHT_OFF_CPU == 4,
 	       "part of the ABI");
 _Static_assert(UNSPOOL_ERROR_DATA == 0 && UNSPOOL_ERROR_IO == 1 && UNSPOOL_ERROR_USAGE == 2 &&
 		       UNSPOOL_ERROR_NO_MEMORY == 3,
@@ -345,6 +346,22 @@ static void a_trace_can_be_weighed_by_time(UNUSED void **state)
 	unspool_reader_close(reader);
 }
 
+static void waits_are_weighed_on_the_stack_that_blocked(UNUSED void **state)
+{
+	struct unspool_reader *reader = open_with(
+		FIXTURE("pt-percpu"),
+		(struct unspool_options){ .weight = UNSPOOL_WEIGHT_OFF_CPU, .comms = "crowd" });
+	const struct unspool_profile *profile;
+	assert_ok(unspool_reader_next_profile(reader, &profile));
+	assert_string_equal(profile->event, "off-cpu");
+	const struct unspool_node *node =
+		child_named(child_named(profile->first_root, "_start"), "main");
+	node = child_named(node, "bare_wait_while");
+	assert_int_equal(node->self, 0);
+	assert_true(child_named(node, "[blocked]")->self > 0);
+	unspool_reader_close(reader);
+}
+
 static void assert_kind(struct unspool_error *error, enum unspool_error_kind kind, const char *text)
 {
 	assert_non_null(error);
@@ -425,6 +442,7 @@ int main(void)
 		cmocka_unit_test(a_filter_applies_to_every_kind_of_pass),
 		cmocka_unit_test(every_kind_of_pass_has_the_same_inferred_weight),
 		cmocka_unit_test(a_trace_can_be_weighed_by_time),
+		cmocka_unit_test(waits_are_weighed_on_the_stack_that_blocked),
 		cmocka_unit_test(errors_have_kinds),
 		cmocka_unit_test(options_are_checked_and_can_grow),
 		cmocka_unit_test(an_error_names_the_file),

@@ -132,6 +132,8 @@ static struct unspool_error *check_request(const struct record_request *request,
 		return error_usage("perf takes processes or threads, not both: give -p or -t");
 	if (request->frequency && request->period)
 		return error_usage("-F and -c both set the rate of samples; give one of them");
+	if (request->records_waits && request->cpus)
+		return error_usage("--off-cpu has to follow threads onto every CPU; leave out -C");
 	if (request->traces_kernel && request->stacks != STACKS_TRACE)
 		return error_usage("--trace-kernel needs --stacks trace");
 	return NULL;
@@ -204,6 +206,9 @@ static struct unspool_error *run_record(struct invocation *invocation, void *set
 		return err;
 	int command_status = 0;
 	err = perf_run(request, &plan, &command_status);
+	if (!err && request->records_waits)
+		print_message("to see the waits, add --weight wall or --weight off-cpu to report "
+			      "or flame");
 	if (request->passes_status)
 		invocation->status = command_status;
 	return err;
@@ -218,6 +223,8 @@ static const struct command_option options[] = {
 	  set_call_graph, 0 },
 	{ "frame-pointers", 'g', NULL, "--stacks fp, unless another source is named", option_true,
 	  FIELD(prefers_frame_pointers) },
+	{ "off-cpu", 0, NULL, "also record where and how long threads wait, for --weight wall",
+	  option_true, FIELD(records_waits) },
 	{ "dry-run", 0, NULL, "print the perf command and run nothing", option_true,
 	  FIELD(dry_run) },
 	{ "output", 'o', "FILE", "write to FILE (default: perf.data)", option_string,
@@ -260,6 +267,7 @@ const struct command record_command = {
 		"follows a task, and DWARF otherwise. `trace` picks Intel PT, CoreSight or BTS.",
 	.example = "unspool record -- make -j8\n"
 		   "unspool record --stacks trace -- ./server --once\n"
+		   "unspool record --off-cpu -- ./client\n"
 		   "unspool record -p 1234 -- sleep 10",
 	.options = options,
 	.settings_size = sizeof(defaults),

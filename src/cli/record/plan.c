@@ -1,9 +1,11 @@
 #include "cli/record/plan.h"
 
 #include <dirent.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 
@@ -135,17 +137,20 @@ static bool saves_lbr_for_cpus(void)
 	return !uname(&host) && strverscmp(host.release, "6.15") >= 0;
 }
 
-/** It takes a privilege, without which perf would record nothing. */
-static bool may_record_namespaces(void)
+/** Whether the kernel lets this user open an event with the given flags. */
+static bool may_record(struct perf_event_attr attr)
 {
-	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
-					.size = sizeof(attr),
-					.config = PERF_COUNT_SW_DUMMY,
-					.disabled = 1,
-					.exclude_kernel = 1,
-					.namespaces = 1 };
+	attr.type = PERF_TYPE_SOFTWARE;
+	attr.size = sizeof(attr);
+	attr.config = PERF_COUNT_SW_DUMMY;
+	attr.disabled = 1;
 	AUTO_CLOSE int fd = syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
 	return fd >= 0;
+}
+
+static bool may_sample_kernel(void)
+{
+	return may_record((struct perf_event_attr){ .exclude_kernel = 0 });
 }
 
 /** Why LBR call stacks will not do; NULL if they will. */
@@ -155,6 +160,8 @@ static const char *lbr_obstacle(const struct record_request *request, const stru
 		return "this machine has no hardware counters, and so no LBR";
 	if (!units->has_lbr_stacks)
 		return "this CPU has no LBR call stack";
+	if (request->records_waits)
+		return "the LBR cannot give the stack at which a thread waits";
 	if (request->kernel_chains_only)
 		return "the LBR holds user-space calls only, and those are not wanted";
 	if (request->any_branches || request->branch_filter)
@@ -164,6 +171,37 @@ static const char *lbr_obstacle(const struct record_request *request, const stru
 	if (has_event(request, is_software_event))
 		return "the LBR call stack needs a hardware event";
 	return NULL;
+}
+
+/**
+ * Every switch copies a stack, and threads that contend for a lock switch in bursts. So the buffers
+ * are as large as the limit on locked memory allows, within reason.
+ */
+static void enlarge_buffers(struct record_plan *plan)
+{
+	const uint64_t most_in_all = 256 << 20, smallest = 1 << 20;
+	struct rlimit limit;
+	uint64_t in_all = most_in_all, size = 32 << 20;
+	if (geteuid() && !getrlimit(RLIMIT_MEMLOCK, &limit))
+		in_all = MIN(in_all, limit.rlim_cur);
+	while (size * sysconf(_SC_NPROCESSORS_CONF) > in_all)
+		size /= 2;
+	snprintf(plan->buffer_size, sizeof(plan->buffer_size), "%" PRIu64 "M", size >> 20);
+	add_if_given(plan, "-m", size >= smallest ? plan->buffer_size : NULL);
+}
+
+/** A switch is counted in the kernel, so a user who may not sample there gets no stack at it. */
+static void plan_stacks_of_waits(struct record_plan *plan)
+{
+	if (!may_sample_kernel()) {
+		plan->caveat =
+			"this user may not sample the kernel, so waits will have their lengths "
+			"but no stacks; run `sudo sysctl kernel.perf_event_paranoid=1`, or "
+			"grant CAP_PERFMON";
+		return;
+	}
+	add_if_given(plan, "-e", "context-switches/period=1/");
+	enlarge_buffers(plan);
 }
 
 static struct unspool_error *plan_trace(const struct record_request *request,
@@ -179,6 +217,9 @@ static struct unspool_error *plan_trace(const struct record_request *request,
 		plan->reason = "this machine has an ETM or an ETE";
 		add_if_given(plan, "-e", kernel ? "cs_etm//" : "cs_etm//u");
 	} else if (units->has_bts) {
+		if (request->records_waits)
+			return error_format("this CPU has only BTS, whose trace has no times to "
+					    "place waits by; use --off-cpu with --stacks auto");
 		plan->source = "an Intel BTS trace";
 		plan->reason = "this CPU has no Processor Trace; expect a far slower run";
 		add(plan, "--per-thread");
@@ -213,10 +254,17 @@ static struct unspool_error *plan_samples(const struct record_request *request,
 		stacks = obstacle ? STACKS_DWARF : STACKS_LBR;
 		plan->reason = obstacle ?: "this CPU has them, and they cost least";
 	}
+	// New kernels refuse such a user an event that asks for the kernel's part of call chains.
+	if (!request->kernel_chains_only && !may_sample_kernel())
+		add(plan, "--user-callchains");
 	plan->lacks_counters = !request->events.count && !units->has_counters;
 	if (!request->events.count)
-		add_if_given(plan, "-e", units->has_counters ? "cycles" : "cpu-clock");
+		add_if_given(plan, "-e",
+			     units->has_counters && !request->records_waits ? "cycles"
+									    : "cpu-clock");
 	add_events(request, plan);
+	if (request->records_waits)
+		plan_stacks_of_waits(plan);
 	add(plan, "--call-graph");
 	if (stacks == STACKS_DWARF) {
 		plan->source = "DWARF stacks";
@@ -240,13 +288,18 @@ struct unspool_error *record_plan_make(const struct record_request *request, con
 	add(plan, "perf");
 	add(plan, "record");
 	add(plan, "--buildid-all"); // also of binaries that only callers are in
-	if (may_record_namespaces())
+	// It takes a privilege, without which perf would record nothing.
+	if (may_record((struct perf_event_attr){ .exclude_kernel = 1, .namespaces = 1 }))
 		add(plan, "--namespaces");
 	struct unspool_error *err = request->stacks == STACKS_TRACE
 					    ? plan_trace(request, &units, plan)
 					    : plan_samples(request, &units, plan);
 	if (err)
 		return err;
+	if (request->records_waits) {
+		add(plan, "--switch-events");
+		add(plan, "--sample-cpu");
+	}
 	add_if_given(plan, "-F", request->frequency);
 	add_if_given(plan, "-c", request->period);
 	add_if_given(plan, "-j", request->branch_filter ?: request->any_branches ? "any" : NULL);

@@ -19,7 +19,7 @@ struct record_request {
 	char *pids, *tids, *cpus; // lists with commas
 	VEC(const char *) events;
 	bool all_cpus, any_branches, kernel_chains_only, traces_kernel, dry_run;
-	bool prefers_frame_pointers, passes_status;
+	bool prefers_frame_pointers, passes_status, records_waits;
 	unsigned compression_level; // 0 for none
 	uint32_t stack_bytes;
 	VEC(const char *) perf_options;
@@ -30,7 +30,7 @@ struct record_plan {
 	const char *source, *reason; // what was chosen and why
 	bool lacks_counters;	     // so the event is cpu-clock
 	const char *caveat;	     // about that choice, or NULL
-	char call_graph[32], compression[32];
+	char call_graph[32], compression[32], buffer_size[32];
 	bool failed;
 };
 
