@@ -11,6 +11,7 @@ struct straight_share {
 };
 
 struct straight_count {
+	struct straight straight;
 	uint64_t runs;
 	uint32_t piece, parent;
 };
@@ -24,9 +25,17 @@ void straight_counts_free(struct straight_counts *counts)
 	vec_free(&counts->counts);
 }
 
+/** Seldom the same for two pieces. If it is, each displaces the other. */
 static uint64_t key_of(struct straight straight)
 {
-	return straight.vaddr ^ (uint64_t)(uintptr_t)straight.function << 16;
+	return straight.vaddr ^ (uint64_t)(uintptr_t)straight.function << 16 ^
+	       (uint64_t)straight.instructions << 48;
+}
+
+static bool is_same(const struct straight *a, const struct straight *b)
+{
+	return a->vaddr == b->vaddr && a->function == b->function &&
+	       a->instructions == b->instructions;
 }
 
 /** Its number, or 0 when out of memory. */
@@ -47,8 +56,8 @@ static NOINLINE uint32_t add_piece(struct straight_counts *counts, struct tally 
 			return 0;
 	}
 	return vec_push(&counts->pieces, piece) &&
-			       table_set(&counts->piece_numbers, key_of(straight),
-					 straight.instructions, counts->pieces.count)
+			       table_set(&counts->piece_numbers, key_of(straight), 0,
+					 counts->pieces.count)
 		       ? counts->pieces.count
 		       : 0;
 }
@@ -57,17 +66,18 @@ bool straight_counts_add(struct straight_counts *counts, struct tally *tally, ui
 			 struct straight straight, struct code_cache *code,
 			 const struct context *context)
 {
-	uint32_t piece = table_get(&counts->piece_numbers, key_of(straight), straight.instructions);
-	if (unlikely(!piece ||
-		     counts->pieces.items[piece - 1].straight.function != straight.function))
-		piece = add_piece(counts, tally, straight, code, context);
-	uint32_t number = table_get(&counts->count_numbers, piece, parent);
-	if (likely(number)) {
+	uint64_t key = key_of(straight);
+	uint32_t number = table_get(&counts->count_numbers, key, parent);
+	if (likely(number && is_same(&counts->counts.items[number - 1].straight, &straight))) {
 		counts->counts.items[number - 1].runs++;
 		return true;
 	}
-	return piece && vec_push(&counts->counts, (struct straight_count){ 1, piece, parent }) &&
-	       table_set(&counts->count_numbers, piece, parent, counts->counts.count);
+	uint32_t piece = table_get(&counts->piece_numbers, key, 0);
+	if (!piece || !is_same(&counts->pieces.items[piece - 1].straight, &straight))
+		piece = add_piece(counts, tally, straight, code, context);
+	return piece &&
+	       vec_push(&counts->counts, (struct straight_count){ straight, 1, piece, parent }) &&
+	       table_set(&counts->count_numbers, key, parent, counts->counts.count);
 }
 
 void straight_counts_share_out(const struct straight_counts *counts, struct tally *tally)

@@ -14,8 +14,8 @@ struct straight {
 
 /** One worker's. A zeroed one is empty. */
 struct straight_counts {
-	struct table piece_numbers; // by address, function and length
-	struct table count_numbers; // by piece and node
+	struct table piece_numbers; // by a key of the code
+	struct table count_numbers; // by that and the parent node
 	VEC(struct straight_piece) pieces;
 	VEC(struct straight_share) shares;
 	VEC(struct straight_count) counts;
