@@ -12,7 +12,7 @@
 // any other change. The file is a temporary one until it is whole, so it needs no journal.
 static const char schema[] =
 	"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;\n"
-	"PRAGMA page_size = 16384; PRAGMA cache_size = -1024;\n"
+	"PRAGMA secure_delete = OFF; PRAGMA page_size = 16384; PRAGMA cache_size = -1024;\n"
 	"BEGIN; PRAGMA user_version = 1;\n"
 	"CREATE TABLE info (key TEXT PRIMARY KEY, value TEXT NOT NULL);\n"
 	"CREATE TABLE tracks (id INTEGER PRIMARY KEY, pid INTEGER, tid INTEGER,\n"
@@ -60,10 +60,10 @@ static const struct {
 	[ROW_INFO] = { "info", 0, 2 },
 	[ROW_TRACK] = { "tracks", 3, 2 },
 	[ROW_FUNCTION] = { "functions", 1, 3 },
-	[ROW_STACK] = { "stacks", 7, 0, 1 << 0 | 1 << 1, true },
+	[ROW_STACK] = { "stacks", 7, 0, 1 << 1, true },
 	[ROW_TOTAL] = { "totals", 3 },
 	[ROW_SAMPLE] = { "samples", 6, 0, 1 << 3 },
-	[ROW_CALL] = { "calls", 9, 0, 1 << 0 | 1 << 1, true },
+	[ROW_CALL] = { "calls", 9, 0, 1 << 1, true },
 	[ROW_GAP] = { "gaps", 2 },
 };
 
@@ -71,7 +71,7 @@ static const struct {
 
 /** Rows without texts wait here until they fill a batch. */
 struct inserter {
-	sqlite3_stmt *statement;
+	sqlite3_stmt *one_row, *whole_batch;
 	struct row_batch batch;
 	int64_t highest_id;
 };
@@ -135,12 +135,12 @@ static void execute(struct database *self, sqlite3_stmt *statement, int bind_sta
 static void insert_now(struct database *self, enum row_kind kind, const int64_t *numbers,
 		       const char *const *texts)
 {
-	sqlite3_stmt *statement = self->inserters[kind].statement;
+	sqlite3_stmt *statement = self->inserters[kind].one_row;
 	int status = SQLITE_OK;
 	for (int i = 0; status == SQLITE_OK && numbers && i < tables[kind].numbers; i++)
 		status = numbers[i] == ROW_NULL ? sqlite3_bind_null(statement, i + 1)
 						: sqlite3_bind_int64(statement, i + 1, numbers[i]);
-	for (int i = 0; status == SQLITE_OK && i < tables[kind].texts; i++)
+	for (int i = 0; status == SQLITE_OK && texts && i < tables[kind].texts; i++)
 		status = bind_text(self, statement, tables[kind].numbers + i + 1, texts[i]);
 	execute(self, statement, status);
 }
@@ -150,7 +150,7 @@ static void flush(struct database *self, enum row_kind kind)
 	struct inserter *inserter = &self->inserters[kind];
 	self->inserting = &inserter->batch;
 	if (inserter->batch.count)
-		execute(self, inserter->statement, SQLITE_OK);
+		execute(self, inserter->whole_batch, SQLITE_OK);
 	inserter->batch.count = 0;
 }
 
@@ -159,10 +159,13 @@ static inline void insert(struct database *self, enum row_kind kind,
 {
 	struct inserter *inserter = &self->inserters[kind];
 	struct row_batch *batch = &inserter->batch;
-	int64_t *row = memcpy(batch->rows[batch->count++], numbers, sizeof(*batch->rows));
-	// Given NULL, SQLite takes the ID after the highest and appends without a search.
-	if (tables[kind].has_rising_ids && numbers[0] == inserter->highest_id + 1)
-		row[0] = ROW_NULL;
+	// A batch leaves the IDs to SQLite, which takes the one after the highest and just appends.
+	if (tables[kind].has_rising_ids && numbers[0] != inserter->highest_id + 1) {
+		flush(self, kind);
+		insert_now(self, kind, numbers, NULL);
+	} else {
+		memcpy(batch->rows[batch->count++], numbers, sizeof(*batch->rows));
+	}
 	inserter->highest_id = MAX(inserter->highest_id, numbers[0]);
 	if (batch->count == ARRAY_SIZE(batch->rows))
 		flush(self, kind);
@@ -287,18 +290,20 @@ static void insert_info(struct database *self, const struct recording *recording
 		insert_now(self, ROW_INFO, NULL, rows[i]);
 }
 
-static bool prepare(struct database *self, enum row_kind kind)
+static bool prepare(struct database *self, enum row_kind kind, bool is_batch,
+		    sqlite3_stmt **statement)
 {
 	struct buffer *sql = &self->text;
 	sql->size = 0;
 	// OR FAIL spares SQLite the journal that could undo a statement of several rows.
-	buffer_printf(sql, "INSERT OR FAIL INTO %s SELECT ", tables[kind].name);
-	for (int i = 0; i < tables[kind].numbers + tables[kind].texts; i++)
-		buffer_printf(sql, "%s%c%d", i ? ", " : "", tables[kind].texts ? '?' : 'n', i + 1);
-	if (!tables[kind].texts)
+	buffer_printf(sql, "INSERT OR FAIL INTO %s SELECT %s", tables[kind].name,
+		      !is_batch			    ? "?1"
+		      : tables[kind].has_rising_ids ? "NULL"
+						    : "n1");
+	for (int i = 2; i <= tables[kind].numbers + tables[kind].texts; i++)
+		buffer_printf(sql, ", %c%d", is_batch ? 'n' : '?', i);
+	if (is_batch)
 		buffer_add_string(sql, " FROM batch");
-	self->inserters[kind].batch.nullable = tables[kind].nullable;
-	sqlite3_stmt **statement = &self->inserters[kind].statement;
 	const char *text = buffer_string(sql);
 	return succeeded(self,
 			 sql->failed ? SQLITE_NOMEM
@@ -318,8 +323,12 @@ static struct unspool_error *create(struct database *self, const char *path)
 					      SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL)) &&
 		    succeeded(self, sqlite3_exec(self->handle, schema, NULL, NULL, NULL)) &&
 		    succeeded(self, sqlite_add_batch_table(self->handle, &self->inserting));
-	for (size_t i = 0; good && i < ROW_KINDS; i++)
-		good = prepare(self, i);
+	for (size_t i = 0; good && i < ROW_KINDS; i++) {
+		struct inserter *inserter = &self->inserters[i];
+		inserter->batch.nullable = tables[i].nullable;
+		good = prepare(self, i, false, &inserter->one_row) &&
+		       (tables[i].texts || prepare(self, i, true, &inserter->whole_batch));
+	}
 	return take(self->timeline.error);
 }
 
@@ -355,8 +364,10 @@ struct unspool_error *sqlite_write(struct session *session, uint64_t min_duratio
 		err = timeline_run(&self.timeline, session, min_duration_ns);
 	if (!err)
 		err = finish(&self, session->recording);
-	for (size_t i = 0; self.inserters && i < ROW_KINDS; i++)
-		sqlite3_finalize(self.inserters[i].statement);
+	for (size_t i = 0; self.inserters && i < ROW_KINDS; i++) {
+		sqlite3_finalize(self.inserters[i].one_row);
+		sqlite3_finalize(self.inserters[i].whole_batch);
+	}
 	free(self.inserters);
 	sqlite3_close(self.handle);
 	timeline_free(&self.timeline);
