@@ -51,6 +51,8 @@ enum unspool_option_flag {
 	UNSPOOL_NO_INLINE = 1 << 1, /* read no debug information: no inlined frames, no lines */
 	UNSPOOL_INLINE = 1 << 2, /* inlined frames in the profile of a trace too, which is slower */
 	UNSPOOL_STITCH_LBR = 1 << 3, /* infer LBR call stacks deeper than the ring */
+	UNSPOOL_COLLAPSE_RECURSION =
+		1 << 4, /* in a profile, a function that calls itself is one frame */
 };
 
 /** What the profile of a trace weighs. Samples weigh their periods. */
@@ -78,6 +80,8 @@ struct unspool_options {
 	uint32_t max_stack; /* keep so many innermost frames; not for calls */
 	/* What to keep, each written as for the command's option of the same name. */
 	const char *event, *time, *pid, *tid, *cpu, *comms;
+	/* For profiles: a name or a /regex/ of functions, and for `dsos` a list of binaries. */
+	const char *focus, *ignore, *hide, *dsos;
 };
 
 struct unspool_reader;

@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 
-#define KNOWN_FLAGS (UNSPOOL_NO_DEMANGLE | UNSPOOL_NO_INLINE | UNSPOOL_INLINE | UNSPOOL_STITCH_LBR)
+#define KNOWN_FLAGS                                                                                \
+	(UNSPOOL_NO_DEMANGLE | UNSPOOL_NO_INLINE | UNSPOOL_INLINE | UNSPOOL_STITCH_LBR |           \
+	 UNSPOOL_COLLAPSE_RECURSION)
 #define FIRST_OPTIONS_SIZE (offsetof(struct unspool_options, flags) + sizeof(uint32_t))
 #define DEFAULT_ITRACE "i10000ig"
 
@@ -91,6 +93,42 @@ static bool keep_string(struct reader_options *options, const char *text, const 
 	return *copy || !text;
 }
 
+static struct unspool_error *read_shaping(struct reader_options *options,
+					  const struct unspool_options *given)
+{
+	struct shaping *shaping = &options->shaping;
+	const struct {
+		const char *name, *text;
+		name_patterns *patterns;
+	} members[] = { { "focus", given->focus, &shaping->focus },
+			{ "ignore", given->ignore, &shaping->ignore },
+			{ "hide", given->hide, &shaping->hide },
+			{ "dsos", given->dsos, &shaping->modules } };
+	shaping->collapse =
+		given->flags & UNSPOOL_COLLAPSE_RECURSION ? RECURSION_DIRECT : RECURSION_KEPT;
+	for (size_t i = 0; i < ARRAY_SIZE(members); i++) {
+		const char *text;
+		if (!keep_string(options, members[i].text, &text))
+			return error_no_memory();
+		if (!text)
+			continue;
+		struct unspool_error *err =
+			members[i].patterns == &shaping->modules
+				? shaping_add_modules(shaping, text, &options->arena)
+				: shaping_add_pattern(members[i].patterns, text);
+		if (err)
+			return error_wrap(err, "options.%s", members[i].name);
+	}
+	return NULL;
+}
+
+static enum inlining inlining_of(uint32_t flags)
+{
+	if (flags & UNSPOOL_NO_INLINE)
+		return INLINE_OFF;
+	return flags & UNSPOOL_INLINE ? INLINE_ON : INLINE_DEFAULT;
+}
+
 struct unspool_error *reader_options_read(struct reader_options *options, const char *path,
 					  const struct unspool_options *given)
 {
@@ -100,16 +138,12 @@ struct unspool_error *reader_options_read(struct reader_options *options, const 
 	if (err)
 		return err;
 	struct session_options *session = &options->session;
-	*session =
-		(struct session_options){ .weight = weights[known.weight],
-					  .max_stack = known.max_stack,
-					  .inlining = known.flags & UNSPOOL_NO_INLINE ? INLINE_OFF
-						      : known.flags & UNSPOOL_INLINE
-							      ? INLINE_ON
-							      : INLINE_DEFAULT,
-					  .no_demangle = known.flags & UNSPOOL_NO_DEMANGLE,
-					  .stitch_lbr = known.flags & UNSPOOL_STITCH_LBR,
-					  .jobs = known.jobs };
+	*session = (struct session_options){ .weight = weights[known.weight],
+					     .max_stack = known.max_stack,
+					     .inlining = inlining_of(known.flags),
+					     .no_demangle = known.flags & UNSPOOL_NO_DEMANGLE,
+					     .stitch_lbr = known.flags & UNSPOOL_STITCH_LBR,
+					     .jobs = known.jobs };
 	if (!keep_string(options, path, &options->path) ||
 	    !keep_string(options, known.event, &session->event) ||
 	    !keep_string(options, known.symfs, &session->search.symfs) ||
@@ -117,7 +151,8 @@ struct unspool_error *reader_options_read(struct reader_options *options, const 
 	    !keep_string(options, known.vmlinux, &session->search.vmlinux) ||
 	    !keep_string(options, known.buildid_dir, &session->search.buildid_dir))
 		return error_no_memory();
-	return read_itrace(options, known.itrace) ?: read_filter(&session->filter, &known);
+	err = read_itrace(options, known.itrace) ?: read_filter(&session->filter, &known);
+	return err ?: read_shaping(options, &known);
 }
 
 struct unspool_error *reader_options_check(const struct reader_options *options,
@@ -130,6 +165,10 @@ struct unspool_error *reader_options_check(const struct reader_options *options,
 	if (kind != PASS_PROFILES && chosen->weight != WEIGHT_DEFAULT)
 		return error_usage("options.weight is for profiles, not for %s",
 				   pass_kind_name(kind));
+	if (kind != PASS_PROFILES && shaping_changes_stacks(&options->shaping))
+		return error_usage("options that shape stacks, such as options.focus, are for "
+				   "profiles, not for %s",
+				   pass_kind_name(kind));
 	if (kind == PASS_CALLS && (chosen->max_stack || chosen->event))
 		return error_usage("options.%s is not for calls",
 				   chosen->event ? "event" : "max_stack");
@@ -139,5 +178,6 @@ struct unspool_error *reader_options_check(const struct reader_options *options,
 void reader_options_free(struct reader_options *options)
 {
 	filter_free(&options->session.filter);
+	shaping_free(&options->shaping);
 	arena_free(&options->arena);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "profile/shape.h"
 #include "session/session.h"
 #include "unspool.h"
 
@@ -20,6 +21,7 @@ struct reader_options {
 	const char *path;
 	struct session_options session; // to open it with
 	struct itrace itrace;		// for samples: the caller's, or else the default
+	struct shaping shaping;		// for profiles
 	struct arena arena;		// for copies of the caller's strings
 };
 

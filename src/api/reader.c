@@ -144,6 +144,8 @@ static struct unspool_error *read_profiles(struct unspool_reader *reader)
 	struct unspool_error *err =
 		session_check(session, pipeline_profile(session, &reader->profile));
 	reader->profile.summary = session->summary;
+	if (!err)
+		err = profile_shape(&reader->profile, &reader->options.shaping);
 	reader->event = err ? 0 : profile_next_event(&reader->profile, 0);
 	return err;
 }

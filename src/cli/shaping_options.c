@@ -1,31 +1,16 @@
 #include "cli/shaping_options.h"
 
-#include "base/words.h"
 #include "cli/invocation.h"
-#include "profile/name_search.h"
 
 static struct unspool_error *add_pattern(void *field, const char *text)
 {
-	if (!*text)
-		return error_usage("the value is empty");
-	// A faulty regex is to be refused before a long recording is read.
-	CLEANUP(name_search_free) struct name_search search = { 0 };
-	struct unspool_error *err = name_search_start(&search, text, "");
-	name_patterns *patterns = field;
-	return err || vec_push(patterns, text) ? err : error_no_memory();
+	return shaping_add_pattern(field, text);
 }
 
 static struct unspool_error *add_modules(void *field, const char *text)
 {
 	struct invocation *invocation = field;
-	if (name_pattern_is_regex(text) || !*text)
-		return add_pattern(&invocation->shaping.modules, text);
-	struct unspool_error *err = NULL;
-	for (struct word word; !err && word_next(&text, ",", &word);) {
-		const char *name = arena_string(&invocation->arena, word.text, word.size);
-		err = name ? add_pattern(&invocation->shaping.modules, name) : error_no_memory();
-	}
-	return err;
+	return shaping_add_modules(&invocation->shaping, text, &invocation->arena);
 }
 
 static struct unspool_error *set_collapse(void *field, const char *text)

@@ -1,7 +1,31 @@
 #include "profile/shape.h"
 
+#include "base/words.h"
 #include "profile/function_name.h"
 #include "profile/name_search.h"
+
+struct unspool_error *shaping_add_pattern(name_patterns *patterns, const char *text)
+{
+	if (!*text)
+		return error_usage("the value is empty");
+	// A faulty regex is to be refused before a long recording is read.
+	CLEANUP(name_search_free) struct name_search search = { 0 };
+	struct unspool_error *err = name_search_start(&search, text, "");
+	return err || vec_push(patterns, text) ? err : error_no_memory();
+}
+
+struct unspool_error *shaping_add_modules(struct shaping *shaping, const char *text,
+					  struct arena *arena)
+{
+	if (name_pattern_is_regex(text) || !*text)
+		return shaping_add_pattern(&shaping->modules, text);
+	struct unspool_error *err = NULL;
+	for (struct word word; !err && word_next(&text, ",", &word);) {
+		const char *name = arena_string(arena, word.text, word.size);
+		err = name ? shaping_add_pattern(&shaping->modules, name) : error_no_memory();
+	}
+	return err;
+}
 
 bool shaping_changes_stacks(const struct shaping *shaping)
 {

@@ -20,6 +20,11 @@ struct shaping {
 	} collapse;
 };
 
+/** Each adds what a user typed, which must outlive the shaping. The second takes a list too. */
+struct unspool_error *shaping_add_pattern(name_patterns *patterns, const char *text);
+struct unspool_error *shaping_add_modules(struct shaping *shaping, const char *text,
+					  struct arena *arena);
+
 bool shaping_changes_stacks(const struct shaping *shaping);
 void shaping_free(struct shaping *shaping);
 

@@ -11,7 +11,7 @@
 
 // The ABI baseline cannot see these, since the structs hold them as plain integers.
 _Static_assert(UNSPOOL_NO_DEMANGLE == 1 && UNSPOOL_NO_INLINE == 2 && UNSPOOL_INLINE == 4 &&
-		       UNSPOOL_STITCH_LBR == 8,
+		       UNSPOOL_STITCH_LBR == 8 && UNSPOOL_COLLAPSE_RECURSION == 16,
 	       "part of the ABI");
 _Static_assert(UNSPOOL_WEIGHT_INSTRUCTIONS == 0 && UNSPOOL_WEIGHT_TIME == 1 &&
 		       UNSPOOL_WEIGHT_CYCLES == 2 && UNSPOOL_WEIGHT_WALL == 3 &&
@@ -113,13 +113,14 @@ static void two_readers_do_not_disturb_each_other(UNUSED void **state)
 	}
 }
 
-static uint64_t true_instructions(const char *folded_path)
+/** Of the stacks in pt-demo's truth that hold this text. */
+static uint64_t true_instructions(const char *text)
 {
-	FILE *file = fopen(folded_path, "r");
+	FILE *file = fopen(FIXTURE("pt-demo/truth/folded.txt"), "r");
 	assert_non_null(file);
 	uint64_t total = 0;
 	for (char line[4096]; fgets(line, sizeof(line), file);)
-		total += strtoull(strrchr(line, ' '), NULL, 10);
+		total += strstr(line, text) ? strtoull(strrchr(line, ' '), NULL, 10) : 0;
 	fclose(file);
 	return total;
 }
@@ -147,7 +148,7 @@ static void calls_nest_and_count_every_instruction(UNUSED void **state)
 		instructions = call->instructions;
 	}
 	assert_int_equal(depth, 0);
-	assert_int_equal(instructions, true_instructions(FIXTURE("pt-demo/truth/folded.txt")));
+	assert_int_equal(instructions, true_instructions(""));
 	assert_null(unspool_reader_warning(reader, 0));
 	assert_null(unspool_reader_damage(reader));
 	unspool_reader_close(reader);
@@ -320,6 +321,31 @@ static const struct unspool_node *child_named(const struct unspool_node *node, c
 	return node;
 }
 
+static void a_profile_can_be_shaped(UNUSED void **state)
+{
+	const char *folder = FIXTURE("pt-demo");
+	uint64_t sorting = true_instructions(";merge_sort"), all = true_instructions("");
+	assert_int_equal(
+		sum_profile(folder, (struct unspool_options){ .focus = "merge_sort" }).total,
+		sorting);
+	assert_int_equal(
+		sum_profile(folder, (struct unspool_options){ .ignore = "/_sort$/" }).total,
+		all - sorting);
+	assert_int_equal(sum_profile(folder, (struct unspool_options){ .dsos = "search" }).total,
+			 all);
+
+	struct unspool_reader *reader =
+		open_with(folder, (struct unspool_options){ .hide = "/^(_start|main|build_index)$/",
+							    .flags = UNSPOOL_COLLAPSE_RECURSION });
+	const struct unspool_profile *profile;
+	assert_ok(unspool_reader_next_profile(reader, &profile));
+	const struct unspool_node *node =
+		child_named(child_named(profile->first_root, "sort_dictionary"), "merge_sort");
+	assert_int_equal(node->total, true_instructions("sort_dictionary;merge_sort"));
+	assert_int_equal(node->self + child_named(node, "merge")->total, node->total);
+	unspool_reader_close(reader);
+}
+
 static void a_trace_can_be_weighed_by_time(UNUSED void **state)
 {
 	struct unspool_reader *reader = open_fixture(FIXTURE("pt-demo"), "i", 1);
@@ -403,6 +429,7 @@ static void options_are_checked_and_can_grow(UNUSED void **state)
 	assert_refused(&(struct unspool_options){ .size = size, .weight = 99 }, "options.weight");
 	assert_refused(&(struct unspool_options){ .size = size, .time = "x" }, "options.time");
 	assert_refused(&(struct unspool_options){ .size = size, .cpu = "1-" }, "options.cpu");
+	assert_refused(&(struct unspool_options){ .size = size, .hide = "/(/" }, "options.hide");
 
 	// A program built with the first header has other things where the later members are.
 	struct unspool_options first = { .size = offsetof(struct unspool_options, weight),
@@ -441,6 +468,7 @@ int main(void)
 		cmocka_unit_test(a_missing_binary_is_a_warning),
 		cmocka_unit_test(a_filter_applies_to_every_kind_of_pass),
 		cmocka_unit_test(every_kind_of_pass_has_the_same_inferred_weight),
+		cmocka_unit_test(a_profile_can_be_shaped),
 		cmocka_unit_test(a_trace_can_be_weighed_by_time),
 		cmocka_unit_test(waits_are_weighed_on_the_stack_that_blocked),
 		cmocka_unit_test(errors_have_kinds),
