@@ -51,8 +51,13 @@ enum unspool_option_flag {
 	UNSPOOL_NO_INLINE = 1 << 1, /* read no debug information: no inlined frames, no lines */
 	UNSPOOL_INLINE = 1 << 2, /* inlined frames in the profile of a trace too, which is slower */
 	UNSPOOL_STITCH_LBR = 1 << 3, /* infer LBR call stacks deeper than the ring */
-	UNSPOOL_COLLAPSE_RECURSION =
-		1 << 4, /* in a profile, a function that calls itself is one frame */
+	/* For profiles: a function that calls itself is one frame. */
+	UNSPOOL_COLLAPSE_RECURSION = 1 << 4,
+	/*
+	 * For profiles: a node for each call site and each instruction, with its source line and
+	 * inlined frames. In a whole trace a leaf's `self` is how often that instruction ran.
+	 */
+	UNSPOOL_BY_INSTRUCTION = 1 << 5,
 };
 
 /** What the profile of a trace weighs. Samples weigh their periods. */
@@ -114,6 +119,7 @@ struct unspool_frame {
 	uint64_t address;     /* for a caller, within its call instruction; 0 if there is none */
 	uint32_t line;	      /* 0 if unknown */
 	uint32_t flags;	      /* enum unspool_frame_flag */
+	uint64_t file_offset; /* of that place in the binary; 0 for none, and the kernel */
 };
 
 struct unspool_sample {
@@ -150,7 +156,8 @@ struct unspool_call {
 
 /** A stack, and through its children all that it called. */
 struct unspool_node {
-	const struct unspool_frame *frame; /* without address or source; NULL for a root */
+	/* NULL for a root. It has no address, and a place only with UNSPOOL_BY_INSTRUCTION. */
+	const struct unspool_frame *frame;
 	const char *command;
 	const struct unspool_node *parent, *first_child, *next_sibling; /* or NULL; in name order */
 	uint64_t self, total; /* the weight of this very stack, and with that of its children */

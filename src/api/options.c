@@ -4,7 +4,8 @@
 
 #define KNOWN_FLAGS                                                                                \
 	(UNSPOOL_NO_DEMANGLE | UNSPOOL_NO_INLINE | UNSPOOL_INLINE | UNSPOOL_STITCH_LBR |           \
-	 UNSPOOL_COLLAPSE_RECURSION)
+	 UNSPOOL_COLLAPSE_RECURSION | UNSPOOL_BY_INSTRUCTION)
+#define INLINING_FLAGS (UNSPOOL_INLINE | UNSPOOL_BY_INSTRUCTION)
 #define FIRST_OPTIONS_SIZE (offsetof(struct unspool_options, flags) + sizeof(uint32_t))
 #define DEFAULT_ITRACE "i10000ig"
 
@@ -40,8 +41,10 @@ static struct unspool_error *check_numbers(const struct unspool_options *given)
 		return error_usage("options.flags has bits that libunspool " UNSPOOL_VERSION
 				   " does not know: %#x",
 				   given->flags & ~KNOWN_FLAGS);
-	if (given->flags & UNSPOOL_INLINE && given->flags & UNSPOOL_NO_INLINE)
-		return error_usage("options.flags has both UNSPOOL_INLINE and UNSPOOL_NO_INLINE");
+	if (given->flags & INLINING_FLAGS && given->flags & UNSPOOL_NO_INLINE)
+		return error_usage("options.flags has both %s and UNSPOOL_NO_INLINE",
+				   given->flags & UNSPOOL_INLINE ? "UNSPOOL_INLINE"
+								 : "UNSPOOL_BY_INSTRUCTION");
 	if (given->jobs > JOBS_LIMIT)
 		return error_usage("options.jobs is %" PRIu32 ", and the limit is %d", given->jobs,
 				   JOBS_LIMIT);
@@ -126,7 +129,7 @@ static enum inlining inlining_of(uint32_t flags)
 {
 	if (flags & UNSPOOL_NO_INLINE)
 		return INLINE_OFF;
-	return flags & UNSPOOL_INLINE ? INLINE_ON : INLINE_DEFAULT;
+	return flags & INLINING_FLAGS ? INLINE_ON : INLINE_DEFAULT;
 }
 
 struct unspool_error *reader_options_read(struct reader_options *options, const char *path,
@@ -137,6 +140,7 @@ struct unspool_error *reader_options_read(struct reader_options *options, const 
 		given ? copy_known(given, &known) ?: check_numbers(&known) : NULL;
 	if (err)
 		return err;
+	options->by_instruction = known.flags & UNSPOOL_BY_INSTRUCTION;
 	struct session_options *session = &options->session;
 	*session = (struct session_options){ .weight = weights[known.weight],
 					     .max_stack = known.max_stack,
@@ -165,7 +169,8 @@ struct unspool_error *reader_options_check(const struct reader_options *options,
 	if (kind != PASS_PROFILES && chosen->weight != WEIGHT_DEFAULT)
 		return error_usage("options.weight is for profiles, not for %s",
 				   pass_kind_name(kind));
-	if (kind != PASS_PROFILES && shaping_changes_stacks(&options->shaping))
+	if (kind != PASS_PROFILES &&
+	    (options->by_instruction || shaping_changes_stacks(&options->shaping)))
 		return error_usage("options that shape stacks, such as options.focus, are for "
 				   "profiles, not for %s",
 				   pass_kind_name(kind));

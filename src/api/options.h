@@ -22,7 +22,8 @@ struct reader_options {
 	struct session_options session; // to open it with
 	struct itrace itrace;		// for samples: the caller's, or else the default
 	struct shaping shaping;		// for profiles
-	struct arena arena;		// for copies of the caller's strings
+	bool by_instruction;
+	struct arena arena; // for copies of the caller's strings
 };
 
 /** `given` may be NULL. */

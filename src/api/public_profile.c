@@ -49,11 +49,13 @@ static struct unspool_frame *make_frames(struct arena *arena, const struct profi
 	for (uint32_t rank = 1; frames && rank <= ranking->count; rank++) {
 		uint32_t number = ranking->members[rank];
 		const struct profile_function *function = profile_function_of(profile, number);
-		frames[rank] = (struct unspool_frame){
-			.function = function->name,
-			.binary = binary_of(profile, function),
-			.flags = public_frame_flags(profile->frames.items[number].flags)
-		};
+		const struct profile_frame *frame = &profile->frames.items[number];
+		frames[rank] = (struct unspool_frame){ .function = function->name,
+						       .binary = binary_of(profile, function),
+						       .file = *frame->file ? frame->file : NULL,
+						       .line = frame->line,
+						       .flags = public_frame_flags(frame->flags),
+						       .file_offset = frame->offset };
 	}
 	return frames;
 }

@@ -93,14 +93,17 @@ int unspool_reader_has_trace(const struct unspool_reader *reader)
 	return session_has_trace(reader->session);
 }
 
-static struct unspool_frame public_frame_at(struct named_frame frame, uint64_t address)
+static struct unspool_frame public_frame_at(struct named_frame frame, uint64_t address,
+					    uint64_t file_offset)
 {
 	return (struct unspool_frame){ .function = frame.function,
 				       .binary = frame.image ? image_path(frame.image) : NULL,
 				       .file = frame.file,
 				       .address = address,
 				       .line = frame.line,
-				       .flags = public_frame_flags(frame.flags) };
+				       .flags = public_frame_flags(frame.flags),
+				       .file_offset =
+					       frame.flags & FRAME_KERNEL ? 0 : file_offset };
 }
 
 static bool publish_frames(struct unspool_reader *reader, const struct named_sample *sample)
@@ -112,7 +115,7 @@ static bool publish_frames(struct unspool_reader *reader, const struct named_sam
 			if (!vec_push(&reader->frames,
 				      public_frame_at(
 					      site_frame(address->site, depth, address->flags),
-					      address->vaddr)))
+					      address->vaddr, address->site->offset)))
 				return false;
 	}
 	vec_for_each(frame, &reader->frames)
@@ -141,6 +144,7 @@ static struct unspool_error *read_calls(void *source, named_consumer *consume, v
 static struct unspool_error *read_profiles(struct unspool_reader *reader)
 {
 	struct session *session = reader->session;
+	reader->profile.keeps_lines = reader->options.by_instruction;
 	struct unspool_error *err =
 		session_check(session, pipeline_profile(session, &reader->profile));
 	reader->profile.summary = session->summary;
@@ -224,7 +228,7 @@ struct unspool_error *unspool_reader_next_call(struct unspool_reader *reader,
 		}
 	} while (next->kind == CALL_STOP || next->kind == CALL_RESUME);
 	struct site site = site_of_function(next->function, session_naming(reader->session));
-	reader->call_frame = public_frame_at(site_frame(&site, 0, next->flags), 0);
+	reader->call_frame = public_frame_at(site_frame(&site, 0, next->flags), 0, 0);
 	reader->call = (struct unspool_call){
 		.frame = next->kind == CALL_GAP ? NULL : &reader->call_frame,
 		.command = batch->origin.comm,

@@ -11,7 +11,8 @@
 
 // The ABI baseline cannot see these, since the structs hold them as plain integers.
 _Static_assert(UNSPOOL_NO_DEMANGLE == 1 && UNSPOOL_NO_INLINE == 2 && UNSPOOL_INLINE == 4 &&
-		       UNSPOOL_STITCH_LBR == 8 && UNSPOOL_COLLAPSE_RECURSION == 16,
+		       UNSPOOL_STITCH_LBR == 8 && UNSPOOL_COLLAPSE_RECURSION == 16 &&
+		       UNSPOOL_BY_INSTRUCTION == 32,
 	       "part of the ABI");
 _Static_assert(UNSPOOL_WEIGHT_INSTRUCTIONS == 0 && UNSPOOL_WEIGHT_TIME == 1 &&
 		       UNSPOOL_WEIGHT_CYCLES == 2 && UNSPOOL_WEIGHT_WALL == 3 &&
@@ -346,6 +347,26 @@ static void a_profile_can_be_shaped(UNUSED void **state)
 	unspool_reader_close(reader);
 }
 
+static void a_trace_counts_each_instruction(UNUSED void **state)
+{
+	struct unspool_reader *reader = open_with(
+		FIXTURE("pt-demo"),
+		(struct unspool_options){ .flags = UNSPOOL_BY_INSTRUCTION, .focus = "bare_exit" });
+	const struct unspool_profile *profile;
+	assert_ok(unspool_reader_next_profile(reader, &profile));
+	// It is a mov of five bytes and a syscall.
+	const struct unspool_node *first =
+		child_named(child_named(profile->first_root, "_start"), "bare_exit");
+	const struct unspool_node *second = first->next_sibling;
+	assert_int_equal(profile->total, 2);
+	assert_int_equal(first->self, 1);
+	assert_int_equal(second->self, 1);
+	assert_int_equal(second->frame->file_offset, first->frame->file_offset + 5);
+	assert_non_null(strstr(first->frame->file, "bare-x86_64.S"));
+	assert_int_not_equal(first->frame->line, 0);
+	unspool_reader_close(reader);
+}
+
 static void a_trace_can_be_weighed_by_time(UNUSED void **state)
 {
 	struct unspool_reader *reader = open_fixture(FIXTURE("pt-demo"), "i", 1);
@@ -469,6 +490,7 @@ int main(void)
 		cmocka_unit_test(a_filter_applies_to_every_kind_of_pass),
 		cmocka_unit_test(every_kind_of_pass_has_the_same_inferred_weight),
 		cmocka_unit_test(a_profile_can_be_shaped),
+		cmocka_unit_test(a_trace_counts_each_instruction),
 		cmocka_unit_test(a_trace_can_be_weighed_by_time),
 		cmocka_unit_test(waits_are_weighed_on_the_stack_that_blocked),
 		cmocka_unit_test(errors_have_kinds),
