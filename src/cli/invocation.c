@@ -85,7 +85,7 @@ static const char *describe_span(const struct session *session, char *text, size
 {
 	if (!session->options.filter.times_ns.count)
 		return "";
-	struct range span = recorded_span(session->recording);
+	struct range span = session_span(session);
 	if (!span.last)
 		return "; it has no times";
 	snprintf(text, capacity,

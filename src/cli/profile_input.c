@@ -6,7 +6,7 @@
 
 static uint64_t filtered_duration(const struct session *session)
 {
-	struct range span = recorded_span(session->recording);
+	struct range span = session_span(session);
 	const range_list *times = &session->options.filter.times_ns;
 	if (times->count) {
 		span.first = MAX(span.first, times->items[0].first);

@@ -39,6 +39,7 @@ bool tally_init(struct tally *tally, const struct session *session, const struct
 	*tally = (struct tally){ .keeps_threads = profile->keeps_threads,
 				 .keeps_cpus = profile->keeps_cpus,
 				 .slot_ns = profile->slot_ns,
+				 .window = &session->options.filter.times_ns,
 				 .naming = session_naming(session) |
 					   (profile->keeps_lines ? NAME_LINES : 0) };
 	return add_slots(tally, 1 << TALLY_WINDOW_BITS) &&
@@ -254,10 +255,8 @@ static uint32_t add_stack(struct tally *tally, uint32_t root, const struct conte
 	return node;
 }
 
-void tally_sample(struct tally *tally, const struct sample *sample)
+static ALWAYS_INLINE void add_sample(struct tally *tally, const struct sample *sample)
 {
-	if (sample->kind == SAMPLE_NOTE)
-		return;
 	const struct context *context = sample->context;
 	struct tally_owner owner = { context->thread, context->comm, sample->event,
 				     .sample_kind = sample->kind, .cpu = sample->cpu };
@@ -270,4 +269,25 @@ void tally_sample(struct tally *tally, const struct sample *sample)
 		node = tally_child(tally, node, TALLY_WAIT, sample->wait, 0);
 	tally->nodes.items[node].weight += sample->period;
 	tally->nodes.items[node].count++;
+}
+
+/** Each slot of time gets the part of a wait that lies in it. */
+static NOINLINE void spread_wait(struct tally *tally, struct sample part)
+{
+	for (uint64_t left = part.period; left && !tally->failed; left -= part.period) {
+		part.time_ns = ranges_next(tally->window, part.time_ns);
+		uint64_t slot_end_ns = tally_slot_start(tally, part.time_ns) + tally->slot_ns;
+		part.period =
+			MIN(left, ranges_overlap(tally->window, part.time_ns, slot_end_ns)) ?: left;
+		add_sample(tally, &part);
+		part.time_ns = slot_end_ns;
+	}
+}
+
+void tally_sample(struct tally *tally, const struct sample *sample)
+{
+	if (unlikely(sample->wait) && tally->slot_ns)
+		spread_wait(tally, *sample);
+	else if (sample->kind != SAMPLE_NOTE)
+		add_sample(tally, sample);
 }

@@ -70,8 +70,9 @@ struct tally {
 	struct intern_set place_names;
 	struct tally_last_stack *last_stacks; // by thread; NULL until a sample comes
 	bool keeps_threads, keeps_cpus;
-	uint64_t slot_ns; // as the profile's
-	unsigned naming;  // what the profile will make of an address
+	const range_list *window; // --time
+	uint64_t slot_ns;	  // as the profile's
+	unsigned naming;	  // what the profile will make of an address
 	bool failed;
 };
 

@@ -1,9 +1,9 @@
 #include "replay/wall_time.h"
 
-void tally_wall_time(struct tally *tally, uint32_t node, const struct session_options *options,
+void tally_wall_time(struct tally *tally, uint32_t node, enum weight unit,
 		     const struct thread_waits *thread, uint64_t from_ns, uint64_t until_ns)
 {
-	const range_list *window = &options->filter.times_ns;
+	const range_list *window = tally->window;
 	uint64_t running_ns = ranges_overlap(window, from_ns, until_ns);
 	for (size_t i = first_wait_after(thread, from_ns);
 	     i < thread->waits.count && thread->waits.items[i].from_ns < until_ns; i++) {
@@ -17,6 +17,6 @@ void tally_wall_time(struct tally *tally, uint32_t node, const struct session_op
 		tally->nodes.items[child].count += wait->from_ns >= from_ns;
 		running_ns -= waited_ns;
 	}
-	if (options->weight == WEIGHT_WALL)
+	if (unit == WEIGHT_WALL)
 		tally->nodes.items[node].weight += running_ns;
 }

@@ -9,5 +9,5 @@
  * Adds the part of [from_ns, until_ns) that --time keeps: each wait below `node`, and under
  * --weight wall the rest at `node` itself.
  */
-void tally_wall_time(struct tally *tally, uint32_t node, const struct session_options *options,
+void tally_wall_time(struct tally *tally, uint32_t node, enum weight unit,
 		     const struct thread_waits *thread, uint64_t from_ns, uint64_t until_ns);

@@ -334,24 +334,12 @@ static void weigh_instructions(struct weigher *weigher, size_t index, uint32_t u
 	weigher->counted = up_to;
 }
 
-/**
- * All time since the thread's last event goes to the stack that it has had since, whether it ran,
- * was in a kernel that is not traced, or waited. `vaddr` is where it ran, if that is known.
- */
-static void weigh_wall_time(struct weigher *weigher, uint64_t vaddr)
+/** The node of the whole stack at a time, be it outside --time. `vaddr` is 0 if unknown. */
+static uint32_t waiting_node(struct weigher *weigher, uint64_t time_ns, uint64_t vaddr)
 {
 	struct replay *replay = weigher->replay;
-	const struct session_options *options = &weigher->plan->session->options;
-	const struct thread *thread = replay->context->thread;
-	const struct function *leaf = weigher->stack->leaf;
-	uint64_t from_ns = weigher->weighed_ns, until_ns = weigher->now_ns;
-	weigher->weighed_ns = until_ns;
-	// The idle task waits for nothing, and what is unknown may be many threads.
-	bool counts = thread->tid > 0 || (thread->tid && leaf);
-	if (!counts || !from_ns || !replay->keeps_context ||
-	    !ranges_overlap(&options->filter.times_ns, from_ns, until_ns))
-		return;
-	// A wait may reach into --time from outside it, where no nodes are kept.
+	if (tally_slot_start(weigher->tally, time_ns) != weigher->slot_start_ns)
+		find_root(weigher, time_ns);
 	if (!weigher->has_nodes) {
 		bool was_visible = replay->is_visible;
 		replay->is_visible = replay->was_visible = true;
@@ -360,12 +348,36 @@ static void weigh_wall_time(struct weigher *weigher, uint64_t vaddr)
 		need_nodes(weigher);
 		replay->is_visible = was_visible;
 	}
-	uint32_t node = weigher->leaf ?: weigher->parent;
-	if (leaf && !weigher->leaf)
-		node = vaddr ? address_node(weigher, vaddr)
-			     : function_node(weigher->tally, node, leaf, 0);
-	tally_wall_time(weigher->tally, node, options, &weigher->waits->threads[thread->index],
-			from_ns, until_ns);
+	const struct function *leaf = weigher->stack->leaf;
+	if (weigher->leaf || !leaf)
+		return weigher->leaf ?: weigher->parent;
+	return vaddr ? address_node(weigher, vaddr)
+		     : function_node(weigher->tally, weigher->parent, leaf, 0);
+}
+
+/**
+ * All time since the thread's last event goes to the stack that it has had since, whether it ran,
+ * was in a kernel that is not traced, or waited.
+ */
+static void weigh_wall_time(struct weigher *weigher, uint64_t vaddr)
+{
+	struct tally *tally = weigher->tally;
+	const struct thread *thread = weigher->replay->context->thread;
+	uint64_t from_ns = weigher->weighed_ns, now_ns = weigher->weighed_ns = weigher->now_ns;
+	// The idle task waits for nothing, and an unknown thread may be many.
+	bool counts = thread->tid > 0 || (thread->tid && weigher->stack->leaf);
+	if (!counts || !from_ns || !weigher->replay->keeps_context)
+		return;
+	while (ranges_overlap(tally->window, from_ns, now_ns)) {
+		from_ns = ranges_next(tally->window, from_ns);
+		uint64_t until_ns =
+			tally->slot_ns
+				? MIN(now_ns, tally_slot_start(tally, from_ns) + tally->slot_ns)
+				: now_ns;
+		tally_wall_time(tally, waiting_node(weigher, from_ns, vaddr), weigher->unit,
+				&weigher->waits->threads[thread->index], from_ns, until_ns);
+		from_ns = until_ns;
+	}
 }
 
 static void weigh_event(struct weigher *weigher, size_t index)

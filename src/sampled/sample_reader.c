@@ -3,7 +3,6 @@
 #include "machine/prefetch.h"
 #include "sampled/wall_time.h"
 #include "session/event_choice.h"
-#include "session/waiting.h"
 #include "unwind/unwind.h"
 
 #define CACHED_CONTEXTS 64

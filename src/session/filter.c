@@ -222,19 +222,17 @@ static void widen_to_records(struct range *span, const struct record *records, s
 	}
 }
 
-struct range recorded_span(const struct recording *recording)
+struct range recorded_span(const struct recording *recording, bool with_sideband)
 {
 	struct range span = { UINT64_MAX, 0 };
 	widen_to_records(&span, recording->samples.items, recording->samples.count);
-	if (recording->aux.buffers.count)
+	if (recording->aux.buffers.count || with_sideband)
 		widen_to_records(&span, recording->sideband.items, recording->sideband.count);
 	return span.first <= span.last ? span : (struct range){ 0, 0 };
 }
 
-void filter_resolve_shares(struct filter *copy, const struct recording *recording,
-			   struct range *times)
+void filter_resolve_shares(struct filter *copy, struct range span, struct range *times)
 {
-	struct range span = recorded_span(recording);
 	double ns_per_share = (double)(span.last - span.first) / BILLION;
 	size_t count = copy->time_shares.count;
 	for (size_t i = 0; i < count; i++) {
@@ -253,6 +251,13 @@ bool ranges_keep(const range_list *ranges, uint64_t value)
 {
 	size_t before = count_up_to(ranges->items, ranges->count, first, value);
 	return !ranges->count || (before && value <= ranges->items[before - 1].last);
+}
+
+uint64_t ranges_next(const range_list *ranges, uint64_t value)
+{
+	size_t before = count_up_to(ranges->items, ranges->count, first, value);
+	return ranges_keep(ranges, value) || before == ranges->count ? value
+								     : ranges->items[before].first;
 }
 
 uint64_t ranges_overlap(const range_list *ranges, uint64_t from, uint64_t until)

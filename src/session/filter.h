@@ -29,19 +29,21 @@ struct unspool_error *filter_add_comms(struct filter *filter, const char *text);
 
 /**
  * From the first sample to the last, in nanoseconds; zeros without times. A trace lies between the
- * kernel's other records.
+ * kernel's other records, and so do waits: those count too if there is a trace, or on request.
  */
-struct range recorded_span(const struct recording *recording);
+struct range recorded_span(const struct recording *recording, bool with_sideband);
 
 /**
  * Turns the shares into one recording's times, in a copy of a filter that will not be freed.
  * `times` has room for as many ranges as there are shares, and outlives the copy.
  */
-void filter_resolve_shares(struct filter *copy, const struct recording *recording,
-			   struct range *times);
+void filter_resolve_shares(struct filter *copy, struct range span, struct range *times);
 
 /** For one of a filter's lists alone. */
 bool ranges_keep(const range_list *ranges, uint64_t value);
+
+/** The first value from this one on that a list keeps; the value itself if there is none. */
+uint64_t ranges_next(const range_list *ranges, uint64_t value);
 
 /** How many of the values from `from` up to `until`, which is left out, a list keeps. */
 uint64_t ranges_overlap(const range_list *ranges, uint64_t from, uint64_t until);

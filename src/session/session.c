@@ -31,7 +31,7 @@ static struct unspool_error *resolve_filter(struct session *session)
 	session->resolved_times = calloc(options.filter.time_shares.count, sizeof(struct range));
 	if (!session->resolved_times)
 		return error_no_memory();
-	filter_resolve_shares(&options.filter, session->recording, session->resolved_times);
+	filter_resolve_shares(&options.filter, session_span(session), session->resolved_times);
 	set_options(session, &options);
 	return NULL;
 }
@@ -98,6 +98,11 @@ void session_close(struct session *session)
 	notices_free(&session->notices);
 	free(session->resolved_times);
 	free(session);
+}
+
+struct range session_span(const struct session *session)
+{
+	return recorded_span(session->recording, weight_counts_waits(session->options.weight));
 }
 
 bool session_has_trace(const struct session *session)

@@ -18,6 +18,11 @@ enum weight {
 	WEIGHT_OFF_CPU,
 };
 
+static inline bool weight_counts_waits(enum weight weight)
+{
+	return weight == WEIGHT_WALL || weight == WEIGHT_OFF_CPU;
+}
+
 /** Zero means the default throughout. What it points to outlives the session. */
 struct session_options {
 	struct image_search search;
@@ -65,6 +70,9 @@ void session_close(struct session *session);
  * trusted because memory ran out or an input file changed: then it frees `err` and says so.
  */
 struct unspool_error *session_check(const struct session *session, struct unspool_error *err);
+
+/** The first and the last time that a run can weigh, whatever the filters keep. */
+struct range session_span(const struct session *session);
 
 /** Whether a run decodes a trace. */
 bool session_has_trace(const struct session *session);

@@ -4,12 +4,7 @@
 #include "machine/waits.h"
 #include "session/session.h"
 
-static inline bool weight_counts_waits(enum weight weight)
-{
-	return weight == WEIGHT_WALL || weight == WEIGHT_OFF_CPU;
-}
-
-/** As --weight spells those two, and as their profiles are named. */
+/** As --weight spells them, and as their profiles are named. */
 static inline const char *waiting_weight_name(enum weight weight)
 {
 	return weight == WEIGHT_WALL ? "wall" : "off-cpu";

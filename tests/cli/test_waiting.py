@@ -216,6 +216,17 @@ class MadeUpSwitches(ScratchTest):
         self.assertEqual(schedule.weights("--weight", "wall"),
                          {"read;[blocked]": 1000, "[waiting]": 300, "": 700})
 
+    def test_a_long_wait_is_spread_over_the_slots_of_time(self):
+        schedule = Schedule(self.scratch)
+        schedule.leave(self.START + 400_000, 7, "read")
+        schedule.come_back(self.START + 3_100_000, 7)
+        options = ["--weight", "off-cpu", "--sort", "time", "--time-quantum", "1ms",
+                   *schedule.write()]
+        for window, parts in (([], [600, 1000, 1000, 100]),
+                              (["--time", "1.0015,"], [500, 1000, 100])):
+            rows = report_data(*options, *window)["rows"]
+            self.assertEqual([row["self"] // 1000 for row in rows], parts)
+
     def test_a_kernel_that_does_not_flag_preemption_is_not_said_to_block(self):
         schedule = Schedule(self.scratch, release="4.9.0")
         schedule.leave(self.START, 7, "read")
@@ -298,6 +309,9 @@ class Traces(MadeTest):
         self.assertEqual(folded(*options, "--jobs", 3, "--chunk-size", 1), whole)
         parts = [folded(*options, "--time", f"20%/{number}") for number in range(1, 6)]
         self.assertEqual(sum(parts, Counter()), whole)
+        slots = report_data(*options, "--sort", "time,tid", "--time-quantum", "10us")
+        self.assertEqual(slots["total"], whole.total())
+        self.assertEqual(max(row["self"] for row in slots["rows"]), 10_000)
 
     def test_a_trace_without_times_is_refused(self):
         self.assertIn("no times", unspool("report", "--weight", "wall", *reading(FIXTURES / "bts"),

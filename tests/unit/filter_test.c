@@ -59,7 +59,7 @@ static struct filter resolve(const struct filter *filter, uint64_t first_ns, uin
 	struct record samples[] = { { .time_ns = first_ns }, { .time_ns = last_ns } };
 	const struct recording recording = { .samples = { samples, 2, 2 } };
 	struct filter copy = *filter;
-	filter_resolve_shares(&copy, &recording, times);
+	filter_resolve_shares(&copy, recorded_span(&recording, false), times);
 	return copy;
 }
 
