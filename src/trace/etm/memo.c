@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #define RUN_BITS 15
+#define STEPS_FETCHED_AHEAD 8
 #define EVENT_CAPACITY (4U << RUN_BITS)
 #define EVENTS_PER_RUN_LIMIT 64
 #define EVENTS_COPIED_BLINDLY 3 // cheaper than a loop whose length cannot be predicted
@@ -112,6 +113,9 @@ static ALWAYS_INLINE const struct etm_step *replay(struct etm_memo *memo, struct
 		flow->branches.items + flow->branches.capacity - 2 * EVENTS_PER_RUN_LIMIT;
 	uint32_t view = run->view, instructions = path->instructions;
 	for (;;) {
+		if (step + STEPS_FETCHED_AHEAD < end)
+			__builtin_prefetch(run_for(memo, step[STEPS_FETCHED_AHEAD].vaddr,
+						   step[STEPS_FETCHED_AHEAD].atoms));
 		const struct branch *events = &memo->events[run->first_event];
 		unsigned closed_count = run->closed_count;
 		memcpy(out, events, EVENTS_COPIED_BLINDLY * sizeof(*out));

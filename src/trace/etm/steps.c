@@ -4,7 +4,7 @@
 #include <limits.h>
 
 // A step ends once it has this many atoms. Longer ones repeat too seldom to be worth remembering.
-#define ENOUGH_ATOMS 12
+#define ENOUGH_ATOMS 16
 #define LONGEST_PACKET 9
 #define TIMESTAMP_HEADER 0x02
 #define SHORT_ADDRESS_HEADER 0x95
