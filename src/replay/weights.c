@@ -546,7 +546,9 @@ struct unspool_error *replay_weights(const struct request *request, struct tally
 		.consumer = { .needs = { .detail = { .all_branches = by_address,
 						     .times = unit != WEIGHT_DEFAULT ||
 							      tallies->slot_ns },
-					 .stacks = STACKS_AT_THE_END },
+					 .stacks = STACKS_AT_THE_END,
+					 .quick = unit == WEIGHT_DEFAULT && !by_address &&
+						  !tallies->slot_ns },
 			      .start = start,
 			      .replay = weigh_slice,
 			      .finish = finish },

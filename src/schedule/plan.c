@@ -81,7 +81,8 @@ struct unspool_error *plan_open(struct plan *plan, struct session *session,
 			       .chunk_bytes = choose_chunk_bytes(options, needs),
 			       .may_pause = may_pause(session->recording),
 			       .window_ns = choose_window(options, needs),
-			       .replays_in_order = options->jobs == 1 || needs->one_at_a_time };
+			       .replays_in_order = options->jobs <= (needs->quick ? 2U : 1U) ||
+						   needs->one_at_a_time };
 	plan->needs.detail.times |=
 		options->filter.times_ns.count ||
 		(needs->samples_instructions && needs->period_unit != ITRACE_INSTRUCTIONS);

@@ -28,8 +28,9 @@ struct plan {
 	uint64_t overrun_bytes;
 
 	/**
-	 * Slices are replayed as they are stitched, on the true state. That is the quick way for
-	 * one worker, and the only way for a consumer whose state has no summary.
+	 * Slices are replayed as they are stitched, on the true state, which saves summing them up.
+	 * That is the quick way for one worker, or for two if replaying is the lesser part, and the
+	 * only way for a consumer whose state has no summary.
 	 */
 	bool replays_in_order;
 };
