@@ -70,12 +70,24 @@ static const struct command_option options[] = {
 	{ 0 },
 };
 
+static bool locale_name_says_utf8(void)
+{
+	static const char *const variables[] = { "LC_ALL", "LC_CTYPE", "LANG" };
+	for (size_t i = 0; i < ARRAY_SIZE(variables); i++) {
+		const char *name = getenv(variables[i]);
+		if (name && *name)
+			return strcasestr(name, ".UTF-8") || strcasestr(name, ".utf8");
+	}
+	return false;
+}
+
 static bool locale_is_utf8(void)
 {
 	locale_t locale = newlocale(LC_CTYPE_MASK, "", NULL);
-	bool is_utf8 = locale && !strcmp(nl_langinfo_l(CODESET, locale), "UTF-8");
-	if (locale)
-		freelocale(locale);
+	if (!locale) // it is not installed, or memory ran out: glibc does not say which
+		return locale_name_says_utf8();
+	bool is_utf8 = !strcmp(nl_langinfo_l(CODESET, locale), "UTF-8");
+	freelocale(locale);
 	return is_utf8;
 }
 
