@@ -11,15 +11,16 @@
 #include "output/escape.h"
 #include "profile/pprof_input.h"
 
-void print_message(const char *format, ...)
+bool print_message(const char *format, ...)
 {
 	AUTO_FREE char *text = TEXT_FORMAT_ARGUMENTS(format);
 	CLEANUP(buffer_free) struct buffer line = { 0 };
 	if (text)
 		escape_text(&line, text);
 	const char *escaped = buffer_string(&line);
-	fprintf(stderr, "unspool: %s\n",
-		text && !line.failed ? escaped : error_no_memory()->message);
+	bool is_whole = text && !line.failed;
+	fprintf(stderr, "unspool: %s\n", is_whole ? escaped : error_no_memory()->message);
+	return is_whole;
 }
 
 static void keep_warning(struct invocation *invocation, const char *text)
@@ -32,8 +33,8 @@ void invocation_warn(struct invocation *invocation, const char *format, ...)
 {
 	AUTO_FREE char *text = TEXT_FORMAT_ARGUMENTS(format);
 	keep_warning(invocation, text);
-	if (text)
-		print_message("warning: %s", text);
+	if (text && !print_message("warning: %s", text))
+		invocation->distrust = invocation->distrust ?: error_no_memory();
 }
 
 int print_result(const char *text)

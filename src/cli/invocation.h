@@ -64,8 +64,11 @@ struct unspool_error *invocation_finish(struct invocation *invocation, struct un
 /** Prints a warning, and keeps it for a viewer to show. */
 void invocation_warn(struct invocation *invocation, const char *format, ...) PRINTF_LIKE(2);
 
-/** Prints "unspool: " and the text on standard error, safe for a terminal. */
-void print_message(const char *format, ...) PRINTF_LIKE(1);
+/**
+ * Prints "unspool: " and the text on standard error, safe for a terminal. False if memory ran out,
+ * which it then prints instead.
+ */
+bool print_message(const char *format, ...) PRINTF_LIKE(1);
 
 /** Prints a short text on standard output, and returns the exit status. */
 int print_result(const char *text);

@@ -1,6 +1,7 @@
 #include "profile/name_search.h"
 
 #include <ctype.h>
+#include <errno.h>
 
 #include "profile/function_name.h"
 
@@ -67,8 +68,9 @@ static bool is_shortened(const char *pattern, const char *name, struct buffer *b
 static enum match match_of(const struct name_search *search, const char *name, struct buffer *brief)
 {
 	if (search->is_regex) {
+		errno = 0; // glibc reports a lack of memory as no match
 		int code = regexec(&search->regex, name, 0, NULL, 0);
-		brief->failed |= code == REG_ESPACE;
+		brief->failed |= code && errno == ENOMEM;
 		return code ? MATCH_NONE : MATCH_EXACT;
 	}
 	if (!strcasestr(name, search->pattern))
