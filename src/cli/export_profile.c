@@ -23,11 +23,13 @@ struct unspool_error *export_folded(struct invocation *invocation,
 		return err;
 	uint32_t event = profile_next_event(&profile, 0);
 	for (uint32_t other = event; other && (other = profile_next_event(&profile, other));)
-		print_message("warning: folded stacks hold one event, here %s; for %s, use --event",
-			      profile.events.items[event].name, profile.events.items[other].name);
+		invocation_warn(invocation,
+				"folded stacks hold one event, here %s; for %s, use --event",
+				profile.events.items[event].name, profile.events.items[other].name);
 	if (!settings->marks_inferred && folded_has_inferred(&profile, event))
-		print_message("warning: some of these stacks have inferred frames, which may be "
-			      "wrong; --mark-inferred shows them");
+		invocation_warn(invocation,
+				"some of these stacks have inferred frames, which may be "
+				"wrong; --mark-inferred shows them");
 	return folded_write(&profile, (struct folded_options){ event, settings->marks_inferred },
 			    file);
 }
