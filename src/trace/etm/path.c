@@ -62,11 +62,12 @@ static void catch_up_with_landmark(struct etm_path *path, uint64_t vaddr)
 	struct tracer *tracer = path->tracer;
 	uint64_t now_ns = path->time_ns;
 	uint64_t lag_ns = landmark_next(tracer->machine, path->tid, now_ns) - now_ns;
-	if (lag_ns > MIN(now_ns, CLOCK_LAG_LIMIT_NS) ||
-	    landmark_next(tracer->machine, path->tid, now_ns - lag_ns) <= now_ns)
-		return;
+	bool is_near = lag_ns <= MIN(now_ns, CLOCK_LAG_LIMIT_NS) &&
+		       landmark_next(tracer->machine, path->tid, now_ns - lag_ns) > now_ns;
+	// With none near, a clone may still claim the fork that a failed clone3 has passed.
+	uint64_t until_ns = is_near ? now_ns + lag_ns + 1 : 0;
 	uint64_t passed_ns = landmark_pass(&tracer->program.watch, tracer->machine, path->tid,
-					   now_ns, now_ns + lag_ns + 1, vaddr, tracer->flow);
+					   now_ns, until_ns, vaddr, tracer->flow);
 	if (passed_ns)
 		path->time_ns = path->earliest_ns = passed_ns;
 }
