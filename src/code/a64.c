@@ -11,6 +11,8 @@
 #define WFE 0xd503205fU
 #define WFET 0xd5031000U
 #define SVC_0 0xd4000001U
+#define MOV_X30_X1 0xaa0103feU
+#define RET_X30 0xd65f03c0U
 #define MOV_X8_RT_SIGRETURN 0xd2801168U	 // mov x8, #139
 #define ADD_TO_X29 0x8b0003bdU		 // add x29, x29, x0
 #define SAVE_X19_X20 0xa9005013U	 // stp x19, x20, [x0]
@@ -142,5 +144,5 @@ uint16_t a64_recognise(const uint8_t *code, size_t size)
 	if ((first == SAVE_X19_X20 && second == SAVE_X21_X22) ||
 	    (first == CLEAR_CONTEXT_X0 && second == SAVE_CONTEXT_X18_X19))
 		return BRANCH_TO_SETJMP;
-	return 0;
+	return first == MOV_X30_X1 && second == RET_X30 ? BRANCH_TO_THUNK : 0;
 }

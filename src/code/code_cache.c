@@ -126,12 +126,28 @@ static uint16_t flags_by_name(const char *symbol, bool is_kernel)
 	return saves_context ? BRANCH_TO_SETJMP : 0;
 }
 
+/**
+ * arm64's swapcontext() resumes a context at a thunk of its own. Where it calls setcontext(), its
+ * frame shows which stack that is. From glibc 2.41 on it jumps, and only the thunk's return does.
+ */
+static bool thunk_ends_switch(const struct function *function)
+{
+	struct routine routine = { .isa = ISA_A64 };
+	routine.code = image_code(function->image, function->start, &routine.size);
+	routine.size =
+		MIN(MIN(routine.size, function->end - function->start), SWITCH_ROUTINE_SIZE_LIMIT);
+	return routine.code && !routine_makes_calls(&routine);
+}
+
 static uint16_t entry_flags(struct code_cache *cache, const struct function *function,
 			    uint64_t offset, const struct text *text)
 {
 	bool is_kernel = cache->mapping->is_kernel;
 	uint16_t flags = cache->isa == ISA_A64 ? a64_recognise(text->bytes, text->size)
 					       : x86_recognise(text->bytes, text->size);
+	if (cache->isa == ISA_A64 && flags & BRANCH_TO_THUNK &&
+	    (is_kernel || !thunk_ends_switch(function)))
+		flags = 0;
 	if (is_kernel)
 		flags = (flags & BRANCH_TO_THUNK) | BRANCH_TO_KERNEL;
 	else if (image_is_entry_point(function->image, offset))
@@ -149,6 +165,8 @@ static uint16_t switch_flags(struct code_cache *cache, const struct function *fu
 {
 	struct routine routine = { .isa = cache->isa, .x86 = cache->x86 };
 	size_t last = block->size - block->last_length, size = function->end - function->start;
+	if (cache->isa == ISA_A64 && block->entry_flags & BRANCH_TO_THUNK)
+		return BRANCH_LOADS_SP; // see thunk_ends_switch()
 	if (block->kind != BRANCH_CALL && block->exit_flags & BRANCH_INDIRECT) {
 		// These may go to a function's start, which would pass for a tail call.
 		enum routine_role role = routine_role(function);

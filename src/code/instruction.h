@@ -41,5 +41,5 @@ struct instruction {
 /** False if the bytes are not a whole instruction. */
 bool a64_decode(const uint8_t *code, size_t size, struct instruction *instruction);
 
-/** BRANCH_TO_SETJMP and BRANCH_TO_SIGRETURN, recognised from the code at a branch's target. */
+/** BRANCH_TO_SETJMP, BRANCH_TO_SIGRETURN and BRANCH_TO_THUNK, from the code at a target. */
 uint16_t a64_recognise(const uint8_t *code, size_t size);

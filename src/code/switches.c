@@ -35,6 +35,15 @@ bool routine_may_switch(const struct routine *routine)
 	return false;
 }
 
+bool routine_makes_calls(const struct routine *routine)
+{
+	struct instruction next;
+	for (size_t at = 0; decode(routine, at, &next); at += next.length)
+		if (next.kind == BRANCH_CALL)
+			return true;
+	return false;
+}
+
 static void read_before(struct reading *seen, const struct instruction *next)
 {
 	if (next->sp_source) {

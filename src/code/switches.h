@@ -20,5 +20,7 @@ struct routine {
 /** A quick test, which may say yes wrongly: whether any instruction sets the stack pointer. */
 bool routine_may_switch(const struct routine *routine);
 
+bool routine_makes_calls(const struct routine *routine);
+
 /** BRANCH_LOADS_SP and BRANCH_RESTORES_SP, for the branch that starts `offset` bytes in. */
 uint16_t routine_switch_flags(const struct routine *routine, size_t offset);

@@ -105,7 +105,9 @@ static void on_jump(const struct step *step)
 		if (!stack_top(stack))
 			stack_restart(stack);
 	} else if (branch->flags & BRANCH_LOADS_SP) {
-		nonlocal_transfer(step);
+		// Only the thunk's return will show which stack has been resumed.
+		if (!(branch->flags & BRANCH_TO_THUNK))
+			nonlocal_transfer(step);
 	} else if (!(branch->flags & BRANCH_TO_SETJMP) &&
 		   !stack_is_plain_jump(branch, stack->leaf)) {
 		nonlocal_jump(step);

@@ -7,9 +7,10 @@ from made import MadeTest, compiled, folded, score, summary, table
 
 import elf  # found through the path that `made` sets
 
-# Nothing in a stripped program separates these: most have no call frame information.
-START_UP = re.compile(r"_dl_relocate_static_pie|(de)?register_tm_clones|__do_global_dtors_aux"
-                      r"|frame_dummy")
+# Nothing in a stripped program separates these: most have no call frame information, and the last
+# are labels within one function.
+INSEPARABLE = re.compile(r"_dl_relocate_static_pie|(de)?register_tm_clones|__do_global_dtors_aux"
+                      r"|frame_dummy|__syscall_cancel_arch\w*")
 
 
 class Rules:
@@ -31,8 +32,8 @@ class Rules:
         names = elf.demangled(names)
         self.assertFalse([line for line in lines if ";main;" in line])
         truth = case / "truth" / "folded.txt"
-        truth.write_text(START_UP.sub("start_up", truth.read_text()))
-        return [START_UP.sub("start_up", re.sub(
+        truth.write_text(INSEPARABLE.sub("inseparable", truth.read_text()))
+        return [INSEPARABLE.sub("inseparable", re.sub(
             rf"\[{program.name}\+(0x\w+)\]",
             lambda found: names[bisect.bisect(offsets, int(found[1], 16)) - 1], line))
             for line in lines]

@@ -103,6 +103,9 @@ static void setjmp_and_trampolines_need_no_symbol(UNUSED void **state)
 	assert_int_equal(recognise(bti_c, save_x19, save_x21, 11), 0);
 	assert_int_equal(recognise(save_x19, ret, ret, 12), 0);
 	assert_int_equal(recognise(number_sigreturn, svc, ret, 8), BRANCH_TO_SIGRETURN);
+	const uint32_t bti_j = 0xd503249f, x1_to_x30 = 0xaa0103fe;
+	assert_int_equal(recognise(bti_j, x1_to_x30, ret, 12), BRANCH_TO_THUNK);
+	assert_int_equal(recognise(bti_j, x1_to_x30, svc, 12), 0);
 	assert_int_equal(recognise(number_exit, svc, ret, 8), 0);
 }
 

@@ -225,6 +225,23 @@ static struct frame *unwound_elsewhere(const struct shadow *shadow, const struct
 	return best.frame ? best.frame->parent : NULL;
 }
 
+// On arm64, glibc 2.41 resumes a context inside swapcontext(), which has no frame, and with the
+// return address in another register than the link register. Its call is the last made there.
+static struct frame *resumed_in_callee(const struct shadow *shadow, const struct landing *landing)
+{
+	if (shadow->pushed_by_call || recorded(shadow, landing->memory->link) != landing->ip)
+		return NULL;
+	struct fit best = { 0 };
+	for (struct frame *call = shadow->frames->newest; call; call = call->older) {
+		if (!call->parent || call->kind != FRAME_CALL || call->entry_sp != landing->sp)
+			continue;
+		struct fit fit = fit_of(shadow, landing, call, 0);
+		if (fit.is_whole && is_better(&fit, &best))
+			best = fit;
+	}
+	return best.frame;
+}
+
 struct frame *resume_frame(const struct shadow *shadow, uint32_t from,
 			   const struct landing *landing)
 {
@@ -236,5 +253,7 @@ struct frame *resume_frame(const struct shadow *shadow, uint32_t from,
 		frame = unwound_to(shadow, from, landing);
 	if (!frame && !landing->is_entry)
 		frame = unwound_elsewhere(shadow, landing);
+	if (!frame && !landing->is_entry)
+		frame = resumed_in_callee(shadow, landing);
 	return frame;
 }
