@@ -162,6 +162,11 @@ static void encode_sideband(struct sink *sink, UNUSED unsigned worker, const str
 	case PERF_RECORD_THROTTLE:
 	case PERF_RECORD_UNTHROTTLE:
 		break;
+	case PERF_RECORD_EXIT:
+		// Samples without times come last, and newer perf forgets a thread that has ended.
+		if (recording_trace_attr(self->session->recording).sample_type & PERF_SAMPLE_TIME)
+			writer_encode_sideband(&self->events.file, record, out);
+		break;
 	default:
 		writer_encode_sideband(&self->events.file, record, out);
 	}
