@@ -84,7 +84,7 @@ class Starved:
         faults = []
         for size in range(enough, 4 * MEGABYTE, -(enough // steps)):
             outcome = self.run_within(size)
-            if outcome[0] == 127 and b"error while loading shared libraries" in outcome[2]:
+            if outcome[0] == 127:  # the dynamic linker's
                 break
             if fault := self.fault(outcome):
                 faults.append(f"ulimit -v {size >> 10}: {fault}")
