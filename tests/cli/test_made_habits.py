@@ -13,9 +13,11 @@ def dump(case):
 
 
 def times(case, *options):
-    """Of the traced branches, in nanoseconds."""
-    text = unspool("script", "--itrace=b", "--ns", "-F", "time", *reading(case), *options).stdout
-    return [int(word.replace(".", "").rstrip(":")) for word in text.split()]
+    """Of the branches, in nanoseconds. Where tracing pauses depends on the sizes of packets."""
+    text = unspool("script", "--itrace=b", "--ns", "-F", "time,flags", *reading(case),
+                   *options).stdout
+    return [int(line.split(":")[0].replace(".", "")) for line in text.splitlines()
+            if " tr " not in line]
 
 
 class Habits(MadeTest):

@@ -5,7 +5,7 @@ from made import WORKLOADS, MadeTest, below, summary
 class RealPrograms(MadeTest):
     def test_perl_that_longjmps_out_of_errors(self):
         case = self.make("--interrupt 20000", "/usr/bin/perl", WORKLOADS / "errors.pl")
-        self.assertTrue(below("Perl_die_unwind", self.assert_true_stacks(case)))
+        self.assertTrue(any("longjmp" in stack[-1] for stack in self.assert_true_stacks(case)))
 
     def test_cmake_that_throws_exceptions(self):
         case = self.make("", "/usr/bin/cmake", "-P", WORKLOADS / "errors.cmake")

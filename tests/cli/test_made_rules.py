@@ -9,8 +9,8 @@ import elf  # found through the path that `made` sets
 
 # Nothing in a stripped program separates these: most have no call frame information, and the last
 # are labels within one function.
-INSEPARABLE = re.compile(r"_dl_relocate_static_pie|(de)?register_tm_clones|__do_global_dtors_aux"
-                      r"|frame_dummy|__syscall_cancel_arch\w*")
+INSEPARABLE = re.compile(r"_dl_relocate_static_pie|(de)?register_tm_clones|frame_dummy"
+                         r"|__do_global_dtors_aux|__syscall_cancel_arch\w*")
 
 
 class Rules:
