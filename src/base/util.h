@@ -9,6 +9,7 @@
 #include <sys/param.h> // MIN and MAX
 
 #define NS_PER_SECOND 1000000000
+#define CACHE_LINE 64
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define likely(condition) __builtin_expect(!!(condition), 1)

@@ -4,30 +4,26 @@
 #include "code/switches.h"
 #include "code/x86.h"
 
-enum {
-	BLOCK_COUNT_LIMIT = 1 << 19,
-	BLOCK_SIZE_LIMIT = 1024,
-	LONGEST_INSTRUCTION = 15,
-	REGION_SIZE = 256,
-};
-
-/** The bytes at an address, as they were when they ran. */
-struct text {
-	const uint8_t *bytes;
-	size_t size;
-	uint8_t patched[BLOCK_SIZE_LIMIT + LONGEST_INSTRUCTION];
-};
-
-struct code_cache *code_cache_create(const struct machine *machine)
+static struct code_cache *create(const struct machine *machine, const struct block_store *sibling)
 {
 	struct code_cache *cache = calloc(1, sizeof(*cache));
 	if (!cache)
 		return NULL;
 	cache->machine = machine;
 	cache->x86 = x86_decoder_create();
-	if (!cache->x86)
+	if (!cache->x86 || !block_store_open(&cache->store, sibling))
 		code_cache_destroy(take(cache));
 	return cache;
+}
+
+struct code_cache *code_cache_create(const struct machine *machine)
+{
+	return create(machine, NULL);
+}
+
+struct code_cache *code_cache_create_sibling(const struct code_cache *sibling)
+{
+	return create(sibling->machine, &sibling->store);
 }
 
 void code_cache_destroy(struct code_cache *cache)
@@ -35,30 +31,16 @@ void code_cache_destroy(struct code_cache *cache)
 	if (!cache)
 		return;
 	x86_decoder_destroy(cache->x86);
-	arena_free(&cache->arena);
-	vec_free(&cache->blocks);
-	table_free(&cache->by_region);
-	intern_free(&cache->versions);
+	block_store_close(&cache->store);
+	intern_free(&cache->views);
 	free(cache);
 }
 
-void code_cache_trim(struct code_cache *cache)
+void code_cache_renew(struct code_cache *cache)
 {
-	if (cache->blocks.count < BLOCK_COUNT_LIMIT)
-		return;
-	arena_free(&cache->arena);
-	table_free(&cache->by_region);
-	cache->blocks.count = 0;
+	cache->failed |= !block_store_renew(&cache->store);
 	memset(cache->recent, 0, sizeof(cache->recent));
 	cache->generation++;
-}
-
-static uint32_t number_version(struct code_cache *cache, uint64_t what, uint64_t of, uint32_t pokes)
-{
-	uint64_t key[] = { what, of, (uint64_t)pokes << 8 | cache->isa };
-	uint32_t number = intern_bytes(&cache->versions, key, sizeof(key));
-	cache->failed |= !number;
-	return number;
 }
 
 void code_cache_view(struct code_cache *cache, const struct context *context, enum isa isa)
@@ -67,53 +49,37 @@ void code_cache_view(struct code_cache *cache, const struct context *context, en
 	    context->kernel == cache->context.kernel &&
 	    context->text_pokes == cache->context.text_pokes)
 		return;
+	uint64_t key[] = { (uintptr_t)context->user, (uintptr_t)context->kernel,
+			   (uint64_t)context->text_pokes << 8 | isa };
 	cache->context = *context;
 	cache->isa = isa;
-	cache->view = number_version(cache, (uintptr_t)context->user, (uintptr_t)context->kernel,
-				     context->text_pokes);
+	cache->view = intern_bytes(&cache->views, key, sizeof(key));
+	cache->failed |= !cache->view;
 	cache->mapping = NULL;
 }
 
-/** Sets cache->mapping and cache->mapping_version. */
-static bool find_mapping(struct code_cache *cache, uint64_t vaddr)
+const struct code_version *code_cache_version(struct code_cache *cache, uint64_t vaddr)
 {
 	const struct mapping *mapping = cache->mapping;
 	if (mapping && vaddr - mapping->start < mapping->end - mapping->start)
-		return true;
+		return cache->version;
 	mapping = context_find(&cache->context, vaddr);
 	if (!mapping)
-		return false;
-	cache->mapping = mapping;
-	cache->mapping_version = number_version(cache, mapping->placement, UINT64_MAX,
-						mapping->is_kernel ? cache->context.text_pokes : 0);
-	return true;
+		return NULL;
+	struct code_version wanted = code_version_of(mapping, &cache->context, cache->isa);
+	const struct code_version **recent =
+		&cache->recent_versions[mapping->placement % ARRAY_SIZE(cache->recent_versions)];
+	if (!*recent || memcmp(*recent, &wanted, sizeof(wanted)) != 0)
+		*recent = block_store_version(&cache->store, &wanted);
+	cache->failed |= !*recent;
+	cache->mapping = *recent ? mapping : NULL;
+	return cache->version = *recent;
 }
 
 static bool read_text(struct code_cache *cache, uint64_t vaddr, struct text *text)
 {
-	if (!find_mapping(cache, vaddr))
-		return false;
-	const struct mapping *mapping = cache->mapping;
-	text->bytes = image_code(mapping->image, mapping_offset(mapping, vaddr), &text->size);
-	if (!text->bytes)
-		return false;
-	text->size = MIN(text->size, sizeof(text->patched));
-	if (mapping->is_kernel && cache->context.text_pokes) {
-		text->bytes = memcpy(text->patched, text->bytes, text->size);
-		machine_patch_text(cache->machine, cache->context.text_pokes, vaddr, text->patched,
-				   text->size);
-	}
-	return true;
-}
-
-static bool decode(struct code_cache *cache, const struct text *text, size_t at,
-		   struct instruction *instruction)
-{
-	if (at >= text->size)
-		return false;
-	if (cache->isa == ISA_A64)
-		return a64_decode(text->bytes + at, text->size - at, instruction);
-	return x86_decode(cache->x86, cache->isa, text->bytes + at, text->size - at, instruction);
+	const struct code_version *version = code_cache_version(cache, vaddr);
+	return version && text_read(text, cache->machine, version, vaddr);
 }
 
 static uint16_t flags_by_name(const char *symbol, bool is_kernel)
@@ -194,6 +160,16 @@ static uint16_t switch_flags(struct code_cache *cache, const struct function *fu
 	return routine_switch_flags(&routine, offset + last);
 }
 
+/** New code mostly lies in the same function as the last. NULL when out of memory. */
+static const struct function *find_function(struct code_cache *cache, uint64_t offset)
+{
+	const struct function *last = cache->function;
+	struct image *image = cache->mapping->image;
+	if (!last || last->image != image || offset - last->start >= last->end - last->start)
+		cache->function = image_function(image, offset);
+	return cache->function;
+}
+
 static bool decode_block(struct code_cache *cache, uint64_t vaddr, struct block *block)
 {
 	struct text text;
@@ -201,68 +177,51 @@ static bool decode_block(struct code_cache *cache, uint64_t vaddr, struct block 
 		return false;
 	const struct mapping *mapping = cache->mapping;
 	uint64_t offset = mapping_offset(mapping, vaddr);
-	const struct function *function = image_function(mapping->image, offset);
+	const struct function *function = find_function(cache, offset);
 	if (!function) {
 		cache->failed = true;
 		return false;
 	}
 	*block = (struct block){ .vaddr = vaddr,
 				 .function = function->parent,
-				 .placement = mapping->placement,
-				 .entry_flags = entry_flags(cache, function, offset, &text),
-				 .is_cut = true };
+				 .version = cache->version,
+				 .entry_flags = entry_flags(cache, function, offset, &text) };
 	size_t limit = MIN(function->end - offset, BLOCK_SIZE_LIMIT);
 	bool sets_sp = false;
-	struct instruction last;
-	while (block->is_cut && block->size < limit && decode(cache, &text, block->size, &last)) {
-		block->displacement = block->size + last.displacement;
-		block->size += last.length;
-		block->instructions++;
+	struct instruction last = { 0 };
+	size_t size = 0, count = 0;
+	for (; !last.ends_block && size < limit && text_decode(&text, cache->x86, size, &last);
+	     count++) {
+		size += last.length;
 		block->exit_flags |= last.flags;
-		block->kind = last.kind;
-		block->last_length = last.length;
-		block->is_cut = !last.ends_block;
-		block->waits = last.waits;
 		sets_sp |= last.sp_source;
 	}
+	block->size = size;
+	block->instructions = count;
+	block->displacement = last.displacement - last.length;
+	block->kind = last.kind;
+	block->last_length = last.length;
+	block->is_cut = !last.ends_block;
+	block->waits = last.waits;
 	if (mapping->is_kernel && block->kind == BRANCH_CALL && cache->isa == ISA_X86_64 &&
-	    x86_is_decoy(text.bytes + block->size, text.size - block->size,
-			 block->displacement - block->size))
+	    x86_is_decoy(text.bytes + block->size, text.size - block->size, block->displacement))
 		block->exit_flags |= BRANCH_DECOY;
 	if (!mapping->is_kernel && block->kind >= BRANCH_JUMP && block->kind <= BRANCH_RETURN)
 		block->exit_flags |= switch_flags(cache, function, block, &text, sets_sp);
 	return block->instructions;
 }
 
-static struct block *add_block(struct code_cache *cache, uint64_t vaddr, uint32_t older)
-{
-	struct block decoded;
-	if (!decode_block(cache, vaddr, &decoded))
-		return NULL;
-	struct block *block = arena_allocate(&cache->arena, sizeof(*block), sizeof(*block));
-	if (!block ||
-	    !vec_push(&cache->blocks, (struct listed_block){ block, older, vaddr % REGION_SIZE }) ||
-	    !table_set(&cache->by_region, vaddr / REGION_SIZE, cache->mapping_version,
-		       cache->blocks.count)) {
-		cache->failed = true;
-		return NULL;
-	}
-	*block = decoded;
-	return block;
-}
-
 static struct block *find_block(struct code_cache *cache, uint64_t vaddr)
 {
-	if (!find_mapping(cache, vaddr))
+	const struct code_version *version = code_cache_version(cache, vaddr);
+	if (!version)
 		return NULL;
-	uint32_t newest = table_get(&cache->by_region, vaddr / REGION_SIZE, cache->mapping_version);
-	for (uint32_t number = newest; number;) {
-		const struct listed_block *listed = &cache->blocks.items[number - 1];
-		if (listed->offset == vaddr % REGION_SIZE)
-			return listed->block;
-		number = listed->older;
-	}
-	return add_block(cache, vaddr, newest);
+	struct block *block = block_store_find(&cache->store, version, vaddr), decoded;
+	if (block || !decode_block(cache, vaddr, &decoded))
+		return block;
+	block = block_store_add(&cache->store, &decoded);
+	cache->failed |= !block;
+	return block;
 }
 
 struct block *code_cache_block(struct code_cache *cache, uint64_t vaddr)
@@ -276,8 +235,8 @@ struct block *code_cache_link(struct code_cache *cache, struct block *block, boo
 {
 	struct block *next = find_block(cache, taken ? block_target(block) : block_end(block));
 	// What lies outside its placement differs between the processes that share the block.
-	if (next && next->placement == block->placement)
-		block->next[taken] = next;
+	if (next && next->version == block->version)
+		atomic_store_explicit(&block->next[taken], next, memory_order_release);
 	return next;
 }
 
@@ -289,7 +248,8 @@ int code_cache_count_before(struct code_cache *cache, const struct block *block,
 		return -1;
 	int count = 0;
 	size_t at = 0;
-	for (struct instruction next; at < distance && decode(cache, &text, at, &next); count++)
+	for (struct instruction next; at < distance && text_decode(&text, cache->x86, at, &next);
+	     count++)
 		at += next.length;
 	return at == distance ? count : -1;
 }
@@ -299,7 +259,8 @@ uint64_t code_cache_step(struct code_cache *cache, uint64_t vaddr, uint64_t coun
 	struct text text;
 	while (count && read_text(cache, vaddr, &text)) {
 		size_t at = 0;
-		for (struct instruction next; count && decode(cache, &text, at, &next); count--)
+		for (struct instruction next; count && text_decode(&text, cache->x86, at, &next);
+		     count--)
 			at += next.length;
 		if (!at)
 			break;

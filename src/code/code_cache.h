@@ -1,30 +1,22 @@
-// One worker's blocks, keyed by placement and address, so that processes share only what is theirs.
+// One worker's way to the blocks that all workers share, through the address space at hand.
 #pragma once
 
 #include "base/intern.h"
-#include "code/block.h"
-#include "machine/machine.h"
+#include "code/block_store.h"
 
 #define RECENT_BLOCK_BITS 14
 #define PLAIN_FUNCTION_BITS 10
 
-struct listed_block {
-	struct block *block;
-	uint32_t older; // the number of the next in its region, or 0
-	uint8_t offset; // in the region
-};
-
 struct code_cache {
 	const struct machine *machine;
 	struct x86_decoder *x86;
-	struct arena arena;
-	// Blocks are listed by region of code, so that looking up a neighbour misses no cache.
-	VEC(struct listed_block) blocks;
-	struct table by_region;	    // to the number of its newest block: an index plus 1
-	struct intern_set versions; // numbers the views, and the versions of each placement's code
-	uint32_t view;
-	const struct mapping *mapping; // the last one looked up
-	uint32_t mapping_version;
+	struct block_store store;
+	struct intern_set views;
+	uint32_t view; // numbers what `context` and `isa` say about code
+	// The last of each that were looked up.
+	const struct mapping *mapping;
+	const struct code_version *version, *recent_versions[256];
+	const struct function *function;
 	struct context context;
 	enum isa isa;
 	uint32_t generation; // decoders drop what they keep of blocks when it changes
@@ -38,15 +30,19 @@ struct code_cache {
 	} recent[1 << RECENT_BLOCK_BITS];
 };
 
-/** NULL when out of memory. */
+/** NULL when out of memory. A sibling shares its blocks; they may be destroyed in any order. */
 struct code_cache *code_cache_create(const struct machine *machine);
+struct code_cache *code_cache_create_sibling(const struct code_cache *sibling);
 void code_cache_destroy(struct code_cache *cache);
 
-/** Between chunks: forgets all blocks once there are too many, as after many processes. */
-void code_cache_trim(struct code_cache *cache);
+/** Between chunks, once the store is full: forgets all blocks. */
+void code_cache_renew(struct code_cache *cache);
 
 /** Chooses the code that later lookups see. */
 void code_cache_view(struct code_cache *cache, const struct context *context, enum isa isa);
+
+/** Of the code at `vaddr`; NULL if nothing is mapped there. */
+const struct code_version *code_cache_version(struct code_cache *cache, uint64_t vaddr);
 
 static inline struct recent_block *code_cache_slot(struct code_cache *cache, uint64_t vaddr)
 {

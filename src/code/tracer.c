@@ -34,7 +34,11 @@ void tracer_start(struct tracer *tracer, struct flow *flow, enum isa isa, uint64
 	tracer->flow = flow;
 	tracer->isa = isa;
 	flow_clear(flow);
-	code_cache_trim(tracer->code);
+	if (block_store_is_full(&tracer->code->store)) {
+		if (tracer->counter)
+			counter_flush(tracer->counter);
+		code_cache_renew(tracer->code);
+	}
 	tracer_inherit(tracer, time_ns);
 }
 

@@ -3,6 +3,7 @@
 
 #include "code/block.h"
 #include "code/code_cache.h"
+#include "code/counter.h"
 #include "code/flow.h"
 #include "code/landmarks.h"
 
@@ -35,7 +36,8 @@ struct tracer {
 	const struct machine *machine;
 	struct code_cache *code;
 	struct flow *flow;
-	int32_t cpu, tid; // of the queue; -1 where it is not bound to one
+	struct counter *counter; // if set, a decoder that is able to counts what runs in it
+	int32_t cpu, tid;	 // of the queue; -1 where it is not bound to one
 	bool timeless;
 	struct traced_program program;
 	enum isa isa;
@@ -86,7 +88,8 @@ struct block *tracer_link(struct tracer *tracer, struct block *block, bool taken
 /** The direct target of a block, or the block after it. As tracer_block(). */
 static inline struct block *tracer_follow(struct tracer *tracer, struct block *block, bool taken)
 {
-	return likely(block->next[taken]) ? block->next[taken] : tracer_link(tracer, block, taken);
+	struct block *next = block_next(block, taken);
+	return likely(next) ? next : tracer_link(tracer, block, taken);
 }
 
 static inline void tracer_emit(struct tracer *tracer, struct branch branch)

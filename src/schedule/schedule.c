@@ -264,7 +264,9 @@ static bool prepare(struct schedule *self)
 	    !stitcher_init(&self->stitcher, plan, self->lanes.lanes.count))
 		return false;
 	for (unsigned i = 0; i < session->options.jobs; i++) {
-		struct code_cache *code = code_cache_create(session->machine);
+		struct code_cache *code =
+			i ? code_cache_create_sibling(self->workers[0].tracer.code)
+			  : code_cache_create(session->machine);
 		if (!code)
 			return false;
 		self->workers[i] =

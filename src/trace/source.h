@@ -25,6 +25,7 @@ struct trace_source {
 	bool timeless;
 	bool has_sparse_times; // too far apart, and too close to exceptions, to sample by
 	bool has_cycles;
+	bool can_count;	    // its decoder fills a tracer's counter
 	double ns_per_tick; // for periods in ticks; 0 if the trace has none
 	uint64_t zero_ns;   // the time of tick 0
 	VEC(struct trace_queue) queues;

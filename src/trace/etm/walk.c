@@ -149,10 +149,10 @@ static inline void leave_for_unknown(struct walk *walk, struct block *block, boo
 static ALWAYS_INLINE void advance(struct walk *walk, bool taken)
 {
 	struct etm_path *path = walk->path;
-	struct block *block = walk->block, *next = block->next[taken];
+	struct block *block = walk->block, *next = block_next(block, taken);
 	if (unlikely(!next)) {
 		next = tracer_link(walk->tracer, block, taken);
-		walk->is_repeatable &= block->next[taken] != NULL;
+		walk->is_repeatable &= block_next(block, taken) != NULL;
 	}
 	path->instructions += block->instructions;
 	if (unlikely(!next)) {

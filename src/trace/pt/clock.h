@@ -37,4 +37,12 @@ static inline bool pt_is_timing(enum pt_packet_kind kind)
 void pt_clock_apply(struct pt_clock *clock, const struct pt_packet *packet);
 
 /** On the sideband's clock; 0 in a timeless trace. */
-uint64_t pt_time_ns(const struct pt_clock_config *config, uint64_t tsc);
+static inline uint64_t pt_time_ns(const struct pt_clock_config *config, uint64_t tsc)
+{
+	if (config->timeless || !tsc)
+		return 0;
+	uint64_t whole = tsc >> config->time_shift;
+	uint64_t part = tsc - (whole << config->time_shift);
+	return config->time_zero + whole * config->time_mult +
+	       (part * config->time_mult >> config->time_shift);
+}

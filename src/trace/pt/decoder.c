@@ -1,7 +1,6 @@
 // The packets that are not plain TNT, TIP or timing: each ends a segment and is handled here.
 #include "trace/pt/decoder.h"
 
-#include "trace/pt/runs.h"
 #include "trace/pt/walker.h"
 
 /** What the next FUP, or the TIP after it, is for. */
@@ -25,7 +24,8 @@ struct pt_decoder {
 	enum branch_kind interrupted_by;
 	uint64_t interrupted_ip;
 	uint16_t next_tx_flag;
-	uint32_t code_generation;
+	uint64_t trace_size;
+	uint32_t code_generation; // of the walker's tables, if it has any
 };
 
 // Processors write a PSB at least every 64 KiB. Trace this far from one counts as garbage.
@@ -44,15 +44,15 @@ struct psb_header {
 	struct pt_reader after;
 };
 
-struct pt_decoder *pt_decoder_create(const struct pt_clock_config *config)
+struct pt_decoder *pt_decoder_create(const struct pt_clock_config *config, uint64_t trace_size)
 {
 	struct pt_decoder *decoder = calloc(1, sizeof(*decoder));
 	if (!decoder)
 		return NULL;
 	decoder->walker.clock_config = config;
 	pt_segment_init(&decoder->walker.segment);
-	decoder->walker.runs = pt_runs_create();
-	if (!decoder->walker.runs)
+	decoder->trace_size = trace_size;
+	if (!vec_push(&decoder->walker.calls, (struct pt_call){ 0 }))
 		pt_decoder_destroy(take(decoder));
 	return decoder;
 }
@@ -62,7 +62,8 @@ void pt_decoder_destroy(struct pt_decoder *decoder)
 	if (!decoder)
 		return;
 	pt_segment_free(&decoder->walker.segment);
-	pt_runs_destroy(decoder->walker.runs);
+	pt_run_counts_free(&decoder->walker.counts);
+	vec_free(&decoder->walker.calls);
 	free(decoder);
 }
 
@@ -341,7 +342,7 @@ static void decode_packets(struct pt_decoder *decoder)
 			return;
 		}
 		walker->bit = 0;
-		walker->tip = segment->tips.items;
+		walker->tip = walker->looked_up = segment->tips.items;
 		walker->tick = segment->ticks.items;
 		walker->position = segment->last.at - decoder->chunk->bytes;
 		finish_interrupt(decoder);
@@ -370,7 +371,8 @@ static void enter_psb(struct pt_decoder *decoder, const struct psb_header *heade
 	decoder->clock = header->clock;
 	decoder->pending = PENDING_NOTHING;
 	walker->position = psb - decoder->chunk->bytes;
-	walker->call_depth = walker->unreadable_ip = 0;
+	walker->unreadable_ip = 0;
+	pt_forget_calls(walker);
 	if (!walker->clock_config->timeless) // for which each chunk is told
 		tracer->program.watch = (struct landmark_watch){
 			.state = header->ip && !machine_is_kernel(tracer->machine, header->ip)
@@ -430,8 +432,13 @@ void pt_decode(struct pt_decoder *decoder, const struct pt_chunk *chunk, struct 
 {
 	struct pt_walker *walker = &decoder->walker;
 	const uint8_t *end = chunk->bytes + chunk->size, *visible_end = end + chunk->lookahead;
-	if (decoder->code_generation != tracer->code->generation)
-		pt_runs_clear(walker->runs);
+	if ((!walker->tables.used || decoder->code_generation != tracer->code->generation) &&
+	    !pt_tables_attach(&walker->tables, tracer, decoder->trace_size)) {
+		tracer->flow->failed = true;
+		return;
+	}
+	if (tracer->counter)
+		pt_run_counts_attach(&walker->counts, &walker->tables, tracer->counter);
 	decoder->code_generation = tracer->code->generation;
 	decoder->chunk = chunk;
 	walker->tracer = tracer;

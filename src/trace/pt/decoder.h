@@ -20,8 +20,8 @@ struct pt_chunk {
 /** Belongs to one thread, and to the tracer that it is first used with. */
 struct pt_decoder;
 
-/** NULL when out of memory. */
-struct pt_decoder *pt_decoder_create(const struct pt_clock_config *config);
+/** The decoders of one trace give the same `trace_size`, in bytes. NULL when out of memory. */
+struct pt_decoder *pt_decoder_create(const struct pt_clock_config *config, uint64_t trace_size);
 void pt_decoder_destroy(struct pt_decoder *decoder);
 
 /** After tracer_start(). The payload of a fault's note is its position in the chunk. */

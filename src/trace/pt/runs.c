@@ -1,381 +1,340 @@
-// Each step waits for one load, that of its run, so runs are small and lead straight to the next
-// table. All else that a step needs is in its exit, which nothing waits for.
+// Runs are taken in batches, and each batch in passes. The first only steers: it finds the order of
+// the runs, and how one ends cannot be predicted, so it chooses with masks instead of branches. The
+// others make events, time marks and counts of what it found, and none of their steps waits for
+// another.
 #include "trace/pt/runs.h"
 
 #include "base/cursor.h"
-#include "base/huge_pages.h"
 
 enum {
-	RUN_BITS = 4,
-	RUNS_PER_TABLE = 1 << RUN_BITS,
-	WINDOW_BITS = 56, // of a 64-bit load that starts within a byte
-	RUN_BLOCK_LIMIT = 32,
-	RUN_INSTRUCTION_LIMIT = 1 << 10, // and then one more block, of no more than that
-	INDEX_LIMIT = 1 << 19,
-	TARGET_BITS = 13,
-	// Events between checks for room, which also bounds a loop that takes no packet.
-	EVENT_STRIDE = 1024,
-	BIT_STRIDE = 1 << 16, // between checks that the count of instructions still fits
+	BATCH_SIZE = 256, // exits, and also steps if those are kept
+	// A 64-bit load that starts within a byte holds the bits of this many.
+	STEPS_PER_WINDOW = 56 / PT_RUN_BITS,
+	BITS_PER_BATCH = 1 << 16, // keeps the count of instructions far from overflowing
+	PACKETS_PER_RUN = PT_RUN_BITS + 1,
 };
 
-enum run_end {
-	RUN_UNKNOWN,
-	RUN_NEEDS_CARE,	   // the walker takes it from the run's start, one block at a time
-	RUN_NEEDS_TIP,	   // and gives an event only if that leads to another function
-	RUN_LEAVES_BY_TIP, // and always gives an event
-	RUN_RETURNS,
-	RUN_GOES_ON, // the bits ran out
-	RUN_JUMPS,
-	RUN_CALLS,
+/** A run that ended in an exit. */
+struct passage {
+	uint32_t exit, table;
+	uint32_t instructions; // up to here, from the event before the batch
 };
 
-struct pt_run {
-	uint32_t bits : 5;
-	uint32_t end : 3;	  // enum run_end
-	uint32_t next_table : 24; // if the target is fixed
-	uint32_t instructions : 11;
-	uint32_t exit : 21;
+/** Any run. */
+struct step {
+	uint32_t slot;
+	uint32_t position;     // bits and TIPs of the batch that came before
+	uint32_t instructions; // before it
+	uint32_t passages;     // before it
 };
 
-/** The branch that ends a run. */
-struct pt_exit {
-	struct branch event; // for an indirect one, `function` is its own
-	struct pt_landing after_call;
-	uint64_t padding; // to a cache line
+struct batch {
+	struct passage passages[BATCH_SIZE];
+	// The rest is kept only for times and counts.
+	struct step steps[BATCH_SIZE];
+	uint8_t step_at[BATCH_SIZE * PACKETS_PER_RUN + sizeof(uint64_t)]; // by position
+	struct last_event {
+		uint32_t count, instructions;
+	} before_passage[BATCH_SIZE + 1];
 };
 
-/** Where a TIP led lately. */
-struct pt_target {
-	struct pt_landing landing;
-	uint32_t view; // of the code cache
-};
-
-/** Tables and exits are numbered from 1. Only the pages that come into use take memory. */
-struct pt_runs {
-	_Alignas(128) struct pt_run tables[INDEX_LIMIT][RUNS_PER_TABLE];
-	struct pt_exit exits[INDEX_LIMIT];
-	struct pt_target targets[1 << TARGET_BITS];
-	struct block *table_blocks[INDEX_LIMIT];
-	uint32_t table_count, exit_count;
-	uint32_t calls_view; // in which the tables of the walker's calls were found
-};
-
-struct pt_runs *pt_runs_create(void)
-{
-	struct pt_runs *runs = aligned_alloc(_Alignof(struct pt_runs), sizeof(*runs));
-	if (runs)
-		pt_runs_clear(prefer_huge_pages(runs, sizeof(*runs)));
-	return runs;
-}
-
-void pt_runs_destroy(struct pt_runs *runs)
-{
-	free(runs);
-}
-
-void pt_runs_clear(struct pt_runs *runs)
-{
-	runs->table_count = runs->exit_count = 1;
-	runs->calls_view = 0;
-	memset(runs->targets, 0, sizeof(runs->targets));
-}
-
-/** 0 when out of room. */
-static NOINLINE uint32_t add_table(struct pt_runs *runs, struct block *block)
-{
-	if (runs->table_count == INDEX_LIMIT)
-		return 0;
-	block->runs_table = runs->table_count++;
-	runs->table_blocks[block->runs_table] = block;
-	memset(runs->tables[block->runs_table], 0, sizeof(*runs->tables));
-	return block->runs_table;
-}
-
-static ALWAYS_INLINE uint32_t table_of(struct pt_walker *walker, struct block *block)
-{
-	return likely(block->runs_table) ? block->runs_table : add_table(walker->runs, block);
-}
-
-/** Its table is 0 if a run cannot lead there. */
-static ALWAYS_INLINE struct pt_landing landing_at(struct pt_walker *walker, struct block *block)
-{
-	if (unlikely(!block || block->entry_flags & BRANCH_TO_SWITCH))
-		return (struct pt_landing){ 0 };
-	return (struct pt_landing){ block->vaddr, block->function, table_of(walker, block),
-				    block->entry_flags };
-}
-
-/** A successor that is the same in every address space, or NULL. */
-static struct block *fixed_successor(struct pt_walker *walker, struct block *block, bool taken)
-{
-	if (!block->next[taken])
-		code_cache_link(walker->tracer->code, block, taken);
-	return block->next[taken];
-}
-
-/** `next` is NULL for an indirect branch. 0 when out of room. */
-static uint32_t exit_of(struct pt_walker *walker, struct block *block, struct block *next,
-			bool taken)
-{
-	if (taken && block->runs_exit)
-		return block->runs_exit;
-	struct pt_exit exit = { .event = block_branch(block, next ? next : block, 0) };
-	if (!next)
-		exit.event.flags = block->exit_flags;
-	if (!taken)
-		exit.event.kind = BRANCH_FALL_THROUGH;
-	if (block->kind == BRANCH_CALL) {
-		exit.after_call = landing_at(walker, fixed_successor(walker, block, false));
-		exit.after_call.vaddr = block_end(block);
-	}
-	if (walker->runs->exit_count == INDEX_LIMIT)
-		return 0;
-	uint32_t index = walker->runs->exit_count++;
-	walker->runs->exits[index] = exit;
-	if (taken)
-		block->runs_exit = index;
-	return index;
-}
-
-/** The run so far stops short of this block, which needs more bits or the walker. */
-static struct pt_run stop_before(struct pt_walker *walker, struct block *block, struct pt_run run)
-{
-	run.next_table = run.bits ? table_of(walker, block) : 0;
-	run.end = run.next_table ? RUN_GOES_ON : RUN_NEEDS_CARE;
-	return run;
-}
-
-static enum run_end indirect_end(const struct pt_walker *walker, const struct block *block)
-{
-	if (block->kind == BRANCH_RETURN)
-		return RUN_RETURNS;
-	return pt_is_event(walker, block, block, true) ? RUN_LEAVES_BY_TIP : RUN_NEEDS_TIP;
-}
-
-static struct pt_run work_out(struct pt_walker *walker, struct block *block, unsigned bits)
-{
-	struct pt_run run = { 0 };
-	for (unsigned blocks = 0;; blocks++) {
-		bool is_conditional = block->kind == BRANCH_CONDITIONAL;
-		bool is_indirect = block->exit_flags & BRANCH_INDIRECT;
-		bool taken = is_conditional ? bits >> run.bits & 1 : !block->is_cut;
-		if (blocks == RUN_BLOCK_LIMIT || run.instructions >= RUN_INSTRUCTION_LIMIT ||
-		    (is_conditional && run.bits == RUN_BITS) || block->kind > BRANCH_RETURN ||
-		    (block->kind == BRANCH_CALL && !pt_call_is_stacked(block)))
-			return stop_before(walker, block, run);
-		struct block *next = is_indirect ? NULL : fixed_successor(walker, block, taken);
-		if (!is_indirect && (!next || next->entry_flags & BRANCH_TO_SWITCH))
-			return stop_before(walker, block, run);
-		run.instructions += block->instructions;
-		run.bits += is_conditional;
-		if (next && !pt_is_event(walker, block, next, taken)) {
-			block = next;
-			continue;
-		}
-		run.exit = exit_of(walker, block, next, taken);
-		run.next_table = next ? table_of(walker, next) : 0;
-		if (!run.exit || (next && !run.next_table))
-			run.end = RUN_NEEDS_CARE;
-		else if (is_indirect)
-			run.end = indirect_end(walker, block);
-		else
-			run.end = block->kind == BRANCH_CALL ? RUN_CALLS : RUN_JUMPS;
-		return run;
-	}
-}
-
-/** Fills in the run for these bits, and for all other patterns that start with those it uses. */
-static NOINLINE void learn(struct pt_walker *walker, uint32_t table, unsigned bits)
-{
-	struct pt_run run = work_out(walker, walker->runs->table_blocks[table], bits);
-	bool may_have_peeked = run.end == RUN_GOES_ON || run.end == RUN_NEEDS_CARE;
-	unsigned step = 1 << (may_have_peeked ? RUN_BITS : run.bits);
-	for (unsigned pattern = bits % step; pattern < RUNS_PER_TABLE; pattern += step)
-		walker->runs->tables[table][pattern] = run;
-}
-
-static ALWAYS_INLINE struct pt_target *target_slot(struct pt_runs *runs, uint64_t ip)
-{
-	return &runs->targets[hash_to_slot(ip, TARGET_BITS)];
-}
-
-static NOINLINE bool learn_target(struct pt_walker *walker, uint64_t ip)
-{
-	struct code_cache *code = walker->tracer->code;
-	struct pt_landing landing = landing_at(walker, code_cache_block(code, ip));
-	if (landing.table)
-		*target_slot(walker->runs, ip) = (struct pt_target){ landing, code->view };
-	return landing.table;
-}
+_Static_assert(BATCH_SIZE <= UINT8_MAX + 1 && PACKETS_PER_RUN <= sizeof(uint64_t),
+	       "one store marks all positions of a step");
 
 /** What changes with every run. It lives in registers. */
 struct runner {
-	struct pt_runs *runs;
-	const struct pt_tip *tip;
-	struct branch *event;
-	uint64_t window; // the bits from `bit` on
-	uint32_t bit, table, instructions, call_depth, view;
+	size_t bit, table;
+	struct pt_tip *tip;
+	struct pt_call *call; // the innermost
+	struct passage *passage;
+	uint32_t instructions;
+	uint32_t steps, position;
 };
 
-static ALWAYS_INLINE void use_run(struct runner *runner, struct pt_run run, unsigned more_bits)
+static ALWAYS_INLINE void take_run(struct runner *runner, struct batch *batch, size_t slot,
+				   union pt_run run, uint32_t next_table, bool keeps_steps)
 {
+	if (keeps_steps) {
+		uint64_t everywhere = runner->steps * 0x0101010101010101;
+		memcpy(&batch->step_at[runner->position], &everywhere, sizeof(everywhere));
+		batch->steps[runner->steps++] =
+			(struct step){ slot, runner->position, runner->instructions,
+				       runner->passage - batch->passages };
+		runner->position += run.bits - run.takes_tip;
+	}
+	runner->bit += run.bits;
+	runner->table = next_table;
+	runner->tip -= run.takes_tip;
 	runner->instructions += run.instructions;
-	runner->window >>= run.bits + more_bits;
-	runner->bit += run.bits + more_bits;
+	// Both are written either way, and kept only if the pointer moves on.
+	runner->call[1].table = run.exit;
+	runner->call += run.depth;
+	*runner->passage = (struct passage){ run.exit, next_table, runner->instructions };
+	runner->passage += run.exit != 0;
 }
 
-static ALWAYS_INLINE void emit(struct runner *runner, const struct pt_exit *exit)
+static ALWAYS_INLINE bool has_room(const struct runner *runner, const struct batch *batch,
+				   bool keeps_steps)
 {
-	*runner->event = exit->event;
-	runner->event++->instructions = runner->instructions;
-	runner->instructions = 0;
+	size_t used = keeps_steps ? runner->steps : runner->passage - batch->passages;
+	return used + STEPS_PER_WINDOW < BATCH_SIZE;
 }
 
-static ALWAYS_INLINE void emit_to(struct runner *runner, const struct pt_exit *exit,
-				  const struct pt_landing *landing)
+static ALWAYS_INLINE uint64_t bits_from(const uint8_t *bits, size_t bit)
 {
-	*runner->event++ = (struct branch){ exit->event.from,
-					    landing->vaddr,
-					    landing->function,
-					    runner->instructions,
-					    exit->event.kind,
-					    exit->event.length,
-					    exit->event.flags | landing->flags };
-	runner->instructions = 0;
+	return load_u64(bits + bit / 8, false) >> bit % 8;
 }
 
-/** It writes either way, which is quicker than a branch that cannot be predicted. */
-static ALWAYS_INLINE void push_if(struct pt_walker *walker, struct runner *runner,
-				  const struct pt_exit *exit, bool calls)
+/** Takes the usual runs. True if it stopped at another, and false at a limit. */
+static ALWAYS_INLINE bool steer(const struct pt_walker *walker, struct runner *runner,
+				struct batch *batch, size_t bit_limit, bool keeps_steps)
 {
-	*pt_call_at(walker, runner->call_depth + 1) = exit->after_call;
-	runner->call_depth += calls;
+	_Atomic uint64_t *runs = walker->tables.runs;
+	const uint8_t *bits = walker->segment.bits.items;
+	while (has_room(runner, batch, keeps_steps)) {
+		uint64_t window = bits_from(bits, runner->bit);
+#pragma GCC unroll 16
+		for (unsigned i = 0; i < STEPS_PER_WINDOW; i++) {
+			if (unlikely(runner->bit >= bit_limit))
+				return false;
+			size_t slot =
+				runner->table * PT_RUNS_PER_TABLE + window % PT_RUNS_PER_TABLE;
+			union pt_run run = pt_run_at(runs, slot);
+			uint32_t next_table = run.next_table | (runner->call->table & run.pops) |
+					      (runner->tip->table & run.takes_tip);
+			// A run must not reach past the next TIP, nor end short of its own.
+			uint64_t bits_to_tip = runner->tip->bits_before - (runner->bit + run.bits);
+			if (unlikely(next_table < PT_FIRST_TABLE) ||
+			    unlikely(bits_to_tip > (uint32_t)~run.takes_tip))
+				return true;
+			window >>= run.bits;
+			take_run(runner, batch, slot, run, next_table, keeps_steps);
+		}
+	}
+	return false;
 }
 
-static ALWAYS_INLINE bool take_compressed_return(struct pt_walker *walker, struct runner *runner,
-						 struct pt_run run)
+static NOINLINE bool steer_for_events(const struct pt_walker *walker, struct runner *runner,
+				      struct batch *batch, size_t bit_limit)
 {
-	const struct pt_landing *landing = pt_call_at(walker, runner->call_depth);
-	if (unlikely(!runner->call_depth || !landing->table || !(runner->window >> run.bits & 1)))
-		return false;
-	use_run(runner, run, 1);
-	runner->table = landing->table;
-	runner->call_depth--;
-	emit_to(runner, &runner->runs->exits[run.exit], landing);
-	return true;
+	struct runner local = *runner;
+	bool is_unusual = steer(walker, &local, batch, bit_limit, false);
+	*runner = local;
+	return is_unusual;
 }
 
-static ALWAYS_INLINE bool take_tip(struct pt_walker *walker, struct runner *runner,
-				   struct pt_run run)
+static NOINLINE bool steer_keeping_steps(const struct pt_walker *walker, struct runner *runner,
+					 struct batch *batch, size_t bit_limit)
+{
+	struct runner local = *runner;
+	bool is_unusual = steer(walker, &local, batch, bit_limit, true);
+	*runner = local;
+	return is_unusual;
+}
+
+/** The table after a run that steer() stopped at, which this may correct. 0 for the walker. */
+static uint32_t find_way_on(struct pt_walker *walker, const struct runner *runner,
+			    union pt_run *run)
 {
 	const struct pt_tip *tip = runner->tip;
-	if (unlikely(tip->bits_before != runner->bit + run.bits))
-		return false;
-	const struct pt_target *target = target_slot(runner->runs, tip->ip);
-	if (unlikely(target->landing.vaddr != tip->ip || target->view != runner->view))
-		return learn_target(walker, tip->ip);
-	const struct pt_landing *landing = &target->landing;
-	const struct pt_exit *exit = &runner->runs->exits[run.exit];
-	use_run(runner, run, 0);
-	runner->table = landing->table;
-	runner->tip++;
-	const struct pt_target *next_target = target_slot(runner->runs, tip[1].ip);
-	__builtin_prefetch(runner->runs->tables[next_target->landing.table]);
-	if (exit->event.function == landing->function && run.end == RUN_NEEDS_TIP)
-		return true;
-	emit_to(runner, exit, landing);
-	push_if(walker, runner, exit, exit->event.kind == BRANCH_CALL);
-	runner->call_depth -= run.end == RUN_RETURNS && runner->call_depth;
-	return true;
+	size_t bit = runner->bit + run->bits + run->pops; // at which its exit takes a packet
+	bool has_call = runner->call > walker->calls.items;
+	if (bit > tip->bits_before)
+		return 0;
+	if (run->is_return && bit < tip->bits_before)
+		return run->pops && has_call
+			       ? pt_table_at(&walker->tables, pt_return_vaddr(walker, runner->call))
+			       : 0;
+	if (run->is_return) {
+		run->bits = bit - runner->bit;
+		run->depth = -has_call;
+		run->takes_tip = -1;
+	}
+	if (!run->takes_tip)
+		return run->next_table;
+	if (tip->bits_before - bit > PT_TIP_DEFERRAL_LIMIT)
+		return 0;
+	walker->defers_tips |= tip->bits_before != bit;
+	return pt_table_at(&walker->tables, tip->ip);
 }
 
-/** Takes runs until `bit_limit`, which the window reaches past. False if the walker must go on. */
-static ALWAYS_INLINE bool take_window(struct pt_walker *walker, struct runner *runner,
-				      uint32_t bit_limit, const struct branch *event_limit)
+/** False if the walker must go on. */
+static bool fill_batch(struct pt_walker *walker, struct runner *runner, struct batch *batch,
+		       size_t bit_limit, bool keeps_steps)
 {
-	while (runner->bit < bit_limit) {
-		unsigned pattern = runner->window % RUNS_PER_TABLE;
-		struct pt_run run = runner->runs->tables[runner->table][pattern];
-		if (unlikely(runner->bit + run.bits > runner->tip->bits_before))
-			return false; // the trace does not fit the code
-		if (run.end == RUN_GOES_ON) {
-			use_run(runner, run, 0);
-			runner->table = run.next_table;
+	while ((keeps_steps ? steer_keeping_steps : steer_for_events)(walker, runner, batch,
+								      bit_limit)) {
+		uint64_t window = bits_from(walker->segment.bits.items, runner->bit);
+		size_t slot = runner->table * PT_RUNS_PER_TABLE + window % PT_RUNS_PER_TABLE;
+		union pt_run run = pt_run_at(walker->tables.runs, slot);
+		if (!run.is_known) {
+			pt_learn_run(&walker->tables, slot);
 			continue;
 		}
-		if (unlikely(runner->event == event_limit))
+		uint32_t next_table = find_way_on(walker, runner, &run);
+		if (!next_table)
 			return false;
-		if (run.end >= RUN_JUMPS) {
-			const struct pt_exit *exit = &runner->runs->exits[run.exit];
-			use_run(runner, run, 0);
-			runner->table = run.next_table;
-			// Both lie in the order in which they first ran, and code tends to run so
-			// again.
-			__builtin_prefetch(exit + 3);
-			__builtin_prefetch(runner->runs->tables + runner->table + 2);
-			push_if(walker, runner, exit, run.end == RUN_CALLS);
-			emit(runner, exit);
-		} else if (run.end == RUN_RETURNS &&
-			   likely(runner->bit + run.bits < runner->tip->bits_before)) {
-			if (!take_compressed_return(walker, runner, run))
-				return false;
-		} else if (unlikely(run.end == RUN_UNKNOWN)) {
-			learn(walker, runner->table, pattern);
-		} else if (unlikely(run.end == RUN_NEEDS_CARE) || !take_tip(walker, runner, run)) {
-			return false;
-		}
+		take_run(runner, batch, slot, run, next_table, keeps_steps);
 	}
 	return true;
 }
 
-/** The bit at which the walker has a timing packet to take in, or the segment ends. */
-static uint32_t find_bit_end(const struct pt_walker *walker)
+/** Gives the count of instructions that the last event took with it. */
+static ALWAYS_INLINE uint32_t emit_events(struct pt_walker *walker, struct batch *batch,
+					  size_t passages, bool for_times)
 {
-	if (!walker->tracer->detail.times)
-		return walker->segment.bit_count;
-	// Deferred TIPs from after the packet may have been used already.
-	uint32_t tips = walker->tip - walker->segment.tips.items;
-	return MIN(walker->tick->bits_before, MAX(walker->tick->position, tips) - tips);
+	const struct pt_exit *exits = walker->tables.exits;
+	const struct pt_landing *landings = walker->tables.landings;
+	struct flow *flow = walker->tracer->flow;
+	struct branch *events = flow->branches.items;
+	size_t count = flow->branches.count;
+	uint32_t emitted = 0;
+	for (size_t i = 0; i < passages; i++) {
+		struct passage passage = batch->passages[i];
+		const struct pt_exit *exit = &exits[passage.exit];
+		const struct pt_landing *landing = &landings[passage.table];
+		if (for_times)
+			batch->before_passage[i] = (struct last_event){ count, emitted };
+		uint32_t instructions = passage.instructions - emitted;
+		uint32_t is_event = exit->quiet_in != landing->function;
+		events[count] = (struct branch){ .from = exit->from,
+						 .to = landing->vaddr,
+						 .function = landing->function,
+						 .instructions = instructions,
+						 .kind = exit->kind,
+						 .length = exit->length,
+						 .flags = exit->flags | landing->flags };
+		count += is_event;
+		emitted += instructions & -is_event;
+	}
+	batch->before_passage[passages] = (struct last_event){ count, emitted };
+	flow->branches.count = count;
+	return emitted;
 }
 
-/** Other code may have been put where the calls return to. */
-static NOINLINE void forget_landings(struct pt_walker *walker)
+/**
+ * Puts each timing packet where the walker would have taken it in: at the start of the block that
+ * takes the next bit or TIP. Call it before the walker moves on.
+ */
+static void mark_times(struct pt_walker *walker, const struct batch *batch, uint32_t positions)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(walker->calls); i++)
-		walker->calls[i].table = 0;
-	walker->runs->calls_view = walker->tracer->code->view;
+	struct tracer *tracer = walker->tracer;
+	struct flow *flow = tracer->flow;
+	uint32_t first = pt_position(walker), end = first + positions;
+	const struct pt_tick *tick = walker->tick;
+	if (!positions || tick->position >= end)
+		return;
+	// Each position has at most one, but some may be left over from before the batch.
+	size_t most = positions + (first - MIN(tick->position, first)) + 1;
+	if (!vec_reserve(&flow->marks, most)) {
+		flow->failed = true;
+		return;
+	}
+	const struct pt_clock_config config = *walker->clock_config;
+	struct time_mark *mark = flow->marks.items + flow->marks.count;
+	uint64_t time_ns = 0;
+	for (; tick->position < end; tick++) {
+		uint32_t position = MAX(tick->position, first) - first;
+		const struct step *step = &batch->steps[batch->step_at[position]];
+		struct last_event event = batch->before_passage[step->passages];
+		uint32_t into_run =
+			pt_packet_offset(&walker->tables, step->slot, position - step->position);
+		time_ns = pt_time_ns(&config, tick->tsc) ?: time_ns;
+		*mark++ = (struct time_mark){ event.count,
+					      step->instructions + into_run - event.instructions,
+					      time_ns ?: tracer->time_ns, tick->cycles };
+	}
+	flow->marks.count = mark - flow->marks.items;
+	walker->tick = tick;
+	pt_set_time(walker, time_ns);
+}
+
+static void count_runs(struct pt_walker *walker, const struct batch *batch,
+		       const struct runner *runner)
+{
+	struct pt_run_counts *counts = &walker->counts;
+	if (!pt_run_counts_reserve(counts))
+		return;
+	for (uint32_t i = 0; i < runner->steps; i++)
+		pt_count_run(counts, batch->steps[i].slot);
+	// The few that have targets to count are picked out first, without a branch.
+	struct passage indirect[BATCH_SIZE];
+	size_t count = 0;
+	for (const struct passage *passage = batch->passages; passage < runner->passage;
+	     passage++) {
+		const struct pt_exit *exit = &walker->tables.exits[passage->exit];
+		indirect[count] = *passage;
+		count += !!(exit->flags & BRANCH_INDIRECT) & (exit->kind != BRANCH_RETURN);
+	}
+	for (size_t i = 0; i < count; i++)
+		pt_count_target(counts, indirect[i].exit, indirect[i].table);
+}
+
+/** Gives the TIPs of the next batch their tables, where those are at hand, and else 0. */
+static void look_up_tips(struct pt_walker *walker)
+{
+	struct pt_tip *tip = MAX(walker->tip, walker->looked_up);
+	size_t left = walker->segment.tips.items + walker->segment.tips.count - walker->tip;
+	struct pt_tip *end = walker->tip + MIN(left, BATCH_SIZE);
+	uint32_t view = walker->tables_view;
+	for (; tip < end; tip++) {
+		const struct pt_target *target = pt_target_slot(&walker->tables, tip->ip);
+		bool is_known = (target->vaddr == tip->ip) & (target->view == view);
+		tip->table = target->table & -is_known;
+	}
+	walker->looked_up = tip;
+}
+
+/** In another view, other code may lie where the calls return to and where the TIPs lead. */
+static void forget_tables(struct pt_walker *walker)
+{
+	for (struct pt_call *call = vec_last(&walker->calls);
+	     call > walker->calls.items && call->table != PT_CALL_FORGOTTEN; call--)
+		*call = (struct pt_call){ pt_return_vaddr(walker, call), PT_CALL_FORGOTTEN };
+	walker->looked_up = walker->tip;
+	walker->tables_view = walker->tracer->code->view;
+}
+
+/** False if the walker must go on. */
+static bool take_batch(struct pt_walker *walker, uint32_t table, size_t bit_limit)
+{
+	const struct tracer *tracer = walker->tracer;
+	struct batch batch;
+	struct runner runner = { .bit = walker->bit,
+				 .table = table,
+				 .tip = walker->tip,
+				 .call = vec_last(&walker->calls),
+				 .passage = batch.passages,
+				 .instructions = walker->instructions };
+	look_up_tips(walker);
+	bool goes_on = fill_batch(walker, &runner, &batch, bit_limit,
+				  tracer->detail.times || tracer->counter);
+	size_t passages = runner.passage - batch.passages;
+	uint32_t emitted = tracer->detail.times ? emit_events(walker, &batch, passages, true)
+						: emit_events(walker, &batch, passages, false);
+	if (tracer->detail.times)
+		mark_times(walker, &batch, runner.position);
+	if (tracer->counter)
+		count_runs(walker, &batch, &runner);
+	walker->block = walker->tables.landings[runner.table].block;
+	walker->bit = runner.bit;
+	walker->tip = runner.tip;
+	walker->calls.count = runner.call - walker->calls.items + 1;
+	walker->instructions = runner.instructions - emitted;
+	return goes_on;
 }
 
 void pt_take_runs(struct pt_walker *walker)
 {
-	struct flow *flow = walker->tracer->flow;
-	const struct code_cache *code = walker->tracer->code;
-	uint32_t bit_end = find_bit_end(walker);
-	if (walker->bit + RUN_BITS + 1 >= bit_end || code->failed ||
-	    !flow_reserve(flow, EVENT_STRIDE + 1) || !table_of(walker, walker->block))
-		return;
-	if (unlikely(walker->runs->calls_view != code->view))
-		forget_landings(walker);
-	struct runner runner = { .runs = walker->runs,
-				 .tip = walker->tip,
-				 .event = flow->branches.items + flow->branches.count,
-				 .bit = walker->bit,
-				 .table = walker->block->runs_table,
-				 .instructions = walker->instructions,
-				 .call_depth = walker->call_depth,
-				 .view = code->view };
-	const struct branch *event_limit = runner.event + EVENT_STRIDE;
-	uint32_t bit_limit = MIN(bit_end - RUN_BITS - 1, runner.bit + BIT_STRIDE);
-	do
-		runner.window = load_u64(walker->segment.bits.items + runner.bit / 8, false) >>
-				runner.bit % 8;
-	while (take_window(walker, &runner, MIN(bit_limit, runner.bit + WINDOW_BITS - RUN_BITS),
-			   event_limit) &&
-	       runner.bit < bit_limit);
-	flow->branches.count = runner.event - flow->branches.items;
-	walker->block = runner.runs->table_blocks[runner.table];
-	walker->bit = runner.bit;
-	walker->tip = runner.tip;
-	walker->instructions = runner.instructions;
-	walker->call_depth = runner.call_depth;
+	struct tracer *tracer = walker->tracer;
+	if (unlikely(walker->tables_view != tracer->code->view))
+		forget_tables(walker);
+	size_t bit_end = MAX(walker->segment.bit_count, PT_RUN_BITS) - PT_RUN_BITS;
+	while (walker->bit < bit_end && !pt_has_run_long(walker) && !tracer->code->failed) {
+		uint32_t table = pt_table_of(&walker->tables, walker->block);
+		tracer->flow->failed |= !vec_reserve(&walker->calls, BATCH_SIZE + 1);
+		if (!table || tracer->flow->failed || !flow_reserve(tracer->flow, BATCH_SIZE) ||
+		    !take_batch(walker, table, MIN(bit_end, walker->bit + BITS_PER_BATCH)))
+			return;
+	}
 }

@@ -108,8 +108,7 @@ static bool add_tick(struct pt_segment *segment, uint64_t tsc, uint64_t cycles)
 	uint32_t position = segment->bit_count + segment->tips.count;
 	if (segment->ticks.count && vec_last(&segment->ticks)->position == position)
 		cycles += segment->ticks.items[--segment->ticks.count].cycles;
-	return vec_push(&segment->ticks,
-			(struct pt_tick){ position, segment->bit_count, tsc, cycles });
+	return vec_push(&segment->ticks, (struct pt_tick){ position, tsc, cycles });
 }
 
 bool pt_segment_scan(struct pt_segment *segment, struct pt_reader *reader, struct pt_clock *clock,
@@ -133,7 +132,8 @@ bool pt_segment_scan(struct pt_segment *segment, struct pt_reader *reader, struc
 				 packet.count);
 		} else if (packet.kind == PT_TIP && packet.payload) {
 			segment->tips.items[segment->tips.count++] =
-				(struct pt_tip){ packet.payload, segment->bit_count };
+				(struct pt_tip){ packet.payload,
+						 .bits_before = segment->bit_count };
 		} else if (pt_is_timing(packet.kind) && packet.kind != PT_CBR) {
 			pt_clock_apply(clock, &packet);
 			if (!add_tick(segment, clock->tsc,
@@ -144,8 +144,7 @@ bool pt_segment_scan(struct pt_segment *segment, struct pt_reader *reader, struc
 			segment->tips.items[segment->tips.count] =
 				(struct pt_tip){ .bits_before = UINT32_MAX };
 			return vec_push(&segment->ticks,
-					(struct pt_tick){ .position = UINT32_MAX,
-							  .bits_before = segment->bit_count });
+					(struct pt_tick){ .position = UINT32_MAX });
 		}
 	}
 }

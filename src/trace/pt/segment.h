@@ -8,11 +8,11 @@
 struct pt_tip {
 	uint64_t ip;
 	uint32_t bits_before; // UINT32_MAX in the entry after the last
+	uint32_t table;	      // of the runs from there, once they have looked it up
 };
 
 struct pt_tick {
 	uint32_t position; // how many bits and TIPs came before; UINT32_MAX after the last
-	uint32_t bits_before;
 	uint64_t tsc, cycles;
 };
 

@@ -42,6 +42,7 @@ struct pt_source {
 	struct session *session;
 	struct pt_clock_config clock;
 	bool is_snapshot;
+	uint64_t size; // of all streams
 	struct aux_trace trace;
 	struct pt_worker *workers;
 };
@@ -61,7 +62,7 @@ static void decode(struct trace_source *source, const struct trace_chunk *chunk,
 	range.end += input.lookahead;
 	trace_chunk_start(chunk, ISA_X86_64, tracer, flow);
 	if (!worker->decoder)
-		worker->decoder = pt_decoder_create(&self->clock);
+		worker->decoder = pt_decoder_create(&self->clock, self->size);
 	if (!worker->decoder || !aux_trace_load(&self->trace, range, PT_OVERREAD, &worker->bytes)) {
 		flow->failed = true;
 		return;
@@ -221,9 +222,11 @@ static struct unspool_error *load(struct pt_source *self, size_t chunk_bytes)
 			"%s: its trace is by CPU and has no times, so threads cannot be told apart "
 			"and stacks may be wrong; record with timestamps or with --per-thread",
 			recording->path);
-	vec_for_each(stream, &self->trace.streams)
+	vec_for_each(stream, &self->trace.streams) {
+		self->size += stream->size;
 		if (!cut_stream(self, stream, chunk_bytes))
 			return error_no_memory();
+	}
 	return NULL;
 }
 
@@ -233,7 +236,9 @@ struct unspool_error *pt_source_open(struct session *session, size_t chunk_bytes
 	struct pt_source *self = calloc(1, sizeof(*self));
 	if (!self)
 		return error_no_memory();
-	*self = (struct pt_source){ .source = { .decode = decode, .destroy = destroy },
-				    .session = session };
+	*self = (struct pt_source){
+		.source = { .decode = decode, .destroy = destroy, .can_count = true },
+		.session = session
+	};
 	return trace_source_finish(&self->source, session, load(self, chunk_bytes), source);
 }

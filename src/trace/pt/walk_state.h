@@ -1,19 +1,20 @@
 // Where decoding stands. walker.c moves it on by one block, and runs.c by many.
 #pragma once
 
-#include "code/tracer.h"
+#include "trace/pt/run_counts.h"
 #include "trace/pt/segment.h"
 
 enum {
-	PT_RETURN_STACK_SIZE = 64,
+	// A deferred TIP comes right after the one TNT packet that was being filled.
+	PT_TIP_DEFERRAL_LIMIT = 47,
+	// As a call's table: it has none that is valid, and nor has any older call.
+	PT_CALL_FORGOTTEN = PT_FIRST_TABLE - 1,
 };
 
-/** Where a branch leads. Only runs fill in more than the address. */
-struct pt_landing {
+/** Where a call returns to. Runs give only the table, and the walker only the address. */
+struct pt_call {
 	uint64_t vaddr;
-	const struct function *function;
-	uint32_t table; // of the runs from there; 0 if there is none
-	uint16_t flags;
+	uint32_t table;
 };
 
 struct pt_walker {
@@ -21,11 +22,9 @@ struct pt_walker {
 	const struct pt_clock_config *clock_config;
 	struct pt_segment segment;
 
-	struct pt_runs *runs; // see runs.h
-
 	// How much of the segment has been used.
 	uint32_t bit;
-	const struct pt_tip *tip;
+	struct pt_tip *tip;
 	const struct pt_tick *tick;
 	uint64_t position; // in the chunk, of the segment's last packet
 
@@ -41,29 +40,47 @@ struct pt_walker {
 	enum isa next_isa;     // from the next address on
 	bool defers_tips;      // then a TIP does not tell which bits come after it
 
-	// The processor's stack for return compression. It forgets its oldest calls, and never
-	// compresses their returns, so a ring with room to spare need not tell when that happens.
-	struct pt_landing calls[2 * PT_RETURN_STACK_SIZE];
-	uint32_t call_depth;
+	// The processor's stack for return compression, above one zeroed entry. It forgets its
+	// oldest calls, but never compresses their returns, so keeping them does no harm.
+	VEC(struct pt_call) calls;
 	uint64_t unreadable_ip; // of the code that made us lose the older calls; else 0
+
+	// For runs.
+	struct pt_tip *looked_up; // the TIPs before this one have their tables
+	uint32_t tables_view;	  // of the code cache, in which those and the calls' were found
+	struct pt_run_counts counts;
+	struct pt_tables tables;
 };
 
-static inline struct pt_landing *pt_call_at(struct pt_walker *walker, uint32_t depth)
+static inline uint64_t pt_return_vaddr(const struct pt_walker *walker, const struct pt_call *call)
 {
-	return &walker->calls[depth % ARRAY_SIZE(walker->calls)];
+	return call->table < PT_FIRST_TABLE ? call->vaddr
+					    : walker->tables.landings[call->table].vaddr;
 }
 
-/** A call to the next instruction only reads the instruction pointer: the processor skips it. */
-static inline bool pt_call_is_stacked(const struct block *block)
+static inline void pt_forget_calls(struct pt_walker *walker)
 {
-	return block->kind == BRANCH_CALL &&
-	       (block->exit_flags & BRANCH_INDIRECT || block->displacement != block->size);
+	walker->calls.count = 1;
 }
 
-/** Whether the way from one block to the next gives an event. */
-static inline bool pt_is_event(const struct pt_walker *walker, const struct block *from,
-			       const struct block *to, bool taken)
+/** How many of the segment's bits and TIPs have been used. */
+static inline uint32_t pt_position(const struct pt_walker *walker)
 {
-	return (taken && walker->tracer->detail.all_branches) || from->kind > BRANCH_JUMP ||
-	       from->function != to->function || from->exit_flags & BRANCH_LOADS_SP;
+	return walker->bit + (walker->tip - walker->segment.tips.items);
+}
+
+/** Then it needs an event, before the count of instructions overflows. */
+static inline bool pt_has_run_long(const struct pt_walker *walker)
+{
+	return walker->instructions >> 30;
+}
+
+/** A timing packet has been taken in. Its time is 0 if the clock is not known. */
+static inline void pt_set_time(struct pt_walker *walker, uint64_t time_ns)
+{
+	if (!time_ns)
+		return;
+	walker->tracer->time_ns = time_ns;
+	// The clock now accounts for whatever the last system call did.
+	walker->tracer->program.watch = (struct landmark_watch){ 0 };
 }

@@ -10,27 +10,20 @@ void pt_fault(struct pt_walker *walker, enum trace_fault fault, uint64_t ip)
 	tracer_fault(walker->tracer, fault, ip, walker->instructions, walker->position);
 	walker->state = PT_LOST;
 	walker->unreadable_ip = fault == FAULT_NO_CODE ? ip : 0;
-	walker->instructions = walker->call_depth = 0;
-}
-
-static inline uint32_t used_of_segment(const struct pt_walker *walker)
-{
-	return walker->bit + (walker->tip - walker->segment.tips.items);
+	walker->instructions = 0;
+	pt_forget_calls(walker);
 }
 
 void pt_advance_time(struct pt_walker *walker)
 {
 	struct tracer *tracer = walker->tracer;
-	for (; walker->tick->position != UINT32_MAX &&
-	       walker->tick->position <= used_of_segment(walker);
+	for (;
+	     walker->tick->position != UINT32_MAX && walker->tick->position <= pt_position(walker);
 	     walker->tick++) {
-		if (!tracer->detail.times && walker->tick[1].position <= used_of_segment(walker))
+		if (!tracer->detail.times && walker->tick[1].position <= pt_position(walker))
 			continue;
-		uint64_t time_ns = pt_time_ns(walker->clock_config, walker->tick->tsc);
-		if (time_ns) // the clock now accounts for whatever the last system call did
-			tracer->program.watch = (struct landmark_watch){ 0 };
-		tracer_mark(tracer, walker->instructions, time_ns ? time_ns : tracer->time_ns,
-			    walker->tick->cycles);
+		pt_set_time(walker, pt_time_ns(walker->clock_config, walker->tick->tsc));
+		tracer_mark(tracer, walker->instructions, tracer->time_ns, walker->tick->cycles);
 	}
 }
 
@@ -42,6 +35,29 @@ void pt_land(struct pt_walker *walker, uint64_t ip)
 		walker->state = PT_RUNNING;
 	else
 		pt_fault(walker, FAULT_NO_CODE, ip);
+}
+
+/** Straight code has run, and has taken no branch. */
+static void run_straight(struct pt_walker *walker, uint64_t vaddr, uint32_t instructions)
+{
+	struct tracer *tracer = walker->tracer;
+	walker->instructions += instructions;
+	if (tracer->counter)
+		counter_add_leg(tracer->counter, tracer->code,
+				(struct leg){ vaddr, .instructions = instructions });
+}
+
+/** The current block has run to its end. */
+static void run_block(struct pt_walker *walker, uint64_t to, bool taken)
+{
+	const struct block *block = walker->block;
+	struct tracer *tracer = walker->tracer;
+	walker->instructions += block->instructions;
+	if (tracer->counter)
+		counter_add_leg(tracer->counter, tracer->code,
+				(struct leg){ block->vaddr, block->instructions,
+					      taken ? block->kind : BRANCH_FALL_THROUGH,
+					      block_last_vaddr(block), to });
 }
 
 static struct branch take_event(struct pt_walker *walker, enum branch_kind kind, uint64_t from,
@@ -57,11 +73,12 @@ static struct branch take_event(struct pt_walker *walker, enum branch_kind kind,
 }
 
 /** The same, for the branch that ends the current block. */
-static struct branch take_branch(struct pt_walker *walker, uint64_t to)
+static struct branch take_branch(struct pt_walker *walker, uint64_t to, bool taken)
 {
 	const struct block *block = walker->block;
-	walker->instructions += block->instructions;
-	struct branch event = take_event(walker, block->kind, block_last_vaddr(block), to);
+	run_block(walker, to, taken);
+	struct branch event = take_event(walker, taken ? block->kind : BRANCH_FALL_THROUGH,
+					 block_last_vaddr(block), to);
 	event.length = block->last_length;
 	event.flags |= block->exit_flags;
 	return event;
@@ -113,7 +130,7 @@ static struct branch take_transfer(struct pt_walker *walker, enum branch_kind ki
 				   uint64_t to)
 {
 	bool has_run = kind == BRANCH_SOFTWARE_INTERRUPT;
-	walker->instructions += has_run;
+	run_straight(walker, from, has_run);
 	struct branch event = take_event(walker, kind, from, to);
 	event.length = has_run ? walker->block->last_length : 0;
 	return event;
@@ -164,18 +181,16 @@ static ALWAYS_INLINE void leave_block(struct pt_walker *walker, struct block *ne
 	struct block *block = walker->block;
 	struct tracer *tracer = walker->tracer;
 	if (taken && pt_call_is_stacked(block))
-		*pt_call_at(walker, ++walker->call_depth) =
-			(struct pt_landing){ .vaddr = block_end(block) };
+		tracer->flow->failed |=
+			!vec_push(&walker->calls, (struct pt_call){ .vaddr = block_end(block) });
 	if (unlikely(!next)) {
-		struct branch event = take_branch(walker, target);
-		event.kind = taken ? event.kind : BRANCH_FALL_THROUGH;
-		tracer_emit_to(tracer, event);
+		tracer_emit_to(tracer, take_branch(walker, target, taken));
 		pt_fault(walker, FAULT_NO_CODE, target);
 		return;
 	}
+	run_block(walker, target, taken);
 	walker->block = next;
-	walker->instructions += block->instructions;
-	if (!pt_is_event(walker, block, next, taken))
+	if (!pt_is_event(tracer->detail.all_branches, block, next, taken))
 		return;
 	struct branch event = block_branch(block, next, walker->instructions);
 	event.kind = taken ? event.kind : BRANCH_FALL_THROUGH;
@@ -193,15 +208,12 @@ static ALWAYS_INLINE void follow(struct pt_walker *walker, bool taken)
 		    taken ? block_target(block) : block_end(block), taken);
 }
 
-/** NULL if the stack is empty. */
-static inline const struct pt_landing *pop_call(struct pt_walker *walker)
+/** Where the innermost call returns to; 0 if there is none. */
+static inline uint64_t pop_call(struct pt_walker *walker)
 {
-	return walker->call_depth ? pt_call_at(walker, walker->call_depth--) : NULL;
-}
-
-static inline bool needs_packet(const struct block *block)
-{
-	return block->kind == BRANCH_CONDITIONAL || block->exit_flags & BRANCH_INDIRECT;
+	return walker->calls.count > 1
+		       ? pt_return_vaddr(walker, &walker->calls.items[--walker->calls.count])
+		       : 0;
 }
 
 static inline void step_without_packet(struct pt_walker *walker)
@@ -221,15 +233,14 @@ static inline void step_by_tip(struct pt_walker *walker)
 {
 	const struct pt_tip *tip = walker->tip;
 	if (tip->bits_before != walker->bit) {
-		// A deferred TIP comes right after the one TNT packet that was being filled.
-		if (tip->bits_before - walker->bit > 47) {
+		if (tip->bits_before - walker->bit > PT_TIP_DEFERRAL_LIMIT) {
 			mismatch(walker);
 			return;
 		}
 		walker->defers_tips = true;
 	}
 	if (walker->block->kind > BRANCH_RETURN || walker->next_isa != walker->tracer->isa) {
-		emit_far(walker, take_branch(walker, tip->ip));
+		emit_far(walker, take_branch(walker, tip->ip, true));
 	} else {
 		leave_block(walker, tracer_block(walker->tracer, tip->ip), tip->ip, true);
 	}
@@ -249,12 +260,12 @@ static inline void step_by_packet(struct pt_walker *walker)
 			mismatch(walker);
 		return;
 	}
-	const struct pt_landing *call = block->kind == BRANCH_RETURN ? pop_call(walker) : NULL;
+	uint64_t after_call = block->kind == BRANCH_RETURN ? pop_call(walker) : 0;
 	if (block->kind != BRANCH_RETURN || !bit_is_next)
 		step_by_tip(walker);
-	else if (pt_segment_bit(segment, walker->bit++) && call)
-		leave_block(walker, tracer_block(walker->tracer, call->vaddr), call->vaddr, true);
-	else if (!call && walker->unreadable_ip)
+	else if (pt_segment_bit(segment, walker->bit++) && after_call)
+		leave_block(walker, tracer_block(walker->tracer, after_call), after_call, true);
+	else if (!after_call && walker->unreadable_ip)
 		pt_fault(walker, FAULT_NO_CODE, walker->unreadable_ip);
 	else
 		mismatch(walker);
@@ -291,7 +302,7 @@ void pt_walk_segment(struct pt_walker *walker)
 			resynchronise(walker);
 			continue;
 		}
-		if (unlikely(walker->instructions >> 30)) {
+		if (unlikely(pt_has_run_long(walker))) {
 			uint64_t ip = walker->block->vaddr;
 			pt_transfer(walker, BRANCH_FALL_THROUGH, ip, ip);
 			continue;
@@ -299,12 +310,12 @@ void pt_walk_segment(struct pt_walker *walker)
 		bool is_plain = !walker->stalled && !walker->tx_flag;
 		if (is_plain && walker->next_isa == walker->tracer->isa)
 			pt_take_runs(walker);
-		if (!needs_packet(walker->block)) {
+		if (!pt_needs_packet(walker->block)) {
 			step_without_packet(walker);
 			continue;
 		}
 		// As in perf, a branch that takes no packet has the time of the last that did.
-		if (detail.times && walker->tick->position <= used_of_segment(walker))
+		if (detail.times && walker->tick->position <= pt_position(walker))
 			pt_advance_time(walker);
 		step_by_packet(walker);
 	}
@@ -315,11 +326,11 @@ bool pt_walk_to(struct pt_walker *walker, uint64_t ip)
 	while (walker->state == PT_RUNNING) {
 		int before = code_cache_count_before(walker->tracer->code, walker->block, ip);
 		if (before >= 0) {
-			walker->instructions += before;
+			run_straight(walker, walker->block->vaddr, before);
 			pt_advance_time(walker);
 			return true;
 		}
-		if (needs_packet(walker->block))
+		if (pt_needs_packet(walker->block))
 			mismatch(walker);
 		else
 			step_without_packet(walker);
@@ -335,13 +346,15 @@ void pt_walk_out(struct pt_walker *walker, uint64_t ip)
 		int before = ip ? code_cache_count_before(walker->tracer->code, block, ip) : -1;
 		bool falls_out = ip == block_end(block) &&
 				 (block->is_cut || block->kind == BRANCH_CONDITIONAL);
-		if (falls_out || (before > 0 && !needs_packet(block))) {
-			walker->instructions += falls_out ? block->instructions : before;
+		if (falls_out || (before > 0 && !pt_needs_packet(block))) {
+			run_straight(walker, block->vaddr,
+				     falls_out ? (int)block->instructions : before);
 			pt_transfer_out(walker, BRANCH_FALL_THROUGH, ip, ip);
-		} else if (needs_packet(block) || (!block->is_cut && ip == block_target(block))) {
+		} else if (pt_needs_packet(block) ||
+			   (!block->is_cut && ip == block_target(block))) {
 			if (block->kind == BRANCH_RETURN)
 				pop_call(walker);
-			emit_last(walker, take_branch(walker, ip));
+			emit_last(walker, take_branch(walker, ip, true));
 		} else {
 			step_without_packet(walker);
 		}
