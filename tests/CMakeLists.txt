@@ -44,6 +44,8 @@ foreach(source IN LISTS cli_tests)
 	set_tests_properties(${name} PROPERTIES ENVIRONMENT UNSPOOL_BUILD=${PROJECT_BINARY_DIR})
 	describe_test(${name} ${source})
 endforeach()
+add_executable(list_counts cli/list_counts.c)
+target_link_libraries(list_counts PRIVATE unspool_core)
 add_subdirectory(maker)
 add_subdirectory(fuzz)
 

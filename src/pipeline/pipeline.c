@@ -1,6 +1,7 @@
 #include "pipeline/pipeline.h"
 
 #include "replay/calls.h"
+#include "replay/counts.h"
 #include "replay/samples.h"
 #include "replay/weights.h"
 #include "sampled/sample_reader.h"
@@ -42,6 +43,15 @@ struct unspool_error *pipeline_calls(struct session *session, struct call_sink *
 {
 	start(session);
 	struct unspool_error *err = replay_calls(session, sink);
+	report_missing_binaries(session);
+	return err;
+}
+
+struct unspool_error *pipeline_counts(struct session *session, struct consumer *other,
+				      struct code_counts *counts)
+{
+	start(session);
+	struct unspool_error *err = replay_counts(session, other, counts);
 	report_missing_binaries(session);
 	return err;
 }

@@ -4,6 +4,8 @@
 #include "session/request.h"
 #include "session/sink.h"
 
+struct code_counts;
+struct consumer;
 struct profile;
 
 /** Gives the sink the recorded samples and those that it makes of the trace, in order of time. */
@@ -11,6 +13,10 @@ struct unspool_error *pipeline_samples(const struct request *request, struct sin
 
 /** Gives the sink the calls in the trace, in order of time. */
 struct unspool_error *pipeline_calls(struct session *session, struct call_sink *sink);
+
+/** Counts each instruction and branch of the session's trace, as replay_counts() describes. */
+struct unspool_error *pipeline_counts(struct session *session, struct consumer *other,
+				      struct code_counts *counts);
 
 /** Adds the stacks that request_stacks() chooses for the session to a profile, with their weights.
  */

@@ -23,6 +23,8 @@ struct needs {
 	enum stack_need stacks;
 	size_t last_branches;	 // how many each thread keeps
 	bool instruction_counts; // those of each thread and queue, up to the start of a slice
+	/** One for each worker. Either the plan's `decoder_counts`, or every branch is an event. */
+	struct counter *counters;
 
 	/** Where the queue's `sampler` places instruction samples. */
 	bool samples_instructions;

@@ -96,6 +96,9 @@ struct unspool_error *plan_open(struct plan *plan, struct session *session,
 			"%s: the trace has no times, which --time needs; record it with "
 			"timestamps",
 			session->recording->path);
+	plan->decoder_counts =
+		needs->counters && plan->source->can_count && filter_keeps_all(&options->filter);
+	plan->needs.detail.all_branches |= needs->counters && !plan->decoder_counts;
 	plan_period(plan);
 	return NULL;
 }

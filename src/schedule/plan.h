@@ -20,7 +20,8 @@ struct plan {
 	struct look_ahead *look_ahead; // says what the stack engine's guesses stand for
 	struct journal *journal;       // takes this pass's guesses; NULL if they are not kept
 	bool journals_times;
-	bool may_pause; // the recorder could stop and start tracing with no record of it
+	bool decoder_counts; // it fills the counters itself
+	bool may_pause;	     // the recorder could stop and start tracing with no record of it
 
 	/** Only the chunks that bear on this time are decoded, and `overrun_bytes` of each queue
 	 * more. */

@@ -275,6 +275,8 @@ static bool prepare(struct schedule *self)
 						     .code = code,
 						     .timeless = plan->source->timeless },
 					 .replay = { .plan = plan, .worker = i, .code = code } };
+		if (plan->decoder_counts)
+			self->workers[i].tracer.counter = &plan->needs.counters[i];
 	}
 	vec_for_each(lane, &self->lanes.lanes)
 		if (!queue_lane(self, lane, 0))

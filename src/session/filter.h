@@ -48,6 +48,12 @@ uint64_t ranges_next(const range_list *ranges, uint64_t value);
 /** How many of the values from `from` up to `until`, which is left out, a list keeps. */
 uint64_t ranges_overlap(const range_list *ranges, uint64_t from, uint64_t until);
 
+static inline bool filter_keeps_all(const struct filter *filter)
+{
+	return !filter->times_ns.count && !filter->pids.count && !filter->tids.count &&
+	       !filter->cpus.count && !filter->comms.count;
+}
+
 bool filter_keeps_context(const struct filter *filter, const struct context *context, int32_t cpu);
 bool filter_keeps_time(const struct filter *filter, uint64_t time_ns);
 void filter_free(struct filter *filter);

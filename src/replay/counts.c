@@ -1,0 +1,126 @@
+// A decoder that can count does so as it goes, for next to nothing. But only a replay knows what
+// the filters keep, so under those, and for other decoders, the counts come from every branch.
+#include "replay/counts.h"
+
+#include "schedule/replay.h"
+#include "schedule/run.h"
+
+struct counting {
+	struct consumer consumer;
+	struct consumer *other;
+	const struct plan *plan;
+	struct code_counts *counts;
+};
+
+/** Counts an event's instructions from number `first` up to `end`, and its branch with the last. */
+static inline void count_event(struct replay *replay, struct counter *counter, size_t index,
+			       uint32_t first, uint32_t end)
+{
+	const struct branch *event = &replay->flow->branches.items[index];
+	struct leg leg = { replay_start_of(replay, index), end - first, .from = event->from,
+			   .to = event->to };
+	if (unlikely(first))
+		leg.vaddr = code_cache_step(replay->code, leg.vaddr, first);
+	if (end == event->instructions && event->length)
+		leg.kind = event->kind;
+	counter_add_leg(counter, replay->code, leg);
+}
+
+static void count_events(struct replay *replay, struct counter *counter)
+{
+	const struct job_slice *slice = replay->slice;
+	const struct flow *flow = replay->flow;
+	size_t at = slice->branches.first;
+	uint32_t counted = 0; // of the instructions of the event there
+	replay_view_code(replay);
+	for (size_t i = slice->marks.first; i <= slice->marks.end; i++) {
+		const struct time_mark *mark = i < slice->marks.end ? &flow->marks.items[i] : NULL;
+		for (size_t end = mark ? mark->branch : slice->branches.end; at < end; at++) {
+			if (replay->is_visible)
+				count_event(replay, counter, at, counted,
+					    flow->branches.items[at].instructions);
+			counted = 0;
+		}
+		if (!mark)
+			break;
+		// Straight code is cut only where it crosses the edge of --time.
+		bool was_visible = replay->is_visible;
+		replay_set_time(replay, mark->time_ns);
+		uint32_t before = replay_instructions_at(replay, mark);
+		if (replay->is_visible == was_visible || before <= counted)
+			continue;
+		if (was_visible)
+			count_event(replay, counter, at, counted, before);
+		counted = before;
+	}
+}
+
+static void count_slice(struct consumer *consumer, struct replay *replay)
+{
+	struct counting *self = container_of(consumer, struct counting, consumer);
+	struct queue_progress before = *replay->queue;
+	if (replay->thread) {
+		replay_set_time(replay, replay->slice->start.time_ns);
+		if (!replay->plan->decoder_counts && replay->keeps_context)
+			count_events(replay, &consumer->needs.counters[replay->worker]);
+	}
+	if (!self->other)
+		return;
+	*replay->queue = before;
+	self->other->replay(self->other, replay);
+}
+
+static struct unspool_error *start(struct consumer *consumer, const struct plan *plan)
+{
+	struct counting *self = container_of(consumer, struct counting, consumer);
+	self->plan = plan;
+	return self->other ? self->other->start(self->other, plan) : NULL;
+}
+
+static struct unspool_error *write_output(struct consumer *consumer, const char *bytes, size_t size)
+{
+	struct consumer *other = container_of(consumer, struct counting, consumer)->other;
+	return other->write(other, bytes, size);
+}
+
+static struct unspool_error *finish(struct consumer *consumer, struct thread_progress *threads,
+				    size_t thread_count)
+{
+	struct counting *self = container_of(consumer, struct counting, consumer);
+	const struct session *session = self->plan->session;
+	struct counter *counters = consumer->needs.counters;
+	for (unsigned i = 0; i < session->options.jobs; i++) {
+		counter_flush(&counters[i]);
+		if (i) {
+			counter_merge(counters, &counters[i]);
+			counter_free(&counters[i]);
+		}
+	}
+	if (!code_counts_make(self->counts, counters, session->machine))
+		return error_no_memory();
+	return self->other ? self->other->finish(self->other, threads, thread_count) : NULL;
+}
+
+struct unspool_error *replay_counts(struct session *session, struct consumer *other,
+				    struct code_counts *counts)
+{
+	*counts = (struct code_counts){ 0 };
+	AUTO_FREE struct counter *counters = calloc(session->options.jobs, sizeof(*counters));
+	if (!counters)
+		return error_no_memory();
+	struct counting self = {
+		.consumer = { .needs = other ? other->needs
+					     : (struct needs){ .instruction_counts = true },
+			      .start = start,
+			      .replay = count_slice,
+			      .write = other && other->write ? write_output : NULL,
+			      .finish = finish },
+		.other = other,
+		.counts = counts,
+	};
+	self.consumer.needs.counters = counters;
+	struct unspool_error *err = run_trace(session, &self.consumer);
+	for (unsigned i = 0; i < session->options.jobs; i++)
+		counter_free(&counters[i]);
+	return err;
+}
