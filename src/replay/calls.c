@@ -229,26 +229,25 @@ static const struct branch *pass_plain_events(struct follower *self, const struc
 	uint64_t now = self->thread->instructions;
 	for (; event < end && out < self->events + BATCH_EVENTS - 1; event++) {
 		const struct caller *top = &frames[count - 1];
-		uint64_t then = now + event->instructions;
+		bool has_plain_target = event->function && !(event->flags & BRANCH_TO_SWITCH);
 		bool leaves = true, enters = true;
 		if (stack_is_plain_return(event, top)) {
 			if (unlikely(count <= lowest || top->function != event->function ||
 				     top->marks))
 				break;
 			enters = false;
-		} else if (unlikely(!event->function || event->flags & BRANCH_TO_SWITCH)) {
-			break;
-		} else if (likely(stack_is_plain_call(event) && count < highest)) {
+		} else if (likely(has_plain_target && stack_is_plain_call(event) &&
+				  count < highest)) {
 			frames[count] = (struct caller){ .vaddr = event->from + event->length,
 							 .function = leaf->function,
 							 .call_length = event->length };
 			leaves = false;
-		} else if (stack_is_plain_jump(event, leaf->function)) {
+		} else if (has_plain_target && stack_is_plain_jump(event, leaf->function)) {
 			leaves = enters = event->function != leaf->function;
 		} else {
 			break;
 		}
-		now = then;
+		now += event->instructions;
 		if (leaves) {
 			*out++ = (struct call_event){ leaf->function, now,	  base + count--,
 						      leaf->flags,    CALL_LEAVE, true };

@@ -55,7 +55,7 @@ static void add_moment(struct timeline *timeline, const struct timeline_lane *la
 	moment.time = lane->now;
 	moment.busy = lane->now - lane->paused;
 	moment.bits = TIME_BITS - __builtin_clzll(distance);
-	if (self->moments.count >= 2 * (SAMPLE_LIMIT + self->by_bits[TIME_BITS]))
+	if (self->moments.count >= (SAMPLE_LIMIT + self->by_bits[TIME_BITS]) * 5 / 4)
 		remove_dropped(self);
 	if (!vec_push(&self->moments, moment))
 		timeline_fail(timeline, error_no_memory());
@@ -112,17 +112,28 @@ static size_t *group_moments(struct firefox *self)
 {
 	size_t groups = 2 * self->timeline.tracks.count;
 	AUTO_FREE size_t *ends = calloc(groups + 1, sizeof(*ends));
-	AUTO_FREE struct moment *grouped = calloc(self->moments.count + 1, sizeof(*grouped));
-	if (!ends || !grouped)
+	if (!ends)
 		return NULL;
-	vec_for_each(moment, &self->moments)
-		ends[group_of(self, moment) + 1]++;
-	for (size_t i = 1; i < groups; i++)
+	size_t last = 0;
+	bool are_grouped = true; // as those of one thread are
+	vec_for_each(moment, &self->moments) {
+		size_t group = group_of(self, moment);
+		are_grouped &= group >= last;
+		ends[(last = group) + 1]++;
+	}
+	for (size_t i = 1; i <= groups; i++)
 		ends[i] += ends[i - 1];
+	if (are_grouped) {
+		memmove(ends, ends + 1, groups * sizeof(*ends));
+		return take(ends);
+	}
+	struct moment *grouped = calloc(self->moments.count, sizeof(*grouped));
+	if (!grouped)
+		return NULL;
 	vec_for_each(moment, &self->moments)
 		grouped[ends[group_of(self, moment)]++] = *moment;
 	free(self->moments.items);
-	self->moments.items = take(grouped);
+	self->moments.items = grouped;
 	self->moments.capacity = self->moments.count;
 	return take(ends);
 }
@@ -306,7 +317,7 @@ struct unspool_error *firefox_write(struct session *session, struct output_file 
 					      .keeps_stacks = true,
 					      .keeps_lines = true },
 				.machine = session->machine,
-				.json = { file } };
+				.json.file = file };
 	struct unspool_error *err = timeline_run(&self.timeline, session, 0)
 					    ?: put_profile(&self, session->recording->path);
 	if (self.timeline.time_shift)

@@ -54,17 +54,20 @@ enum row_kind {
 static const struct {
 	const char *name;
 	int numbers, texts;
-	unsigned nullable;   // of rows without texts: a bit for each column
-	bool has_rising_ids; // in its first column
+	// The rest is for rows without texts. The first two have a bit for each column.
+	unsigned nullable;
+	unsigned shared; // they seldom change, so a batch ends where they do and binds them once
+	bool has_rising_ids; // in the first column
 } tables[ROW_KINDS] = {
-	[ROW_INFO] = { "info", 0, 2 },
-	[ROW_TRACK] = { "tracks", 3, 2 },
-	[ROW_FUNCTION] = { "functions", 1, 3 },
-	[ROW_STACK] = { "stacks", 7, 0, 1 << 1, true },
-	[ROW_TOTAL] = { "totals", 3 },
-	[ROW_SAMPLE] = { "samples", 6, 0, 1 << 3 },
-	[ROW_CALL] = { "calls", 9, 0, 1 << 1, true },
-	[ROW_GAP] = { "gaps", 2 },
+	[ROW_INFO] = { "info", .texts = 2 },
+	[ROW_TRACK] = { "tracks", 3, .texts = 2 },
+	[ROW_FUNCTION] = { "functions", 1, .texts = 3 },
+	[ROW_STACK] = { "stacks", 7, .nullable = 1 << 1, .has_rising_ids = true },
+	[ROW_TOTAL] = { "totals", .numbers = 3 },
+	[ROW_SAMPLE] = { "samples", 6, .nullable = 1 << 3 },
+	[ROW_CALL] = { "calls", 9, .nullable = 1 << 1, .shared = 1 << 2 | 1 << 8,
+		       .has_rising_ids = true },
+	[ROW_GAP] = { "gaps", .numbers = 2 },
 };
 
 #define CALL_WINDOW 4096
@@ -148,17 +151,26 @@ static void insert_now(struct database *self, enum row_kind kind, const int64_t 
 static void flush(struct database *self, enum row_kind kind)
 {
 	struct inserter *inserter = &self->inserters[kind];
+	if (!inserter->batch.count)
+		return;
+	int status = SQLITE_OK;
+	for (int i = 0; status == SQLITE_OK && i < ROW_NUMBERS; i++)
+		if (tables[kind].shared >> i & 1)
+			status = sqlite3_bind_int64(inserter->whole_batch, i + 1,
+						    inserter->batch.rows[0][i]);
 	self->inserting = &inserter->batch;
-	if (inserter->batch.count)
-		execute(self, inserter->whole_batch, SQLITE_OK);
+	execute(self, inserter->whole_batch, status);
 	inserter->batch.count = 0;
 }
 
-static inline void insert(struct database *self, enum row_kind kind,
-			  const int64_t numbers[static ROW_NUMBERS])
+static ALWAYS_INLINE void insert(struct database *self, enum row_kind kind,
+				 const int64_t numbers[static ROW_NUMBERS])
 {
 	struct inserter *inserter = &self->inserters[kind];
 	struct row_batch *batch = &inserter->batch;
+	for (int i = 0; i < ROW_NUMBERS; i++)
+		if (tables[kind].shared >> i & 1 && numbers[i] != batch->rows[0][i])
+			flush(self, kind);
 	// A batch leaves the IDs to SQLite, which takes the one after the highest and just appends.
 	if (tables[kind].has_rising_ids && numbers[0] != inserter->highest_id + 1) {
 		flush(self, kind);
@@ -301,7 +313,8 @@ static bool prepare(struct database *self, enum row_kind kind, bool is_batch,
 		      : tables[kind].has_rising_ids ? "NULL"
 						    : "n1");
 	for (int i = 2; i <= tables[kind].numbers + tables[kind].texts; i++)
-		buffer_printf(sql, ", %c%d", is_batch ? 'n' : '?', i);
+		buffer_printf(sql, ", %c%d",
+			      is_batch && !(tables[kind].shared >> (i - 1) & 1) ? 'n' : '?', i);
 	if (is_batch)
 		buffer_add_string(sql, " FROM batch");
 	const char *text = buffer_string(sql);
