@@ -26,8 +26,14 @@ static struct unspool_error *add_input(struct invocation *invocation, const char
 	struct unspool_error *err = invocation_open(invocation, path, &session);
 	if (err)
 		return err;
+	// A short trace, or a snapshot, covers little of its recording; only decoding tells how
+	// much.
+	bool may_refit = !profile->slot_ns && session_has_trace(session) &&
+			 invocation->inputs.count == 1 && !invocation->has_base;
 	profile_fit_slots(profile, filtered_duration(session));
-	err = pipeline_profile(session, profile);
+	do
+		err = pipeline_profile(session, profile);
+	while (!err && may_refit && profile_refit_slots(profile));
 	if (err)
 		return err;
 	summary_add(&profile->summary, &session->summary);

@@ -176,6 +176,42 @@ void profile_fit_slots(struct profile *profile, uint64_t duration_ns)
 							 : 10);
 }
 
+/** From the start of the first slot that has weight to the end of the last. 0 without times. */
+static uint64_t busy_duration(const struct profile *profile)
+{
+	uint64_t first_ns = UINT64_MAX, last_ns = 0;
+	vec_for_each(tree, &profile->trees) {
+		const struct call_node *nodes = tree->nodes.items;
+		for (uint32_t root = call_tree_first_root(tree); root;
+		     root = nodes[root].next_sibling) {
+			bool has_weight = nodes[root].weight;
+			for (struct tree_walk walk = tree_walk_below(tree, root);
+			     !has_weight && tree_walk_next(&walk);)
+				has_weight = nodes[walk.at].weight;
+			uint64_t start_ns = profile->roots.items[nodes[root].label].slot_start_ns;
+			first_ns = has_weight ? MIN(first_ns, start_ns) : first_ns;
+			last_ns = has_weight ? MAX(last_ns, start_ns) : last_ns;
+		}
+	}
+	return last_ns ? last_ns - first_ns + profile->slot_ns : 0;
+}
+
+bool profile_refit_slots(struct profile *profile)
+{
+	enum {
+		SHORTEST_SLOT_NS = 1000, // a trace seldom tells the time more often
+		LEAST_GAIN = 8,
+	};
+	uint64_t duration_ns = profile->slot_ns > SHORTEST_SLOT_NS ? busy_duration(profile) : 0;
+	if (!duration_ns || duration_ns / profile->slot_ns * LEAST_GAIN > profile->most_slots)
+		return false;
+	free_forest(&profile->trees);
+	profile->slot_ns = 0;
+	profile_fit_slots(profile,
+			  MAX(duration_ns, (uint64_t)SHORTEST_SLOT_NS * profile->most_slots));
+	return true;
+}
+
 bool profile_add_tree(struct profile *profile, struct call_tree *tree)
 {
 	table_free(&tree->children);

@@ -107,6 +107,12 @@ uint32_t profile_add_marker(struct profile *profile, uint32_t flag);
 /** Picks a round length, once, so that a recording of this duration has about `most_slots`. */
 void profile_fit_slots(struct profile *profile, uint64_t duration_ns);
 
+/**
+ * If the weight lies in so few of the slots that shorter ones would show more, drops the trees,
+ * picks a shorter length and returns true: the profile is then to be filled again.
+ */
+bool profile_refit_slots(struct profile *profile);
+
 /** Takes the tree over, even when it fails for lack of memory. */
 bool profile_add_tree(struct profile *profile, struct call_tree *tree);
 

@@ -57,6 +57,17 @@ class Keys(ScratchTest):
         self.assertIn("needs a recording with timestamps",
                       unspool("report", *reading(FIXTURES / "bts"), "--sort", "time").stderr)
 
+    def test_slots_suit_the_part_of_the_recording_that_has_weight(self):
+        (self.scratch / "opt").symlink_to(FIXTURES / "pt-kernel/symfs/opt")  # and no kernel
+        given = ("-i", FIXTURES / "pt-kernel/perf.data", "--symfs", self.scratch,
+                 "--time", "20%-27%,99.99%-100%")
+        rows = report_data(*given, "--sort", "time")["rows"]
+        self.assertEqual({b["time"] - a["time"] for a, b in zip(rows, rows[1:])}, {1000})
+        self.assertEqual(sum(row["self"] for row in rows), report_data(*given)["total"])
+        warnings = unspool("report", *given).stderr
+        self.assertIn("gaps in the trace", warnings)
+        self.assertEqual(unspool("report", *given, "--sort", "time").stderr, warnings)
+
     def test_lines_add_up_to_their_functions(self):
         lines = report_data(*reading(DEMO), "--sort", "srcline")
         places = [(row["file"], row["line"]) for row in lines["rows"] if row["line"]]

@@ -91,6 +91,7 @@ void image_set_report(struct image_set *set, uint64_t samples)
 			others++;
 			other_misses += (*image)->misses;
 		}
+		(*image)->misses = 0; // another run counts its own
 	}
 	if (!others)
 		return;
