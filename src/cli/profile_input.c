@@ -3,6 +3,11 @@
 #include "pipeline/pipeline.h"
 #include "profile/builds.h"
 #include "profile/pprof_input.h"
+#include "session/waiting.h"
+
+enum {
+	WAIT_SLOT_LIMIT = 100000 // a wait is in every slot that it spans, however few the records
+};
 
 static uint64_t filtered_duration(const struct session *session)
 {
@@ -26,11 +31,15 @@ static struct unspool_error *add_input(struct invocation *invocation, const char
 	struct unspool_error *err = invocation_open(invocation, path, &session);
 	if (err)
 		return err;
-	// A short trace, or a snapshot, covers little of its recording; only decoding tells how
-	// much.
+	// A short trace or a snapshot covers a part of its recording, which only decoding tells.
 	bool may_refit = !profile->slot_ns && session_has_trace(session) &&
 			 invocation->inputs.count == 1 && !invocation->has_base;
 	profile_fit_slots(profile, filtered_duration(session));
+	if (weight_counts_waits(session->options.weight) && profile->slot_ns &&
+	    filtered_duration(session) / profile->slot_ns >= WAIT_SLOT_LIMIT)
+		return error_usage("with waits there may be at most %d slots of time: give a "
+				   "longer --time-quantum",
+				   WAIT_SLOT_LIMIT);
 	do
 		err = pipeline_profile(session, profile);
 	while (!err && may_refit && profile_refit_slots(profile));

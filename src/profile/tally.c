@@ -255,7 +255,7 @@ static uint32_t add_stack(struct tally *tally, uint32_t root, const struct conte
 	return node;
 }
 
-static ALWAYS_INLINE void add_sample(struct tally *tally, const struct sample *sample)
+static ALWAYS_INLINE void add_sample(struct tally *tally, const struct sample *sample, bool counts)
 {
 	const struct context *context = sample->context;
 	struct tally_owner owner = { context->thread, context->comm, sample->event,
@@ -268,18 +268,19 @@ static ALWAYS_INLINE void add_sample(struct tally *tally, const struct sample *s
 	if (unlikely(sample->wait))
 		node = tally_child(tally, node, TALLY_WAIT, sample->wait, 0);
 	tally->nodes.items[node].weight += sample->period;
-	tally->nodes.items[node].count++;
+	tally->nodes.items[node].count += counts;
 }
 
-/** Each slot of time gets the part of a wait that lies in it. */
+/** Each slot of time gets the part of a wait that lies in it. It counts once. */
 static NOINLINE void spread_wait(struct tally *tally, struct sample part)
 {
-	for (uint64_t left = part.period; left && !tally->failed; left -= part.period) {
+	for (uint64_t whole = part.period, left = whole; left && !tally->failed;
+	     left -= part.period) {
 		part.time_ns = ranges_next(tally->window, part.time_ns);
 		uint64_t slot_end_ns = tally_slot_start(tally, part.time_ns) + tally->slot_ns;
 		part.period =
 			MIN(left, ranges_overlap(tally->window, part.time_ns, slot_end_ns)) ?: left;
-		add_sample(tally, &part);
+		add_sample(tally, &part, left == whole);
 		part.time_ns = slot_end_ns;
 	}
 }
@@ -289,5 +290,5 @@ void tally_sample(struct tally *tally, const struct sample *sample)
 	if (unlikely(sample->wait) && tally->slot_ns)
 		spread_wait(tally, *sample);
 	else if (sample->kind != SAMPLE_NOTE)
-		add_sample(tally, sample);
+		add_sample(tally, sample, true);
 }

@@ -33,12 +33,15 @@ class Figures(PageTest):
             names = [row["name"] for row in self.rows()]
             self.assertEqual(names, sorted(names, reverse=True))
 
-    def test_times_have_their_units(self):
-        args = *reading(DEMO), "--weight", "time"
-        self.show(*args)
-        heading = unspool("report", *args).stdout.splitlines()[0]
-        self.assertEqual(self.browser.text("totals").replace("µ", "u"), heading.split(": ")[1])
-        self.assertEqual(self.box("all")["weight"], report_data(*args)["total"])
+    def test_times_and_waits(self):
+        for weight in "time", "wall":
+            args = *reading(CROWD), "--weight", weight
+            self.show(*args)
+            heading = unspool("report", *args).stdout.splitlines()[0]
+            self.assertEqual(self.browser.text("totals").replace("µ", "u"), heading.split(": ")[1])
+            self.assertEqual(self.box("all")["weight"], report_data(*args)["total"])
+        (red, green, blue, _), = self.pixels(self.box("[blocked]"))
+        self.assertGreater(green, max(red, blue))
 
     def test_callers_and_callees_count_recursion_once(self):
         stacks = random_stacks(7, 60, 6)

@@ -208,6 +208,19 @@ class MadeUpSwitches(ScratchTest):
             del truth["work"]
             self.assertEqual(schedule.weights("--weight", "off-cpu", *window), +truth, seed)
 
+    def test_each_slot_of_time_has_its_part_of_a_wait(self):
+        schedule = Schedule(self.scratch)
+        schedule.leave(self.START + 500, 7, "read")
+        schedule.come_back(self.START + 43200, 7)
+        given = *schedule.write(), "--weight", "off-cpu", "--sort", "time", "--time-quantum"
+        for window, parts in [("0,", [9500, 10000, 10000, 10000, 3200]),
+                              ("1.000015,1.000016999 1.000039,2", [2000, 1000, 3200])]:
+            report = report_data(*given, "10us", "--time", window)
+            self.assertEqual(([row["self"] for row in report["rows"]], report["count"]), (parts, 1))
+        schedule.exit(self.START + 10**6, 7)
+        schedule.write()
+        self.assertIn("longer --time-quantum", unspool("report", *given, "1ns", status=2).stderr)
+
     def test_waits_that_reach_past_either_end_of_the_recording(self):
         schedule = Schedule(self.scratch)
         schedule.leave(self.START, 7, "read")
@@ -312,6 +325,20 @@ class Traces(MadeTest):
         slots = report_data(*options, "--sort", "time,tid", "--time-quantum", "10us")
         self.assertEqual(slots["total"], whole.total())
         self.assertEqual(max(row["self"] for row in slots["rows"]), 10_000)
+
+    def test_a_slot_of_time_holds_what_its_window_does(self):
+        options = ["--weight", "wall", *reading(FIXTURES / "pt-percpu")]
+        for window in [], ["--time", "30%-40%,70%-90%"]:
+            keys = "--sort", "time,sym", "--time-quantum", "10us"
+            rows = report_data(*options, *keys, *window)["rows"]
+            self.assertEqual(sum(row["self"] for row in rows),
+                             report_data(*options, *window)["total"])
+        rows = report_data(*options, *keys)["rows"]
+        for start in {row["time"] for row in rows}:
+            part = report_data(*options, "--time", f"{start / 1e9:.9f},{(start + 9999) / 1e9:.9f}")
+            self.assertEqual(
+                {row["function"]: row["total"] for row in rows if row["time"] == start},
+                {row["function"]: row["total"] for row in part["rows"]})
 
     def test_a_trace_without_times_is_refused(self):
         self.assertIn("no times", unspool("report", "--weight", "wall", *reading(FIXTURES / "bts"),

@@ -67,5 +67,7 @@ function showLegend(profile, palette) {
   })
     .filter(([, flags]) => flags & present)
     .map(([text, flags]) => entry(text, fill(flags), flags));
+  if (!profile.compares && profile.names.some(names => names.isWait))
+    kinds.push(entry("waiting", palette.ofFrame({ isWait: true }, 0)));
   byId("legend").replaceChildren(...shades, ...kinds);
 }

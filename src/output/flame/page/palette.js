@@ -47,8 +47,9 @@ class Palette {
   }
 
   /** A module sets the hue, and the function shifts it a little. */
-  ofFrame({ name, module, isFunction }, flags) {
+  ofFrame({ name, module, isFunction, isWait }, flags) {
     if (flags & (TRUNCATED | LOST)) return this.colour(220, 4, 2);
+    if (isWait) return this.colour(name === "[preempted]" ? 95 : 150, 42, 4);
     if (!isFunction) return this.colour(32, 14, 13);
     const shift = scatter(name);
     const paleness = (flags & INLINED ? 14 : 0) + 6 * scatter(name + name) - 3;

@@ -11,6 +11,9 @@ const LOST = 16;
 const INLINED = 128;
 const DOUBT_SHIFT = 8;
 
+// As wait_frame_name() has them.
+const WAITS = ["[blocked]", "[preempted]", "[waiting]"];
+
 // A stack has the last of these that any of its frames has.
 const QUALITIES = ["exact", "inferred", "truncated", "lost"];
 const qualityOf = flags => (flags & LOST ? 3 : flags & TRUNCATED ? 2 : flags & INFERRED ? 1 : 0);
@@ -26,7 +29,11 @@ class Profile {
     // Whatever a box can stand for. A key is an index in this list.
     const other = name => ({ name, module: "", isFunction: false });
     this.names = [
-      ...data.functions.map(entry => ({ ...entry, isFunction: true })),
+      ...data.functions.map(entry => ({
+        ...entry,
+        isFunction: true,
+        isWait: !entry.module && WAITS.includes(entry.name),
+      })),
       ...data.commands.map(command => other(command || "[unnamed]")),
       other("all"),
     ];
@@ -68,13 +75,18 @@ class Profile {
     const nodes = new Int32Array(shareNodes);
     const parts = new Int32Array(shareParts);
     const partWeights = new Float64Array(this.parts.length);
+    const partWaits = partWeights.slice();
+    const isWait = Uint8Array.from(this.names, names => names.isWait);
     for (let i = 0; i < nodes.length; i++) {
       if (i && !nodes[i]) parts[i] += parts[i - 1];
       if (i) nodes[i] += nodes[i - 1];
       partWeights[parts[i]] += shareWeights[i];
+      if (isWait[this.key[nodes[i]]]) partWaits[parts[i]] += shareWeights[i];
     }
     this.shares = { nodes, parts, weights: shareWeights, counts: shareCounts };
-    this.parts.forEach((part, i) => (part.weight = partWeights[i]));
+    this.parts.forEach((part, i) =>
+      Object.assign(part, { weight: partWeights[i], waited: partWaits[i] }),
+    );
   }
 
   /** When a slot starts, in seconds as --time takes them. */

@@ -66,29 +66,37 @@ class Strip {
     return `${duration((last + 1 - first) * profile.slotNs)}, from ${profile.slotTime(first)} to ${profile.slotTime(last + 1)} s`;
   }
 
+  /** Time that no sample stands for comes in one lump, which must not dwarf the other slots. */
+  fullHeightWeight() {
+    const parts = this.lanes.flatMap(lane => lane.parts);
+    const most = parts.reduce((most, part) => Math.max(most, part.weight), 0);
+    return parts.some(part => part.waited) ? Math.min(most, this.profile.slotNs) : most;
+  }
+
   draw() {
     if (!this.lanes || byId("strip").hidden) return;
     const { palette, slotWidth, lanes } = this;
     const [from, to] = this.range.length ? this.range : [this.first, this.last];
     const xOf = slot => Math.round((slot - this.first) * slotWidth);
     const pen = freshPen(this.canvas, xOf(this.last + 1), lanes.length * LANE_HEIGHT);
-    const most = lanes
-      .flatMap(lane => lane.parts)
-      .reduce((most, part) => Math.max(most, part.weight), 0);
+    const most = this.fullHeightWeight();
+    const running = palette.colour(24, 90, -4);
+    const waiting = palette.ofFrame({ isWait: true }, 0);
     lanes.forEach((lane, i) => {
       const bottom = (i + 1) * LANE_HEIGHT - 1;
       pen.fillStyle = palette.edge;
       pen.fillRect(0, bottom, xOf(this.last + 1), 1);
       for (const part of lane.parts) {
-        const height = Math.ceil(((LANE_HEIGHT - 4) * part.weight) / most);
         const isChosen = part.slot >= from && part.slot <= to && isOfThread(part, this.chosen);
-        pen.fillStyle = isChosen ? palette.colour(24, 90, -4) : palette.edge;
-        pen.fillRect(
-          xOf(part.slot),
-          bottom - height,
-          Math.max(xOf(part.slot + 1) - xOf(part.slot) - 1, 1),
-          height,
-        );
+        const width = Math.max(xOf(part.slot + 1) - xOf(part.slot) - 1, 1);
+        for (const [weight, fill] of [
+          [part.weight, waiting],
+          [part.weight - part.waited, running],
+        ]) {
+          const height = Math.ceil(((LANE_HEIGHT - 4) * weight) / Math.max(most, part.weight));
+          pen.fillStyle = isChosen ? fill : palette.edge;
+          pen.fillRect(xOf(part.slot), bottom - height, width, height);
+        }
       }
     });
     pen.strokeStyle = palette.accent;
