@@ -14,9 +14,18 @@ struct trace_detail {
 	 * function are left out, unless they have BRANCH_LOADS_SP.
 	 */
 	bool all_branches;
-	bool times; // time marks
-	bool notes; // other notes than faults
+	bool branches_with_source; // the same, but only in images that have source frames
+	bool times;		   // time marks
+	bool notes;		   // other notes than faults
 };
+
+/** Whether the jumps that stay within this function are events. It may be NULL. */
+static inline bool detail_wants_inner_jumps(const struct trace_detail *detail,
+					    const struct function *function)
+{
+	return detail->all_branches ||
+	       (detail->branches_with_source && (!function || image_has_source(function->image)));
+}
 
 /** What comes after the last byte of a stream. */
 enum trace_ending {

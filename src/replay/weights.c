@@ -543,7 +543,9 @@ struct unspool_error *replay_weights(const struct request *request, struct tally
 	// It counts the instructions itself: its pass is too quick to afford another loop over
 	// them.
 	struct weights self = {
-		.consumer = { .needs = { .detail = { .all_branches = by_address,
+		.consumer = { .needs = { .detail = { .all_branches = by_address &&
+								     tallies->naming & NAME_LINES,
+						     .branches_with_source = by_address,
 						     .times = unit != WEIGHT_DEFAULT ||
 							      tallies->slot_ns },
 					 .stacks = STACKS_AT_THE_END,

@@ -37,6 +37,8 @@ static struct unspool_error *fill_journal(const struct plan *served, struct jour
 	bool needs_times = has_threads(session->machine);
 	struct consumer consumer = {
 		.needs = { .detail = { .all_branches = served->needs.detail.all_branches,
+				       .branches_with_source =
+					       served->needs.detail.branches_with_source,
 				       .times = needs_times },
 			   .stacks = STACKS_AT_THE_END },
 		.start = start,

@@ -3,12 +3,15 @@ import json
 import os
 import random
 import re
+import shutil
 from collections import Counter
 
 from probes import BASE, Probes, names
 from support import parse_folded, run, unspool
 from test_symbols import InlinedCode, NamingTest
 from timelines import query
+
+HAS_GOLD = bool(shutil.which("ld.gold"))  # and its dwp; Debian 13 packages them apart
 
 
 def instructions(binary, function):
@@ -28,8 +31,8 @@ class SplitFiles(InlinedCode):
             path.unlink()
 
     def test_a_package(self):
-        for compiler, version, packer in (("g++", 4, "dwp"), ("clang++", 4, "llvm-dwp"),
-                                          ("clang++", 5, "llvm-dwp")):
+        for compiler, version, packer in [("g++", 4, "llvm-dwp"), ("clang++", 5, "llvm-dwp"),
+                                          *[("g++", 4, "dwp")] * HAS_GOLD]:
             with self.subTest(compiler=compiler, version=version):
                 binary, truth = self.build_split(f"-gdwarf-{version}", compiler=compiler)
                 run(packer, "one.dwo", "two.dwo", "-o", "library.dwp", cwd=self.scratch)
@@ -50,7 +53,7 @@ class SplitFiles(InlinedCode):
 
     def test_a_package_of_another_build_is_named(self):
         self.build("-gsplit-dwarf", "-gdwarf-4", "-O1")
-        run("dwp", "one.dwo", "two.dwo", "-o", "library.dwp", cwd=self.scratch)
+        run("llvm-dwp", "one.dwo", "two.dwo", "-o", "library.dwp", cwd=self.scratch)
         binary, truth = self.build_split("-gdwarf-4")
         self.remove_dwo_files()
         self.assertNotIn("(inlined)", self.script(binary, truth))
@@ -62,7 +65,7 @@ class SplitFiles(InlinedCode):
             with self.subTest(is_packed=is_packed):
                 binary, truth = self.build_split("-gdwarf-4")
                 if is_packed:
-                    run("dwp", "-e", "library", cwd=self.scratch)
+                    run("llvm-dwp", "-e", "library", "-o", "library.dwp", cwd=self.scratch)
                 expected, root = self.script(binary, truth), self.scratch / f"root-{is_packed}"
                 self.assertIn("(inlined)", expected)
                 data = self.scratch / "perf.data"
@@ -123,7 +126,7 @@ class Names(NamingTest):
     def test_discarded_code_has_no_lines(self):
         """The lines of `unused` count from address 0, and reach over the live code."""
         binary = self.scratch / "library"
-        for linker in "bfd", "gold", "lld":
+        for linker in ["bfd", "lld", *["gold"] * HAS_GOLD]:
             with self.subTest(linker):
                 run("cc", "-g", "-shared", "-fPIC", "-fvisibility=hidden", "-ffunction-sections",
                     f"-fuse-ld={linker}", "-Wl,--gc-sections", "-xc", "-", "-o", binary,
@@ -183,8 +186,8 @@ class Folded(NamingTest):
         return probes.write(self.scratch / "perf.data")
 
     def test_the_call_site_names_the_function(self):
-        for build in (("gcc", "lld", "-fno-ipa-icf"), ("gcc", "gold", "-gdwarf-4", "-fno-ipa-icf"),
-                      ("clang", "lld")):
+        for build in [("gcc", "lld", "-fno-ipa-icf"), ("clang", "lld"),
+                      *[("gcc", "gold", "-gdwarf-4", "-fno-ipa-icf")] * HAS_GOLD]:
             with self.subTest(build):
                 data = self.record(*build)
                 stacks = parse_folded(unspool("export", "-i", data, "--format=folded").stdout)

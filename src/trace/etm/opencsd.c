@@ -197,7 +197,8 @@ static void follow_range(struct follower *follower, const ocsd_generic_trace_ele
 		struct branch step = { .from = vaddr, .length = is_short ? 2 : 4 };
 		vaddr += step.length;
 		// Samples find their address by counting four bytes an instruction from an event.
-		bool breaks_stride = is_short && tracer->detail.all_branches;
+		bool breaks_stride =
+			is_short && detail_wants_inner_jumps(&tracer->detail, function);
 		if (left > 1 && (breaks_stride || vaddr >= function_end)) {
 			etm_path_leave(path, step, breaks_stride ? NULL : function);
 			etm_path_arrive(path, vaddr);
@@ -205,7 +206,8 @@ static void follow_range(struct follower *follower, const ocsd_generic_trace_ele
 		}
 	}
 	struct branch branch = exit_of(tracer, range);
-	bool breaks_stride = branch.length == 2 && tracer->detail.all_branches;
+	bool breaks_stride =
+		branch.length == 2 && detail_wants_inner_jumps(&tracer->detail, function);
 	etm_path_leave(path, branch, breaks_stride ? NULL : function);
 	follower->ends_in_svc = branch.kind == BRANCH_FALL_THROUGH &&
 				(range->isa != ocsd_isa_aarch64 ||

@@ -34,7 +34,8 @@ static inline const struct function *etm_path_quiet_in(const struct etm_path *pa
 						       const struct branch *branch,
 						       const struct function *function)
 {
-	bool is_local = branch->kind <= BRANCH_JUMP && !path->tracer->detail.all_branches &&
+	bool is_local = branch->kind <= BRANCH_JUMP &&
+			!detail_wants_inner_jumps(&path->tracer->detail, function) &&
 			!(branch->flags & BRANCH_LOADS_SP);
 	return is_local || branch->kind == BRANCH_FALL_THROUGH ? function : NULL;
 }

@@ -37,7 +37,7 @@ bool pt_tables_attach(struct pt_tables *tables, const struct tracer *tracer, uin
 	if (!tables->used)
 		return false;
 	tables->code = tracer->code;
-	tables->all_branches = tracer->detail.all_branches;
+	tables->detail = tracer->detail;
 	tables->capacity = capacity;
 	tables->landings = (void *)(tables->used + 1);
 	tables->exits = (void *)(tables->landings + capacity);
@@ -154,7 +154,7 @@ static uint32_t exit_of(struct pt_tables *tables, struct block *block, bool take
 	if (!links || links->exits[taken])
 		return links ? links->exits[taken] : 0;
 	bool may_be_quiet = block->exit_flags & BRANCH_INDIRECT &&
-			    !pt_is_event(tables->all_branches, block, block, true);
+			    !pt_is_event(&tables->detail, block, block, true);
 	struct pt_exit exit = { .from = block_last_vaddr(block),
 				.quiet_in = may_be_quiet ? block->function : NULL,
 				.block = block,
@@ -241,7 +241,7 @@ static union pt_run work_out(struct pt_tables *tables, struct draft *draft, stru
 					  << PT_RUN_LENGTH_BITS * draft->bits;
 		draft->instructions += block->instructions;
 		draft->bits += is_conditional;
-		if (!next || pt_is_event(tables->all_branches, block, next, taken))
+		if (!next || pt_is_event(&tables->detail, block, next, taken))
 			return end_with(tables, draft, block, next, taken);
 		block = next;
 	}

@@ -56,7 +56,7 @@ struct pt_exit {
 /** One worker's view of the tables, which lie beside the blocks and last as long. */
 struct pt_tables {
 	struct code_cache *code;
-	bool all_branches;
+	struct trace_detail detail;
 	uint32_t capacity;
 	struct pt_numbers_used *used;
 	struct pt_block_links *links; // by the block's number
@@ -118,9 +118,10 @@ static inline bool pt_call_is_stacked(const struct block *block)
 }
 
 /** Whether the way from one block to the next gives an event. */
-static inline bool pt_is_event(bool all_branches, const struct block *from, const struct block *to,
-			       bool taken)
+static inline bool pt_is_event(const struct trace_detail *detail, const struct block *from,
+			       const struct block *to, bool taken)
 {
-	return (taken && all_branches) || from->kind > BRANCH_JUMP ||
-	       from->function != to->function || from->exit_flags & BRANCH_LOADS_SP;
+	return from->kind > BRANCH_JUMP || from->function != to->function ||
+	       from->exit_flags & BRANCH_LOADS_SP ||
+	       (taken && detail_wants_inner_jumps(detail, from->function));
 }

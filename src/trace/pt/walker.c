@@ -190,7 +190,7 @@ static ALWAYS_INLINE void leave_block(struct pt_walker *walker, struct block *ne
 	}
 	run_block(walker, target, taken);
 	walker->block = next;
-	if (!pt_is_event(tracer->detail.all_branches, block, next, taken))
+	if (!pt_is_event(&tracer->detail, block, next, taken))
 		return;
 	struct branch event = block_branch(block, next, walker->instructions);
 	event.kind = taken ? event.kind : BRANCH_FALL_THROUGH;
