@@ -1,5 +1,5 @@
 """Traces of real runtimes. Each workload also prints stacks as an unwinder of its own sees them,
-which checks the maker's truth."""
+which checks the maker's truth, and unspool is then held to that truth."""
 import bisect
 import functools
 import os
@@ -8,12 +8,15 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from made import WORKLOADS, MadeTest, compiled, folded, programs, score, summary, total
+from made import WORKLOADS, MadeTest, compiled, folded, programs, score
 from support import conda_program, reading, unspool
 
 import elf  # found through the path that `made` sets
 
 CONDA_OCAML, CONDA_PYTHON, CONDA_QEMU = "ocaml=5.3", "python=3.13", "qemu-execve-aarch64=10.1"
+# CoreSight's timestamps may not tell that a goroutine left one CPU before it came to another. It is
+# then marked as truncated.
+ACROSS_CORESIGHT_CPUS = 90
 
 
 @functools.cache
@@ -72,19 +75,22 @@ class RuntimeTest(MadeTest):
         self.assertGreaterEqual(len(seen), stacks)
         return case
 
-    def assert_followed(self, case):
-        """Every instruction is decoded."""
-        self.assertEqual(total(folded(case)), summary(case)["instructions"])
+    def assert_followed(self, case, *options, right=99):
+        """Every instruction is decoded, `right` percent on the true stack, and under 0.1% on a
+        false one that has no mark."""
+        found, truth = score.load(case, folded(case, "--mark-inferred", *options))
+        self.assertEqual(found.total(), truth.total())
+        self.assert_score(found, truth, exact=right, wrong=0.1)
 
 
 class Go(RuntimeTest):
-    def check(self, architecture, options):
+    def check(self, architecture, options, right=99):
         case = self.make(options, go_program(architecture), "report")
         seen = {tuple(line.split(";")[1:])  # runtime.goexit is only where a goroutine returns to
                 for line in (case / "stdout").read_text().splitlines()}
         self.assertEqual(self.witnessed(case, "main.witness"), seen)
         self.assertEqual(len(seen), 8)
-        self.assert_followed(case)
+        self.assert_followed(case, right=right)
 
     def test_x86_64(self):
         for threads in 1, 2, 4:
@@ -94,11 +100,12 @@ class Go(RuntimeTest):
     def test_arm64(self):
         for threads in 1, 2, 4:
             with self.subTest(threads=threads):
-                self.check("arm64", f"--unit etm --env GOMAXPROCS={threads}")
+                self.check("arm64", f"--unit etm --env GOMAXPROCS={threads}",
+                           right=99 if threads == 1 else ACROSS_CORESIGHT_CPUS)
 
     def test_under_a_qemu_that_reads_registers(self):
         qemu = conda_program(CONDA_QEMU, "qemu-execve-aarch64")
-        self.check("arm64", f"--unit ete --env GOMAXPROCS=2 --qemu {qemu}")
+        self.check("arm64", f"--unit ete --env GOMAXPROCS=2 --qemu {qemu}", ACROSS_CORESIGHT_CPUS)
 
 
 class Interpreters(RuntimeTest):
@@ -127,11 +134,15 @@ class Interpreters(RuntimeTest):
 
 
 class OCaml(RuntimeTest):
+    """The truth has OCaml's symbols as they are."""
+
     def test_exceptions(self):
-        self.assert_followed(self.record_with_libgcc(ocaml_5_program("exceptions.ml"), stacks=1))
+        case = self.record_with_libgcc(ocaml_5_program("exceptions.ml"), stacks=1)
+        self.assert_followed(case, "--no-demangle")
 
     def test_effects(self):
-        self.assert_followed(self.record_with_libgcc(ocaml_5_program("effects.ml"), stacks=6))
+        case = self.record_with_libgcc(ocaml_5_program("effects.ml"), stacks=6)
+        self.assert_followed(case, "--no-demangle")
 
 
 class Native(RuntimeTest):

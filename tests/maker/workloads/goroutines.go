@@ -78,7 +78,7 @@ func grow(depth int) int {
 	padding[depth%16] = depth
 	if depth == 0 {
 		runtime.Gosched()
-		spin(20000)
+		spin(4000)
 		witness()
 		return 0
 	}
@@ -127,9 +127,14 @@ func panics() {
 	witness()
 }
 
+// It has a loop of its own, because no trace can tell apart two goroutines that were preempted at
+// one address, and which are preempted differs from run to run.
+//
 //go:noinline
 func hog() {
-	spin(500000)
+	for i := 0; i < 500000; i++ {
+		sink += i
+	}
 	witness()
 }
 
