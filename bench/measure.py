@@ -12,7 +12,7 @@ from typing import NamedTuple
 Command = Sequence[str | Path]
 FEWEST_ROUNDS = 3
 ENOUGH_SECONDS = 5  # after which no round beyond those starts
-LONG_ROUND_SECONDS = 45  # a comparison that takes so long is run once, unless there is time
+LONG_ROUND_SECONDS = 25  # a comparison that takes so long is run once, unless there is time
 
 
 class Failed(Exception):

@@ -77,10 +77,10 @@ def trace_arm(options: list[str], folder: Path) -> None:
           "--", "./library", "36")
 
 
-def trace_node(folder: Path) -> None:
+def trace_node(arguments: list[str], folder: Path) -> None:
     """With a small budget, V8 compiles soon."""
     make_trace(folder, "--", "node", "--perf-prof", "--single-threaded", "--interrupt-budget=20000",
-               WORKLOADS / "tiers.js")
+               WORKLOADS / "tiers.js", *arguments)
 
 
 def record(call_graph: str, folder: Path, *command: Word) -> None:
@@ -135,7 +135,8 @@ class Recordings:
             "pt-cc1-cyc": partial(trace_cc1, CYCLE_ACCURATE),
             "etm": partial(trace_arm, []),
             "etm-timeless": partial(trace_arm, ["--per-thread", "--no-folded"]),
-            "pt-node": trace_node,
+            "pt-node": partial(trace_node, []),
+            "pt-node-deopt": partial(trace_node, ["deoptimise"]),
             "postgres": sample_postgres,
             "dwarf": partial(sample, "dwarf"),
             "fp": partial(sample, "fp"),

@@ -96,8 +96,9 @@ def projected_seconds(two: Cost, many: Cost, cores: int) -> float:
 
 
 def workers(bench: Bench, name: str, has_goals: bool) -> None:
-    one, two, sixteen, most = bench.measure(*(bench.ours("report", name, jobs)
-                                              for jobs in (1, 2, 16, 64)))
+    one, two, sixteen, most = bench.measure(
+        *(bench.ours("report", name, jobs) for jobs in (1, 2, 16, 64)),
+        runs=None if has_goals or bench.is_full else 1)
     for jobs, cost in (16, sixteen), (64, most):
         bench.sheet.tabulate(Table.WORKERS, f"`{name}`", jobs, cost.cpu / one.cpu,
                              round(cost.megabytes), one.wall / projected_seconds(two, cost, jobs))
@@ -181,7 +182,9 @@ def add_peers(add: Add) -> None:
         add(f"{name}/branches", against, name, perf(BRANCHES), {BRANCHES: 20}, slow=True)
         add(f"{name}/calls", against, name, perf(CALLS), {CALLS: 10}, slow=True)
     add("pt-python/inject", against, "pt-python", perf(INJECT), {INJECT: 8})
-    add("pt-node/exact", exactness, "pt-node", 97, slow=True)  # the rest follows a deoptimisation
+    add("pt-node/exact", exactness, "pt-node", 99.9, slow=True)
+    # The trace lacks the evidence to get more right, but what is false must be marked.
+    add("pt-node/marked", exactness, "pt-node-deopt", 75, slow=True)
     add("etm/exact", exactness, "etm", 99.9)
     add("etm/report", against, "etm", perf(PERF_ETM_REPORT), {"report": 45})
     add("etm/opencsd", against, "etm", library("OpenCSD"), {"report": None}, slow=True)
@@ -207,7 +210,7 @@ def add_questions(add: Add) -> None:
 
 def add_scaling(add: Add) -> None:
     for name in "pt-python", "pt-python-x10", "pt-cc1", "pt-cc1-x10", "etm":
-        add(f"{name}/threads", threads, name, "report", 1.7)
+        add(f"{name}/threads", threads, name, "report", 1.7, slow=name == "pt-python-x10")
     add("pt-python/threads-script", threads, "pt-python", BRANCHES, 1.7, slow=True)
     for name in "dwarf", "postgres":
         add(f"{name}/threads", threads, name, "report", 1.6)
@@ -219,7 +222,7 @@ def add_scaling(add: Add) -> None:
     for words in PERFETTO, SQLITE:
         add(f"pt-python/memory-{words.split()[-1]}", memory, "pt-python", words, TRACE_MEGABYTES)
     for name in "dwarf", "fp":
-        add(f"{name}/memory", memory, f"{name}-1gb", "report", SAMPLED_MEGABYTES)
+        add(f"{name}/memory", memory, f"{name}-1gb", "report", SAMPLED_MEGABYTES, slow=name == "fp")
     for name in "one-process", "processes", "jit-heap", "binaries":
         add(f"growth/{name}", growth, name, "report")
     for row, words in (("callee", "report -g callee"), ("pprof", PPROF),

@@ -1,4 +1,4 @@
-// Functions that V8 interprets, compiles twice over, throws out of and deoptimises.
+// Functions that V8 interprets, compiles twice over, and throws out of.
 function fibonacci(number) {
 	return number < 2 ? number : fibonacci(number - 1) + fibonacci(number - 2);
 }
@@ -23,4 +23,4 @@ function attempt(number) {
 
 let sum = 0;
 for (let turn = 0; turn < 3000; turn++) sum = add(turn < 2000 ? sum : "", attempt(turn));
-fibonacci(2.5); // which its optimised code did not expect
+if (process.argv[2] === "deoptimise") fibonacci(2.5); // which its optimised code did not expect
