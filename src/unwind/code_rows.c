@@ -17,12 +17,13 @@
 struct path {
 	uint64_t offset;
 	int64_t sp, fp;		      // positions
-	int64_t home[SLOT_HIGH_LINK]; // by slot: the position of the value that the caller left in
-				      // it
+	int64_t home[SLOT_HIGH_LINK]; // by slot: where the caller's value has been saved
 	uint32_t changed;    // a bit for each slot that no longer holds what it did at the start
 	uint8_t return_slot; // x86: the register that the return address has been popped into
 	bool is_switched;    // the stack pointer was set from something unknown
 };
+
+typedef VEC(struct path) path_list;
 
 struct code_walk {
 	const struct row_question *question;
@@ -33,7 +34,7 @@ struct code_walk {
 	unsigned instructions;
 	struct table seen; // the offsets at which paths have started
 	/** Calls may never return, so the paths that go on after one are followed last. */
-	VEC(struct path) after_branches, after_calls;
+	path_list after_branches, after_calls;
 };
 
 static void free_walk(struct code_walk *walk)
@@ -156,17 +157,21 @@ static void apply(const struct code_walk *walk, struct path *path,
 	}
 }
 
-static void add_path(struct code_walk *walk, struct path path, uint64_t offset, bool after_call)
+static void add_path(struct code_walk *walk, const struct path *path, uint64_t offset,
+		     bool after_call)
 {
+	bool is_inside = offset >= walk->function->start && offset < walk->function->end;
 	// Ahead, a tail call leads to a return as well as any other way.
-	if (after_call || !walk->is_ahead) {
+	if (!is_inside && (after_call || !walk->is_ahead)) {
 		const struct function *reached = image_function(walk->function->image, offset);
 		if (!reached || reached->parent != walk->function)
 			return;
 	}
-	path.offset = offset;
-	walk->is_out_of_memory |= !(after_call ? vec_push(&walk->after_calls, path)
-					       : vec_push(&walk->after_branches, path));
+	path_list *list = after_call ? &walk->after_calls : &walk->after_branches;
+	if (vec_push(list, *path))
+		vec_last(list)->offset = offset;
+	else
+		walk->is_out_of_memory = true;
 }
 
 /** Follows a path up to the next branch. True if it reaches the goal first. */
@@ -184,9 +189,9 @@ static bool follow(struct code_walk *walk, struct path *path)
 		if (!walk->is_ahead && effect.flow == FLOW_CALL && next - 1 == goal)
 			return true;
 		if (effect.flow == FLOW_BRANCH || effect.flow == FLOW_JUMP)
-			add_path(walk, *path, path->offset + effect.target, false);
+			add_path(walk, path, path->offset + effect.target, false);
 		if (effect.flow == FLOW_BRANCH || effect.flow == FLOW_CALL)
-			add_path(walk, *path, next, effect.flow == FLOW_CALL);
+			add_path(walk, path, next, effect.flow == FLOW_CALL);
 		if (effect.flow != FLOW_NEXT)
 			break;
 		path->offset = next;
@@ -203,7 +208,7 @@ static enum row_answer search(const struct code_walk *start, struct path *path)
 	path->return_slot = NO_SLOT;
 	for (size_t calls_taken = 0; walk.instructions < INSTRUCTION_LIMIT;) {
 		if (!table_get(&walk.seen, path->offset, 0)) {
-			walk.is_out_of_memory = !table_set(&walk.seen, path->offset, 0, 1);
+			walk.is_out_of_memory |= !table_set(&walk.seen, path->offset, 0, 1);
 			if (follow(&walk, path))
 				return ROW_FOUND;
 		}

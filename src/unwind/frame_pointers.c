@@ -131,8 +131,7 @@ static void follow(struct chain_walk *walk, uint64_t return_address, uint32_t fl
 		else
 			flags = check_unknown_link(walk, &call);
 	}
-	// A signal handler returns to the start of its trampoline, and a fiber to that of a
-	// routine.
+	// A handler returns to the start of its trampoline, and a fiber to that of a routine.
 	if (unlikely(call.precedes_entry))
 		call = unwinder_locate(unwinder, return_address);
 	else if (likely(!call.row || !call.row->is_signal_frame))

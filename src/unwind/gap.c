@@ -2,6 +2,8 @@
 
 #include "unwind/learned_callers.h"
 
+#define X86_CALL 0xe8
+
 // What a search of a caller found, as a value in `call_sites`: this plus the call's position.
 enum {
 	SITE_NONE = 1,
@@ -38,6 +40,8 @@ static uint32_t search_caller(const struct unwinder *unwinder, const struct abi 
 	size = code ? MIN(MIN(size, caller->end - caller->start), INT32_MAX) : 0;
 	uint32_t found = SITE_NONE;
 	for (size_t at = 0; at + abi->call_size <= size; at += abi->call_alignment) {
+		if (abi->chain == CHAIN_FRAME_POINTER && code[at] != X86_CALL)
+			continue; // the quick way past most bytes
 		const struct function *target = call_target(abi, unwinder->sample->big_endian,
 							    mapping, caller->start + at, code + at);
 		if (!target || (target != callee && !stub_leads_to(target, callee)))

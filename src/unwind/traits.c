@@ -63,6 +63,16 @@ static const struct named_trait of_jit_code[] = {
 	{ 0 },
 };
 
+static bool matches(const char *pattern, const char *name)
+{
+	// fnmatch() is slow to start, and most names differ at once.
+	size_t plain = 0;
+	while (pattern[plain] && pattern[plain] == name[plain] && pattern[plain] != '[')
+		plain++;
+	char next = pattern[plain];
+	return (next == '*' || next == '[' || next == name[plain]) && !fnmatch(pattern, name, 0);
+}
+
 unsigned function_traits(const struct function *function)
 {
 	unsigned traits = 0;
@@ -72,7 +82,7 @@ unsigned function_traits(const struct function *function)
 					  : image_is_jit(function->image) ? of_jit_code
 									  : of_binaries;
 	for (; function->symbol && named->pattern; named++)
-		if (!fnmatch(named->pattern, function->symbol, 0))
+		if (matches(named->pattern, function->symbol))
 			traits |= named->trait;
 	return traits;
 }

@@ -9,6 +9,18 @@
 #include "image/dwarf/jit_frames.h"
 #include "image/state.h"
 
+#define SPAN_BLOCK_BITS 9
+
+/**
+ * Addresses of .eh_frame that share a row. A span starts at the address that was asked about, since
+ * libdw gives the wrong start for a row after DW_CFA_restore_state.
+ */
+struct row_span {
+	uint64_t start, end;
+	uint32_t row;  // its number in `rows`
+	uint32_t next; // the span found before it in its block, plus 1
+};
+
 struct image_cfi {
 	Dwarf_CFI *eh_frame;
 	Dwarf *debug; // that has a .debug_frame
@@ -18,7 +30,10 @@ struct image_cfi {
 	VEC(struct jit_frames) jit_frames;
 	struct table jit_frames_at; // by the offset of a jitdump's function: a number in those
 	struct intern_set rows;
-	struct table row_at; // by offset: its number in `rows` plus 1, so 1 if there is none
+	VEC(struct row_span) spans;
+	struct table last_span_in; // by block of link addresses: an index in `spans` plus 1
+	struct table
+		row_at; // for other offsets: the number in `rows` plus 1, so 1 if there is none
 };
 
 static void destroy_cfi(void *state)
@@ -31,6 +46,8 @@ static void destroy_cfi(void *state)
 	vec_free(&cfi->jit_frames);
 	table_free(&cfi->jit_frames_at);
 	intern_free(&cfi->rows);
+	vec_free(&cfi->spans);
+	table_free(&cfi->last_span_in);
 	table_free(&cfi->row_at);
 	free(cfi);
 }
@@ -186,7 +203,7 @@ static bool keeps_frame_pointer(const struct cfi_row *row)
 
 /** Its number in `rows`, or 0. */
 static uint32_t read_row(struct image *image, struct image_cfi *cfi, Dwarf_CFI *table,
-			 uint64_t link_vaddr)
+			 uint64_t link_vaddr, Dwarf_Addr *end)
 {
 	const struct abi *abi = image->arch->abi;
 	AUTO_FREE Dwarf_Frame *frame = NULL;
@@ -195,7 +212,7 @@ static uint32_t read_row(struct image *image, struct image_cfi *cfi, Dwarf_CFI *
 	union cfi_row_room made;
 	memset(&made, 0, sizeof(made));
 	struct cfi_row *row = &made.row;
-	int return_column = dwarf_frame_info(frame, NULL, NULL, &row->is_signal_frame);
+	int return_column = dwarf_frame_info(frame, NULL, end, &row->is_signal_frame);
 	if (return_column < 0)
 		return 0;
 	row->abi = abi;
@@ -240,16 +257,33 @@ static uint32_t find_jit_row(struct image *image, struct image_cfi *cfi, uint64_
 		return 0;
 	const struct jit_function *function = &functions[count - 1];
 	Dwarf_CFI *table = jit_table(image, cfi, function);
-	return CALL_LIBDW(image, read_row(image, cfi, table, offset - function->offset));
+	return CALL_LIBDW(image, read_row(image, cfi, table, offset - function->offset, NULL));
 }
 
 static uint32_t find_elf_row(struct image *image, struct image_cfi *cfi, uint64_t link_vaddr)
 {
-	uint32_t number = CALL_LIBDW(image, read_row(image, cfi, cfi->eh_frame, link_vaddr));
+	Dwarf_Addr end = 0;
+	uint32_t number = CALL_LIBDW(image, read_row(image, cfi, cfi->eh_frame, link_vaddr, &end));
+	uint64_t block = link_vaddr >> SPAN_BLOCK_BITS;
+	struct row_span span = { link_vaddr, end, number, table_get(&cfi->last_span_in, block, 0) };
+	if (number && vec_push(&cfi->spans, span))
+		table_set(&cfi->last_span_in, block, 0, cfi->spans.count);
 	if (number || !image->file.elf)
 		return number;
 	Dwarf_CFI *table = debug_frame(image, cfi);
-	return CALL_LIBDW(image, read_row(image, cfi, table, link_vaddr));
+	return CALL_LIBDW(image, read_row(image, cfi, table, link_vaddr, NULL));
+}
+
+/** 0 if no span holds the address. */
+static uint32_t row_in_spans(const struct image_cfi *cfi, uint64_t link_vaddr)
+{
+	uint32_t number = table_get(&cfi->last_span_in, link_vaddr >> SPAN_BLOCK_BITS, 0);
+	for (; number; number = cfi->spans.items[number - 1].next) {
+		const struct row_span *span = &cfi->spans.items[number - 1];
+		if (link_vaddr >= span->start && link_vaddr < span->end)
+			return span->row;
+	}
+	return 0;
 }
 
 const struct cfi_row *image_cfi_row(struct image *image, uint64_t offset)
@@ -263,12 +297,14 @@ const struct cfi_row *image_cfi_row(struct image *image, uint64_t offset)
 	// After a failed allocation, libdw may be in no state to go on.
 	if (!cfi || image->set->notices->is_out_of_memory)
 		return NULL;
-	// By address, since libdw gives the wrong start for a row after DW_CFA_restore_state.
-	uint32_t found = table_get(&cfi->row_at, offset, 0);
+	uint32_t found = row_in_spans(cfi, link_vaddr);
+	found = found ? found + 1 : table_get(&cfi->row_at, offset, 0);
 	if (!found) {
+		size_t spans = cfi->spans.count;
 		found = 1 + (image_is_jit(image) ? find_jit_row(image, cfi, offset)
 						 : find_elf_row(image, cfi, link_vaddr));
-		table_set(&cfi->row_at, offset, 0, found);
+		if (cfi->spans.count == spans)
+			table_set(&cfi->row_at, offset, 0, found);
 	}
 	return found > 1 ? (const struct cfi_row *)intern_get(&cfi->rows, found - 1)->bytes : NULL;
 }
