@@ -14,17 +14,18 @@ class Box {
     this.weight = this.base = 0;
     this.inferred = 0; // the size of the nodes that are
     this.commonFlags = ~0;
-    this.nodes = [];
-    this.origins = tree.goesUp ? [] : this.nodes;
+    this.members = 0; // a list in `tree.lists`
     this.known = null;
   }
 
   /** The top of the graph of everything, toward callees or from where stacks end. */
   static all(selection, goesUp) {
-    const tree = new BoxTree(selection, goesUp, "total");
+    const tree = new BoxTree(selection, goesUp, goesUp ? "self" : "total");
     const box = new Box(tree, null, selection.profile.names.length - 1);
-    box.add(0, 0);
-    if (goesUp) box.tree = new BoxTree(selection, true, "self");
+    box.weight = selection.now.whole;
+    box.base = selection.base?.whole ?? 0;
+    box.commonFlags = 0;
+    box.members = tree.lists.prepend(0, 0, 0);
     return box;
   }
 
@@ -41,7 +42,7 @@ class Box {
 
   /** Those that all its nodes have. */
   get flags() {
-    return this.nodes.length ? this.commonFlags : 0;
+    return this.members ? this.commonFlags : 0;
   }
 
   /** With a base it counts both profiles, so that what has vanished shows too. */
@@ -68,21 +69,25 @@ class Box {
   }
 
   add(node, origin) {
-    const { weights, baseWeights, profile, goesUp } = this.tree;
+    const { weights, baseWeights, profile, lists } = this.tree;
     const base = baseWeights ? baseWeights[origin] : 0;
     if (!weights[origin] && !base) return;
     this.weight += weights[origin];
     this.base += base;
     this.commonFlags &= profile.flags[node];
     if (profile.flags[node] & INFERRED) this.inferred += weights[origin] + base;
-    this.nodes.push(node);
-    if (goesUp) this.origins.push(origin);
+    this.members = lists.prepend(node, origin, this.members);
+  }
+
+  /** Calls visit(node, origin) for each of its nodes. */
+  each(visit) {
+    this.tree.lists.each(this.members, visit);
   }
 
   /** The sum of a list by node. */
   sum(list) {
     let sum = 0;
-    for (const node of this.nodes) sum += list[node];
+    this.each(node => (sum += list[node]));
     return sum;
   }
 
@@ -92,7 +97,7 @@ class Box {
   }
 
   findChildren() {
-    const { tree, nodes, origins } = this;
+    const { tree } = this;
     const { parent, end, key, size } = tree.profile;
     const { weights, baseWeights, childByKey } = tree;
     const children = [];
@@ -103,12 +108,13 @@ class Box {
       childByKey[key[node]].add(node, origin);
     };
     if (!tree.goesUp) {
-      for (const node of nodes) for (let i = node + 1; i < end[node]; i = end[i]) visit(i, i);
+      this.each(node => {
+        for (let i = node + 1; i < end[node]; i = end[i]) visit(i, i);
+      });
     } else if (!this.parent && tree.measure === "self") {
       for (let node = 1; node < size; node++) visit(node, node);
     } else {
-      for (let i = 0; i < nodes.length; i++)
-        if (parent[nodes[i]] > 0) visit(parent[nodes[i]], origins[i]);
+      this.each((node, origin) => parent[node] > 0 && visit(parent[node], origin));
     }
     for (const child of children) childByKey[child.key] = null;
     return children.sort((a, b) => b.size - a.size || a.key - b.key);
@@ -121,6 +127,33 @@ class BoxTree {
     Object.assign(this, { selection, goesUp, measure, profile: selection.profile });
     this.weights = selection.now[measure];
     this.baseWeights = selection.base?.[measure];
+    this.lists = new NodeLists();
     this.childByKey = new Array(this.profile.names.length).fill(null); // while they are gathered
+  }
+}
+
+/** Linked lists of nodes and their origins. An array for each box would keep the collector busy. */
+class NodeLists {
+  constructor() {
+    this.cells = new Int32Array(1024);
+    this.used = 1; // 0 is the empty list
+  }
+
+  prepend(node, origin, list) {
+    if (this.used + 3 > this.cells.length) {
+      const larger = new Int32Array(4 * this.cells.length);
+      larger.set(this.cells);
+      this.cells = larger;
+    }
+    const { cells, used } = this;
+    cells[used] = node;
+    cells[used + 1] = origin;
+    cells[used + 2] = list;
+    this.used += 3;
+    return used;
+  }
+
+  each(list, visit) {
+    for (const { cells } = this; list; list = cells[list + 2]) visit(cells[list], cells[list + 1]);
   }
 }

@@ -67,12 +67,11 @@ function doubtsOfBox(box) {
   if (box.flags & LOST) return ["Callers are missing here."];
   const { profile, weights, baseWeights } = box.tree;
   const sizes = profile.doubts.map(() => 0);
-  for (let i = 0; box.inferred && i < box.nodes.length; i++) {
-    const flags = profile.flags[box.nodes[i]];
-    const origin = box.origins[i];
+  box.each((node, origin) => {
+    const flags = profile.flags[node];
     if (flags & INFERRED)
       sizes[flags >> DOUBT_SHIFT] += weights[origin] + (baseWeights?.[origin] ?? 0);
-  }
+  });
   return profile.doubts.flatMap(({ cause, remedy }, i) =>
     sizes[i] ? [`${percent(sizes[i], box.size)} inferred: ${cause} (${remedy}).`] : [],
   );

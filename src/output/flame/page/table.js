@@ -14,7 +14,8 @@ class FunctionTable {
 
   show(selection, search, order, chosen) {
     if (selection !== this.selection || search !== this.search || order !== this.order) {
-      Object.assign(this, { selection, search, order, chosen: null });
+      Object.assign(this, { selection, search, order, chosen: null, rows: new Map() });
+      byId("rows").replaceChildren();
       this.list();
       this.drawHeadings();
       this.scroller.scrollTop = 0;
@@ -86,11 +87,14 @@ class FunctionTable {
     const { rowHeight } = this;
     const first = Math.floor(scroller.scrollTop / rowHeight);
     const shown = keys.slice(first, first + scroller.clientHeight / rowHeight + 2);
-    Object.assign(byId("rows").style, {
-      height: `${keys.length * rowHeight}px`,
-      paddingTop: `${first * rowHeight}px`,
-    });
-    byId("rows").replaceChildren(...shown.map(key => this.makeRow(key)));
+    const rows = shown.map(key => this.rows.get(key) ?? this.makeRow(key));
+    this.rows = new Map(shown.map((key, i) => [key, rows[i]]));
+    for (const [key, row] of this.rows) row.ariaSelected = key === this.chosen;
+    const holder = byId("rows");
+    holder.style.height = `${keys.length * rowHeight}px`;
+    holder.style.paddingTop = `${first * rowHeight}px`;
+    if (rows.length !== holder.children.length || rows.some((row, i) => row !== holder.children[i]))
+      holder.replaceChildren(...rows);
   }
 
   makeRow(key) {
@@ -122,7 +126,6 @@ class FunctionTable {
     return Object.assign(element("div.row", ...cells), {
       role: "row",
       title: name,
-      ariaSelected: key === this.chosen,
       onclick: () => this.onChoose(key),
     });
   }
