@@ -11,7 +11,8 @@ enum {
 
 // In `place_numbers`: a mark on a number, and subkeys that are no image's.
 #define FOLDED_PLACE (1U << 31)
-#define BY_NAME UINT32_MAX
+#define BY_FUNCTION UINT32_MAX
+#define BY_NAME (UINT32_MAX - 1)
 #define BY_CALLEE (1U << 31) // plus the distance into it
 
 /** The outer frames of a thread's last stack, with their nodes. Its next mostly shares them. */
@@ -154,10 +155,11 @@ static NOINLINE uint32_t add_place(struct tally *tally, struct tally_place place
 	uint32_t number;
 	if (!site.function || tally->naming & NAME_LINES) {
 		number = number_place(tally, place, place.offset, image);
+	} else if (site.frame_count == 1) {
+		number = number_place(tally, place, (uintptr_t)site.function, BY_FUNCTION);
 	} else {
 		// Equal chains of inlined functions have equal pointers.
-		const uintptr_t name[] = { (uintptr_t)site.function,
-					   site.frame_count > 1 ? (uintptr_t)site.source : 0 };
+		const uintptr_t name[] = { (uintptr_t)site.function, (uintptr_t)site.source };
 		uint32_t key = intern_bytes(&tally->place_names, name, sizeof(name));
 		number = key ? number_place(tally, place, key, BY_NAME) : 0;
 	}

@@ -24,6 +24,19 @@ BUILDS = {
     "mold": "gcc -fuse-ld=mold",
 }
 START = r"_start;(?:[^;]+;){1,2}main"
+# Only rbx finds the frame of `aligning`, and each function below it has put something else there.
+FRAME_BY_RBX = r"""
+#define CLOBBERING(name, body) __attribute__((noipa)) void name(void) \
+    { __asm__ volatile("xor %%ebx, %%ebx" ::: "rbx"); body; __asm__ volatile(""); }
+CLOBBERING(leaf, for (volatile int i = 0; i < 50000000; i++))
+CLOBBERING(inner, leaf())
+CLOBBERING(outer, inner())
+__asm__(".type aligning, @function; aligning: .cfi_startproc; push %rbx; .cfi_def_cfa_offset 16;"
+        ".cfi_offset rbx, -16; mov %rsp, %rbx; .cfi_def_cfa_register rbx; and $-256, %rsp;"
+        "call outer; mov %rbx, %rsp; pop %rbx; .cfi_def_cfa rsp, 8; ret; .cfi_endproc;"
+        ".size aligning, .-aligning");
+int main(void) { void aligning(void); aligning(); return 0; }
+"""
 
 
 def setUpModule():
@@ -62,6 +75,13 @@ class KnownStacks(ScratchTest):
 
     def summary(self):
         return unspool("report", "-i", self.data).stdout
+
+    def test_a_frame_that_is_found_by_a_saved_register(self):
+        program = self.scratch / "program"
+        subprocess.run(["gcc", "-O1", "-xc", "-", "-o", program], input=FRAME_BY_RBX, text=True,
+                       check=True)
+        self.record("dwarf", program)
+        self.check(f"{START};aligning;outer;inner;leaf")
 
     def test_dwarf_with_every_linker_and_kind_of_table(self):
         for name in BUILDS:
