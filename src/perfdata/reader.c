@@ -36,3 +36,22 @@ void reader_damage(struct reader *reader, const char *format, ...)
 	reader->recording.damage =
 		before ? reader_printf(reader, "%s; %s", before, clause) : clause;
 }
+
+bool stream_skip_text(struct reader *reader, struct stream *stream)
+{
+	struct cursor *in = &stream->in;
+	if (!reader->recording.is_pipe ||
+	    (cursor_left(in) >= 4 && load_u32(in->at, in->big_endian) <= UINT16_MAX))
+		return false;
+	const uint8_t *end = in->at;
+	while (end < in->end && *end != 0xff && (*end >= ' ' || (*end && strchr("\t\r\033", *end))))
+		end++;
+	if (end == in->end || *end != '\n')
+		return false;
+	static const char perf_says[] = "[ perf record: ";
+	bool is_perfs = (size_t)(end - in->at) > strlen(perf_says) &&
+			!memcmp(in->at, perf_says, strlen(perf_says));
+	reader->text_lines += !is_perfs && end > in->at;
+	in->at = end + 1;
+	return true;
+}

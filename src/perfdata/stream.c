@@ -216,25 +216,6 @@ static bool is_credible(uint32_t type, const struct cursor *after)
 	       is_known_type(load_u32(after->at, after->big_endian));
 }
 
-bool stream_skip_text(struct reader *reader, struct stream *stream)
-{
-	struct cursor *in = &stream->in;
-	if (!reader->recording.is_pipe ||
-	    (cursor_left(in) >= 4 && load_u32(in->at, in->big_endian) <= UINT16_MAX))
-		return false;
-	const uint8_t *end = in->at;
-	while (end < in->end && *end != 0xff && (*end >= ' ' || (*end && strchr("\t\r\033", *end))))
-		end++;
-	if (end == in->end || *end != '\n')
-		return false;
-	static const char perf_says[] = "[ perf record: ";
-	bool is_perfs = (size_t)(end - in->at) > strlen(perf_says) &&
-			!memcmp(in->at, perf_says, strlen(perf_says));
-	reader->text_lines += !is_perfs && end > in->at;
-	in->at = end + 1;
-	return true;
-}
-
 /** Takes the next record and its payload. False, with the damage noted, if there is none. */
 static bool take_record(struct reader *reader, struct stream *stream, struct record_header *header,
 			struct cursor *payload)

@@ -275,7 +275,7 @@ struct unspool_error *tally_merge(struct tally *tallies, size_t count, struct se
 			       .parts = parts,
 			       .session = session,
 			       .profile = profile,
-			       .frames = { profile } };
+			       .frames = { .profile = profile } };
 	struct unspool_error *err =
 		event_choose_recorded(session->recording, session->options.event, &merge.events)
 			?: run_merge(&merge, count);

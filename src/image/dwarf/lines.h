@@ -28,4 +28,4 @@ void line_table_free(struct line_table *table);
 const struct line_row *line_table_find(const struct line_table *table, uint64_t link_vaddr);
 
 /** With the directory of the compilation. NULL if there is no such file. */
-const char *line_table_path(struct line_table *table, uint32_t file);
+const char *line_table_path(struct line_table *table, uint32_t number);
