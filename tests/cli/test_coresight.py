@@ -230,6 +230,47 @@ class Switches(CoreSightTest):
         self.assertEqual(self.stacks(dumps=[user]), {"p;main": 2, "p;main;switch": 3, "p;fresh": 2})
 
 
+class Resumptions(CoreSightTest):
+    """Where Trace On follows a call from main to work."""
+    RET, MRS = RETURNS[0], 0xD5380000
+    CODE = link(BASE, main=["work", NOP, SVC], work=[NOP, MRS, NOP, RET], callback=[NOP, SVC])
+    AT = {name: start for name, start, _ in CODE[2]}
+
+    def setUp(self):
+        super().setUp()
+        self.unit = Unit(self.random, Features())
+        self.unit.synchronise()
+        self.unit.begin(BASE)
+        self.unit.atom(True)
+
+    def finish(self, last):
+        """The stacks, and how often tracing stopped before the system call at `last`."""
+        self.unit.exception(CALL_EXCEPTION, last + 4)
+        case = self.record_bytes(self.unit.trace, dumps=[self.CODE])
+        flags = self.script(case, "--itrace=be", "-F", "flags")
+        self.assertNotIn("error", "".join(flags))
+        return self.folded(case, "--mark-inferred"), "".join(flags).count("tr end") - 1
+
+    def test_at_a_sync_point_it_gives_the_target_of_a_return(self):
+        self.unit.atom(True)
+        self.unit.synchronise()
+        self.unit.begin(BASE + 4)
+        self.assertEqual(self.finish(BASE + 8), ({"p;main": 3, "p;main;work": 4}, 0))
+
+    def test_at_a_sync_point_it_is_a_break_if_no_return_leads_there(self):
+        self.unit.atom(True)
+        self.unit.synchronise()
+        self.unit.begin(self.AT["callback"])
+        self.assertEqual(self.finish(self.AT["callback"] + 4)[1], 1)
+
+    def test_the_kernel_may_carry_out_an_instruction_and_skip_it(self):
+        self.unit.exception(IRQ_EXCEPTION, self.AT["work"] + 4)
+        self.unit.begin(self.AT["work"] + 8)
+        self.unit.atom(True)
+        self.unit.address(BASE + 4)
+        self.assertEqual(self.finish(BASE + 8), ({"p;main": 3, "p;main;work": 3}, 1))
+
+
 class Transactions(CoreSightTest):
     def test_one_commits_and_one_fails(self):
         tstart, tcommit, features = 0xD5233060, 0xD503307F, Features(ete=True)

@@ -8,11 +8,12 @@ from configparser import ConfigParser
 from coresight_files import (ETM3, UNFORMATTED, Buffer, opencsd_ranges, unit_words,
                              write_recording)
 from made import MadeTest, compiled, folded, table, total
-from support import (CORPUS, PUBLIC, SHARED, ScratchTest, needs_public, needs_shared, reading,
-                     unspool)
+from support import (CORPUS, PUBLIC, SHARED, ScratchTest, needs_public, needs_shared, parse_folded,
+                     reading, unspool)
 
 CASES = ["etm-small", "etm-exceptions", "etm-exceptions-user", "etm-percpu", "etm-percpu-noaslr",
          "ete-small"]
+RET = (0xD65F03C0).to_bytes(4, "little")
 FLAGS = {"call": "call", "icall": "call", "return": "return", "jump": "jmp", "ijump": "jmp",
          "cond": "jcc", "syscall": "syscall", "interrupt": "hw int", "eret": "iret",
          "trace-on": "tr strt"}
@@ -102,16 +103,63 @@ def registers_of(path):
 
 
 @needs_public
+@needs_shared
+class DynamicPrograms(unittest.TestCase):
+    """Their unit sends Trace On at every sync point, and their ld.so runs an MRS that traps."""
+
+    def stacks(self, name, run):
+        return parse_folded(unspool(
+            "export", "--format=folded", "--mark-inferred", "--symfs", PUBLIC / name / "symfs",
+            "-i", SHARED / "public" / name / f"trace{run}.data").stdout)
+
+    def exact_share(self, stacks):
+        return sum(count for stack, count in stacks.items()
+                   if not re.search(r"\[(inferred|truncated)]", str(stack))) / stacks.total()
+
+    def test_two_runs_of_a_program_have_the_same_exact_stacks(self):
+        first, second = (self.stacks("etm-ricsec-branches", run) for run in (2, 4))
+        self.assertEqual((first.total(), self.exact_share(first)), (74_912, 1))
+        self.assertEqual(first, second)
+
+    def test_an_overflow_leaves_most_stacks_exact(self):
+        for run in 2, 4:
+            self.assertGreater(self.exact_share(self.stacks("etm-ricsec-fib", run)), 0.97)
+
+
+@needs_public
 class Hardware(ScratchTest):
-    def test_cc1_gives_the_ranges_of_opencsd(self):
-        snapshot, units = PUBLIC / "etmraw-opencsd-cc1", []
-        for cpu in range(6):
-            registers = registers_of(snapshot / f"etm_{cpu}.ini")
+    def record_juno(self, snapshot, unit_files, **code):
+        units = []
+        for file in unit_files:
+            registers = registers_of(snapshot / file)
             names = ["TRCCONFIGR", "TRCIDR0", "TRCIDR1", "TRCIDR2", "TRCIDR8"]
             units.append(unit_words([registers[name] for name in names], registers["TRCTRACEIDR"]))
-        case = write_recording(self.scratch / "case", units,
-                               [Buffer((snapshot / "cstrace.bin").read_bytes())],
-                               dumps_of(snapshot, "cpu_0.ini"), snapshot=True)
+        return write_recording(self.scratch / "case", units,
+                               [Buffer((snapshot / "cstrace.bin").read_bytes())], snapshot=True,
+                               **code)
+
+    def test_a_kernel_that_is_not_the_traced_one_gives_gaps_where_opencsd_runs_on(self):
+        snapshot = PUBLIC / "etmraw-opencsd-juno-r1-1"
+        base, code, _ = kernel = dumps_of(snapshot, "cpu_0.ini")[0]
+        case = self.record_juno(snapshot, [f"device_{n}.ini" for n in range(6, 12)], dumps=[],
+                                kernel=kernel)
+
+        def runs_past_return(start, end):
+            return any(code[at - base:at - base + 4] == RET for at in range(start, end - 4, 4))
+
+        runs = straight_runs(each[:2] for each in opencsd_ranges(snapshot, self.scratch))
+        self.assertGreater(sum(runs_past_return(*run) for run in runs), 200)
+        self.assertIn("does not fit the code", unspool("report", *reading(case)).stderr)
+        found = branches(case)
+        self.assertGreater(len(found), 1000)
+        self.assertEqual([(before, after) for before, after in zip(found, found[1:])
+                          if before[3] and after[2] and "tr" not in after[1]
+                          and runs_past_return(before[3], after[2] + 4)], [])
+
+    def test_cc1_gives_the_ranges_of_opencsd(self):
+        snapshot = PUBLIC / "etmraw-opencsd-cc1"
+        case = self.record_juno(snapshot, [f"etm_{cpu}.ini" for cpu in range(6)],
+                                dumps=dumps_of(snapshot, "cpu_0.ini"))
         expected = opencsd_ranges(snapshot, self.scratch)
         self.assertEqual(len(expected), 1_740_344)
         self.assertEqual(total(folded(case)), sum(count for _, _, count in expected))

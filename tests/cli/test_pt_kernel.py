@@ -50,6 +50,11 @@ fn fill_predictor
 fn guarded
     call fill_predictor
 at_guarded: sysretq
+fn fred_entry
+    .byte 0xd5, 0x18, 0x89, 0xc4  # mov %rax, %r20
+at_eretu: .byte 0xf3, 0x0f, 0x01, 0xca
+fn fred_kernel_entry
+    .byte 0xf2, 0x0f, 0x01, 0xca  # erets
 fn graphed
     call probe
 at_graphed: sysretq
@@ -80,6 +85,13 @@ class Kernel(ScenarioTest):
             "tip at_irq_end; tip schedule; fup schedule; pgd",
             {"_start": 1, "_start;work": 1, "_start;work;entry": 1,
              "_start;work;entry;schedule;irq": 2, "_start;work;entry;schedule;irq;nmi": 1})
+
+    def test_fred_returns_from_system_calls_and_interrupts(self):
+        self.assert_trace(
+            f"{START}; pge _start; tip fred_entry; fup at_eretu; tip fred_kernel_entry; "
+            "tip at_eretu; tip at_back; tnt t; fup work; pgd",
+            {"_start": 2, "_start;work": 2, "_start;work;fred_entry": 2,
+             "_start;work;fred_entry;fred_kernel_entry": 1})
 
     def test_a_thread_keeps_its_stack_while_the_idle_task_runs(self):
         self.recording.switch(100, PID, 0)

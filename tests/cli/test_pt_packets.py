@@ -218,6 +218,14 @@ class Gaps(ScenarioTest):
         self.assert_stacks({"_start": 2, "[truncated];_start": 2})
         self.assertRegex(unspool("report", "-i", self.path).stderr, "1 gap .* no code.* 0x7000")
 
+    def test_bytes_that_are_no_instruction_are_named_as_the_cause(self):
+        self.record("fn _start\nnop\nat_bad: .byte 0x06\nat_back: syscall",
+                    "sync; pge _start; tip at_back; pgd", libipt_agrees=False)
+        warnings = unspool("report", "-i", self.path).stderr
+        self.assertRegex(warnings, "1 gap at bytes that are no instruction .* "
+                                   f"{self.labels['at_bad']:#x}")
+        self.assertNotIn("jitdump", warnings)
+
     def test_a_return_whose_call_came_before_unreadable_code_blames_that_code(self):
         self.record(INDIRECT, "sync; pge _start; tnt t; tip 0x7000; tip work; tnt tt; pgd",
                     libipt_agrees=False)
