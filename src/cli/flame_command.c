@@ -41,12 +41,17 @@ static const struct command_option options[] = {
 	{ 0 },
 };
 
+static bool has_extension(const char *path, const char *extension)
+{
+	const char *dot = path ? strrchr(path, '.') : NULL;
+	return dot && !strcasecmp(dot, extension);
+}
+
 static bool wants_picture(const struct settings *settings, const char *path)
 {
 	if (settings->format != FLAME_BY_NAME)
 		return settings->format == FLAME_SVG;
-	const char *extension = path ? strrchr(path, '.') : NULL;
-	return extension && !strcasecmp(extension, ".svg");
+	return has_extension(path, ".svg");
 }
 
 static struct unspool_error *draw(struct invocation *invocation, struct flame_options flame,
@@ -93,6 +98,10 @@ static struct unspool_error *run(struct invocation *invocation, void *untyped)
 		err = draw(invocation, settings->flame, &profile, is_picture, file);
 	if (!err && !is_named)
 		print_message("the flame graph is in %s", invocation->output_path);
+	if (!err && has_extension(invocation->output_path, ".png"))
+		print_message("warning: %s is no PNG file: name it .html, and Save in the page "
+			      "makes one; or name it .svg",
+			      invocation->output_path);
 	return err;
 }
 

@@ -20,6 +20,28 @@ static uint64_t filtered_duration(const struct session *session)
 	return span.last - MIN(span.first, span.last);
 }
 
+static struct unspool_error *fill(const struct invocation *invocation, struct session *session,
+				  struct profile *profile)
+{
+	// A short trace or a snapshot covers a part of its recording, which only decoding tells.
+	bool may_refit = !profile->slot_ns && session_has_trace(session) &&
+			 invocation->inputs.count == 1 && !invocation->has_base;
+	profile_fit_slots(profile, filtered_duration(session));
+	if (weight_counts_waits(session->options.weight) && profile->slot_ns &&
+	    filtered_duration(session) / profile->slot_ns >= WAIT_SLOT_LIMIT)
+		return error_usage("with waits there may be at most %d slots of time: give a "
+				   "longer --time-quantum",
+				   WAIT_SLOT_LIMIT);
+	for (bool is_due = true; is_due;) {
+		struct unspool_error *err = pipeline_profile(session, profile);
+		if (err || !may_refit)
+			return err;
+		if (!profile_refit_slots(profile, &is_due))
+			return error_no_memory();
+	}
+	return NULL;
+}
+
 static struct unspool_error *add_input(struct invocation *invocation, const char *path,
 				       struct profile *profile)
 {
@@ -31,18 +53,7 @@ static struct unspool_error *add_input(struct invocation *invocation, const char
 	struct unspool_error *err = invocation_open(invocation, path, &session);
 	if (err)
 		return err;
-	// A short trace or a snapshot covers a part of its recording, which only decoding tells.
-	bool may_refit = !profile->slot_ns && session_has_trace(session) &&
-			 invocation->inputs.count == 1 && !invocation->has_base;
-	profile_fit_slots(profile, filtered_duration(session));
-	if (weight_counts_waits(session->options.weight) && profile->slot_ns &&
-	    filtered_duration(session) / profile->slot_ns >= WAIT_SLOT_LIMIT)
-		return error_usage("with waits there may be at most %d slots of time: give a "
-				   "longer --time-quantum",
-				   WAIT_SLOT_LIMIT);
-	do
-		err = pipeline_profile(session, profile);
-	while (!err && may_refit && profile_refit_slots(profile));
+	err = fill(invocation, session, profile);
 	if (err)
 		return err;
 	summary_add(&profile->summary, &session->summary);

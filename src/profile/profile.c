@@ -176,39 +176,53 @@ void profile_fit_slots(struct profile *profile, uint64_t duration_ns)
 							 : 10);
 }
 
-/** From the start of the first slot that has weight to the end of the last. 0 without times. */
-static uint64_t busy_duration(const struct profile *profile)
+uint64_t *profile_weigh_roots(const struct profile *profile)
 {
-	uint64_t first_ns = UINT64_MAX, last_ns = 0;
-	vec_for_each(tree, &profile->trees) {
-		const struct call_node *nodes = tree->nodes.items;
-		for (uint32_t root = call_tree_first_root(tree); root;
-		     root = nodes[root].next_sibling) {
-			bool has_weight = nodes[root].weight;
-			for (struct tree_walk walk = tree_walk_below(tree, root);
-			     !has_weight && tree_walk_next(&walk);)
-				has_weight = nodes[walk.at].weight;
-			uint64_t start_ns = profile->roots.items[nodes[root].label].slot_start_ns;
-			first_ns = has_weight ? MIN(first_ns, start_ns) : first_ns;
-			last_ns = has_weight ? MAX(last_ns, start_ns) : last_ns;
+	uint64_t *weights = calloc(profile->roots.count + 1, sizeof(*weights));
+	for (size_t i = 0; weights && i < profile->trees.count; i++) {
+		uint32_t root = 0;
+		for (struct tree_walk walk = tree_walk_below(&profile->trees.items[i], 0);
+		     tree_walk_next(&walk);) {
+			const struct call_node *node = &walk.nodes[walk.at];
+			root = node->parent ? root : node->label;
+			weights[root] += walk.entering ? node->weight : 0;
 		}
 	}
-	return last_ns ? last_ns - first_ns + profile->slot_ns : 0;
+	return weights;
 }
 
-bool profile_refit_slots(struct profile *profile)
+/** How many slots lie from the first that has weight to the last. 0 without times. */
+static uint64_t count_busy_slots(const struct profile *profile, const uint64_t *root_weights)
+{
+	uint64_t first_ns = UINT64_MAX, last_ns = 0;
+	for (size_t i = 1; i < profile->roots.count; i++) {
+		if (!root_weights[i])
+			continue;
+		first_ns = MIN(first_ns, profile->roots.items[i].slot_start_ns);
+		last_ns = MAX(last_ns, profile->roots.items[i].slot_start_ns);
+	}
+	return last_ns ? (last_ns - first_ns) / profile->slot_ns + 1 : 0;
+}
+
+bool profile_refit_slots(struct profile *profile, bool *is_emptied)
 {
 	enum {
 		SHORTEST_SLOT_NS = 1000, // a trace seldom tells the time more often
 		LEAST_GAIN = 8,
 	};
-	uint64_t duration_ns = profile->slot_ns > SHORTEST_SLOT_NS ? busy_duration(profile) : 0;
-	if (!duration_ns || duration_ns / profile->slot_ns * LEAST_GAIN > profile->most_slots)
-		return false;
+	*is_emptied = false;
+	if (profile->slot_ns <= SHORTEST_SLOT_NS)
+		return true;
+	AUTO_FREE uint64_t *weights = profile_weigh_roots(profile);
+	uint64_t slots = weights ? count_busy_slots(profile, weights) : 0;
+	if (!slots || slots > profile->most_slots / LEAST_GAIN)
+		return weights;
+	uint64_t duration_ns = slots * profile->slot_ns;
 	free_forest(&profile->trees);
 	profile->slot_ns = 0;
 	profile_fit_slots(profile,
 			  MAX(duration_ns, (uint64_t)SHORTEST_SLOT_NS * profile->most_slots));
+	*is_emptied = true;
 	return true;
 }
 

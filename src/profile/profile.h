@@ -104,14 +104,19 @@ uint32_t profile_reflag_frame(struct profile *profile, uint32_t frame, uint32_t 
 /** The frame for FRAME_TRUNCATED or FRAME_LOST. */
 uint32_t profile_add_marker(struct profile *profile, uint32_t flag);
 
+/** What each root weighs in `trees` with all below it, for the caller to free. NULL when out of
+ * memory. */
+uint64_t *profile_weigh_roots(const struct profile *profile);
+
 /** Picks a round length, once, so that a recording of this duration has about `most_slots`. */
 void profile_fit_slots(struct profile *profile, uint64_t duration_ns);
 
 /**
  * If the weight lies in so few of the slots that shorter ones would show more, drops the trees,
- * picks a shorter length and returns true: the profile is then to be filled again.
+ * picks a shorter length and sets `is_emptied`: the profile is then to be filled again. False when
+ * out of memory.
  */
-bool profile_refit_slots(struct profile *profile);
+bool profile_refit_slots(struct profile *profile, bool *is_emptied);
 
 /** Takes the tree over, even when it fails for lack of memory. */
 bool profile_add_tree(struct profile *profile, struct call_tree *tree);

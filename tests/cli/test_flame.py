@@ -26,6 +26,10 @@ class FlameFileTest(ScratchTest):
             done = unspool(command, "-i", now, "--base", base, "-o", base, status=2)
             self.assertIn("would replace", done.stderr)
 
+    def test_says_that_it_writes_no_png(self):
+        done = unspool("flame", *reading(DEMO), "-o", self.scratch / "a.png")
+        self.assertIn("is no PNG file", done.stderr)
+
     def test_has_a_default_name(self):
         self.assertIn("flame.html", unspool("flame", *reading(DEMO), cwd=self.scratch).stderr)
         self.assertTrue((self.scratch / "flame.html").read_text().startswith("<!DOCTYPE html>"))

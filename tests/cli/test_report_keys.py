@@ -41,6 +41,12 @@ class Keys(ScratchTest):
         times = [row["time"] for row in data["rows"]]
         self.assertEqual(times, sorted(times))
 
+    def test_a_process_goes_by_its_busiest_name(self):
+        """The child starts as `crowd`, and then names itself."""
+        rows = report_data(*reading(CROWD), "--sort", "pid")["rows"]
+        self.assertEqual({row["pid"]: row["command"] for row in rows},
+                         {4100: "crowd", 4101: "child"})
+
     def test_a_trace_by_time_and_cpu_is_what_the_filters_keep(self):
         for weight in "instructions", "time":
             given = *reading(CROWD), "--weight", weight

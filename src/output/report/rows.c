@@ -3,6 +3,7 @@
 struct keyed_profile {
 	const struct profile *profile;
 	const struct report_options *options;
+	const uint64_t *root_weights; // only where rows are processes
 };
 
 int order_commands(const void *context, uint32_t a, uint32_t b)
@@ -75,21 +76,23 @@ static int order_by_root_keys(const void *context, uint32_t a, uint32_t b)
 	return order;
 }
 
-/** A process goes by the name of its main thread. */
+/** A process goes by the name under which its main thread did the most. */
 static int order_for_showing_roots(const void *context, uint32_t a, uint32_t b)
 {
-	const struct profile_root *roots = ((const struct profile *)context)->roots.items;
-	return COMPARE(roots[a].tid == roots[a].pid, roots[b].tid == roots[b].pid)
-		       ?: order_roots(context, a, b);
+	const struct keyed_profile *keyed = context;
+	const struct profile_root *roots = keyed->profile->roots.items;
+	const uint64_t *weights = keyed->root_weights;
+	return COMPARE(roots[a].tid == roots[a].pid, roots[b].tid == roots[b].pid) ?: (weights ? COMPARE(weights[a], weights[b]) : 0)
+		       ?: order_roots(keyed->profile, a, b);
 }
 
 /** Of the parts that share a rank, the one to show must not depend on their numbers. */
 static void choose_members(struct ranking *ranking, size_t end, ranking_order *order,
-			   const struct profile *profile)
+			   const void *context)
 {
 	for (size_t i = 1; ranking->count && i < end; i++) {
 		uint32_t *member = &ranking->members[ranking->ranks[i]];
-		if (order(profile, i, *member) > 0)
+		if (order(context, i, *member) > 0)
 			*member = i;
 	}
 }
@@ -156,7 +159,11 @@ bool row_map_make(struct row_map *map, const struct profile *profile,
 		  const struct report_options *options)
 {
 	*map = (struct row_map){ .profile = profile };
-	struct keyed_profile keyed = { profile, options };
+	bool by_process = report_has_key(&options->keys, KEY_PROCESS);
+	AUTO_FREE uint64_t *root_weights = by_process ? profile_weigh_roots(profile) : NULL;
+	if (by_process && !root_weights)
+		return false;
+	struct keyed_profile keyed = { profile, options, root_weights };
 	bool by_root = false, by_frame = false;
 	for (unsigned i = 0; i < options->keys.count; i++)
 		*(options->keys.items[i] < KEY_COMMAND ? &by_frame : &by_root) = true;
@@ -164,7 +171,7 @@ bool row_map_make(struct row_map *map, const struct profile *profile,
 	    !rank(&map->roots, profile->roots.count, order_by_root_keys, &keyed,
 		  by_root && (!by_frame || map->frames.count)))
 		return false;
-	choose_members(&map->roots, profile->roots.count, order_for_showing_roots, profile);
+	choose_members(&map->roots, profile->roots.count, order_for_showing_roots, &keyed);
 	choose_members(&map->frames, profile->frames.count, order_frames, profile);
 	return list_rows(map);
 }
