@@ -216,7 +216,7 @@ void jit_locate_dump(struct image *image)
 		return;
 	const struct buffer *contents = &image->contents;
 	struct unspool_error *err = jitdump_parse(contents->bytes, contents->size, &image->jitdump);
-	if (err)
+	if (err && notices_allocated(image->set->notices, err->kind != ERROR_NO_MEMORY))
 		notices_add(image->set->notices,
 			    "%s: %s; JIT code logged from there on has no name", image->status.file,
 			    err->message);
