@@ -129,7 +129,9 @@ def growth(bench: Bench, name: str, words: str) -> None:
     time, space = larger.cpu / usual.cpu, larger.megabytes / usual.megabytes
     bench.sheet.tabulate(Table.GROWTH, f"`{name}`", f"`{words}`", usual.cpu, larger.cpu, time,
                          space)
-    bench.sheet.at_most("growth of CPU time", time, TENFOLD_TIME)
+    # pprof spells out every stack, so ten times the depth is a hundred times the output.
+    is_quadratic = (name, words) == ("recursion", PPROF)
+    bench.sheet.at_most("growth of CPU time", time, 100 if is_quadratic else TENFOLD_TIME)
     bench.sheet.at_most("growth of peak memory", space, 10)
 
 
