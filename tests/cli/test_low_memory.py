@@ -3,9 +3,12 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from probes import PID, Probes
 from recorder import needs_recorder, record
 from starving import Starved
-from support import BUILD, FIXTURES, UNSPOOL, reading, run
+from support import BUILD, FIXTURES, UNSPOOL, ScratchTest, reading, run
+
+import jitdump  # found through the path that `probes` sets
 
 TRACE = FIXTURES / "pt-kernel"
 
@@ -81,6 +84,24 @@ class Traces(StarvingTest):
     def test_limits_on_the_address_space(self):
         self.lower_the_limit(ours("export --format=folded -o out --chunk-size=1", TRACE, jobs=3))
         self.lower_the_limit(library("calls", TRACE))
+
+
+class GeneratedCode(StarvingTest, ScratchTest):
+    def test_a_jitdump_and_a_map(self):
+        code, dump = 0x7f0000000000, f"/tmp/jit-{PID}.dump"
+        (self.scratch / "symfs/tmp").mkdir(parents=True)
+        (self.scratch / f"symfs{dump}").write_bytes(
+            jitdump.header(PID) + jitdump.load(PID, 1, code, "dumped", 1))
+        (self.scratch / f"symfs/tmp/perf-{PID}.map").write_text(f"{code + 64:x} 10 listed\n")
+        probes = Probes()
+        probes.map(dump, 0x10000, 0x1000)
+        probes.map("//anon", code, 0x1000)
+        probes.sample(code)
+        probes.sample(code + 64)
+        probes.write(self.scratch / "perf.data")
+        starved = ours("script", self.scratch)
+        self.assertRegex(starved.whole[1], rb"(?s)dumped.*listed")
+        self.fail_each_new_path(starved)
 
 
 @needs_recorder
