@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from made import WORKLOADS, MadeTest, compiled, folded, programs, score
-from support import conda_program, reading, unspool
+from support import conda_program, reading, run, unspool
 
 import elf  # found through the path that `made` sets
 
@@ -110,8 +110,11 @@ class Go(RuntimeTest):
 
 class Interpreters(RuntimeTest):
     def test_ruby_exceptions_and_fibers(self):
+        # In Ruby 3.3 two of the stacks are alike, and many longjmps have several places to land.
+        is_new = run("ruby", "-e", "print((RUBY_VERSION.split('.').map(&:to_i) <=> [3, 3]) >= 0)")
+        stacks, right = (6, 85) if is_new == "true" else (7, 99)
         self.assert_followed(self.record_with_libgcc(
-            "ruby", "--disable-gems", WORKLOADS / "fibers.rb", stacks=7))
+            "ruby", "--disable-gems", WORKLOADS / "fibers.rb", stacks=stacks), right=right)
 
     def test_greenlet(self):
         self.assert_followed(self.record_with_libgcc(
