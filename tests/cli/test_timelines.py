@@ -5,6 +5,7 @@ import resource
 import shutil
 import signal
 import subprocess
+from collections import Counter
 
 from support import CORPUS, FIXTURES, ROOT, bulky, needs_shared, parse_folded, reading, unspool
 from timelines import (PerfettoTrace, TimelineTest, firefox_stacks, query, sqlite_stacks,
@@ -83,6 +84,15 @@ class Content(TimelineTest):
         self.assertEqual(sorted((one.start, one.end - one.start, one.weight) for one in slices),
                          [tuple(row.values()) for row in wanted])
 
+    def test_perfetto_has_the_calls_of_sqlite_however_the_trace_is_cut(self):
+        rows = query(self.export("sqlite", *reading(CROWD)),
+                     "SELECT tid, name, start, duration, instructions FROM named_calls")
+        trace = PerfettoTrace(self.export("perfetto", *reading(CROWD), "--chunk-size=1"))
+        self.assertEqual(Counter((trace.tracks[one.track]["thread"][0]["tid"][0], one.stack[-1],
+                                  one.start, one.end - one.start, one.weight)
+                                 for one in trace.slices),
+                         Counter(tuple(row.values()) for row in rows))
+
     def test_without_timestamps_the_clock_counts_instructions(self):
         database = self.export("sqlite", *reading(FIXTURES / "bts"))
         self.assertIn({"key": "clock", "value": "weight"}, query(database, "SELECT * FROM info"))
@@ -126,8 +136,10 @@ class Content(TimelineTest):
                      "SELECT id FROM named_calls WHERE depth > 510")
         path = self.scratch / "deep.pftrace"
         done = unspool("export", "--format=perfetto", *options, "-o", path)
-        self.assertIn(f" {len(deep)} calls are left out", done.stderr)
+        self.assertRegex(done.stderr, f" {len(deep)} calls are left out.* 511 .* version 49 on")
         self.assertEqual(max(len(one.stack) for one in PerfettoTrace(path).slices), 511)
+        in_pieces = self.export("perfetto", *options, "--jobs=2", "--chunk-size=1")
+        self.assertTrue(in_pieces.read_bytes() == path.read_bytes())
 
     def test_names_stay_text(self):
         odd = b"'\");--\n\x1b</script>\xff"
