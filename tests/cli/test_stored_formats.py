@@ -31,7 +31,7 @@ class StoredFormats(ScratchTest):
         new = self.scratch / "new.db"
         unspool("export", "--format=sqlite", "-o", new, *reading(FIXTURES / "lbr"))
         self.assertEqual(query(new, "PRAGMA user_version"), query(DATABASE, "PRAGMA user_version"))
-        columns = ("SELECT t.name AS owner, c.name, c.type "
+        columns = ("SELECT t.name AS owner, c.name, c.type, c.\"notnull\" "
                    "FROM sqlite_schema AS t, pragma_table_info(t.name) AS c")
         kept = query(new, columns)
         for column in query(DATABASE, columns):

@@ -22,6 +22,7 @@ class Totals(TimelineTest):
         self.assertTrue(wanted)
         database = self.export("sqlite", *options)
         self.assertEqual(query(database, "PRAGMA foreign_key_check"), [])
+        self.assertEqual(query(database, "PRAGMA integrity_check"), [{"integrity_check": "ok"}])
         totals = sqlite_stacks(database)
         self.assertEqual(without_commands(totals), wanted)
         self.assertEqual({stack[0] for stack in totals}, {stack[0] for stack in by_command})

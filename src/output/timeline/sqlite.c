@@ -28,15 +28,21 @@ static const char schema[] =
 	"  stack_id INTEGER NOT NULL REFERENCES stacks, time INTEGER NOT NULL, cpu INTEGER,\n"
 	"  address INTEGER NOT NULL, period INTEGER NOT NULL);\n"
 	"CREATE TABLE calls (id INTEGER PRIMARY KEY, parent_id INTEGER REFERENCES calls,\n"
-	"  track_id INTEGER NOT NULL REFERENCES tracks,\n"
-	"  stack_id INTEGER NOT NULL REFERENCES stacks, start INTEGER NOT NULL,\n"
-	"  duration INTEGER NOT NULL, instructions INTEGER NOT NULL,\n"
-	"  self_instructions INTEGER NOT NULL, whole INTEGER NOT NULL);\n"
+	"  track_id INTEGER /*NOT NULL*/ REFERENCES tracks,\n"
+	"  stack_id INTEGER /*NOT NULL*/ REFERENCES stacks, start INTEGER /*NOT NULL*/,\n"
+	"  duration INTEGER /*NOT NULL*/, instructions INTEGER /*NOT NULL*/,\n"
+	"  self_instructions INTEGER /*NOT NULL*/, whole INTEGER /*NOT NULL*/);\n"
 	"CREATE TABLE gaps (track_id INTEGER NOT NULL REFERENCES tracks, time INTEGER NOT NULL);\n"
 	"CREATE VIEW named_calls AS SELECT calls.*, name, binary, depth, inferred, pid, tid, "
 	"command\n"
 	"  FROM calls JOIN stacks ON stacks.id = stack_id\n"
 	"  JOIN functions ON functions.id = function_id JOIN tracks ON tracks.id = track_id;";
+
+// Checking each call's columns for NULL slows the export, and none can be. So those constraints
+// stay comments until the rows are in.
+static const char commit[] =
+	"PRAGMA writable_schema = ON;\n"
+	"UPDATE sqlite_master SET sql = replace(sql, '/*NOT NULL*/', 'NOT NULL'); COMMIT;";
 
 enum row_kind {
 	ROW_INFO,
@@ -355,7 +361,7 @@ static struct unspool_error *finish(struct database *self, const struct recordin
 	insert_totals(self);
 	insert_info(self, recording);
 	if (!self->timeline.error)
-		succeeded(self, sqlite3_exec(self->handle, "COMMIT", NULL, NULL, NULL));
+		succeeded(self, sqlite3_exec(self->handle, commit, NULL, NULL, NULL));
 	return take(self->timeline.error);
 }
 
