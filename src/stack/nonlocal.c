@@ -79,6 +79,9 @@ static bool replace_running_code(const struct step *step)
 	enum routine_role role = routine_role(stack->leaf);
 	if (!role_replaces_code(role) || stack->excess)
 		return false;
+	// On arm64 it first returns to itself, to keep the processor's return predictor in step.
+	if (step->branch->function == stack->leaf)
+		return true;
 	const struct caller *top = stack_top(stack);
 	bool is_return = top && top->vaddr == step->branch->to;
 	size_t depth = stack->callers.frames.count;

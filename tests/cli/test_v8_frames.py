@@ -17,6 +17,7 @@ fn handler
     ret
 fn {builtin}
     ret
+at_again: jmp *%rax
 """
 
 
@@ -39,6 +40,12 @@ class ReplacedFrames(ScenarioTest):
         self.run_builtin(builtin, "tip {}; tip at_old")
         self.assert_stacks({"_start": 2, "_start;old": 2, f"_start;old;{builtin}": 1},
                            "--mark-inferred")
+
+    def test_a_return_to_itself_on_the_way_ends_no_frame(self):
+        builtin = "Builtins_BaselineOnStackReplacement"
+        self.run_builtin(builtin, "tip {}; tip at_again; tip at_new")
+        self.assert_stacks({"_start": 2, "_start;old": 1, f"_start;old;{builtin}": 2,
+                            "_start;new": 1}, "--mark-inferred")
 
     def test_new_code_takes_the_place_of_the_interpreter_and_its_handler(self):
         builtin = "Builtins_InterpreterOnStackReplacement"
