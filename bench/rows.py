@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 import viewers
-from measure import Cost, piped
+from measure import FEWEST_ROUNDS, Cost, piped
 from recordings import MAKER, ROOT, Word, run, true_instructions
 from sheet import Table
 from sides import Bench, Side
@@ -48,7 +48,8 @@ def against(bench: Bench, name: str, peer: Peer, goals: Goals) -> None:
 
 def beside_report(bench: Bench, name: str, goals: dict[str, float]) -> None:
     """A goal is how many times as long as report a command may take."""
-    report, *costs = bench.measure(*(bench.ours(words, name) for words in ("report", *goals)))
+    report, *costs = bench.measure(*(bench.ours(words, name) for words in ("report", *goals)),
+                                   runs=None if bench.is_full else min(bench.runs, FEWEST_ROUNDS))
     for (words, most), cost in zip(goals.items(), costs):
         bench.sheet.tabulate(Table.QUESTIONS, f"`{name}`", f"`{words}`", cost.cpu,
                              cost.cpu / report.cpu)
@@ -202,8 +203,9 @@ def add_questions(add: Add) -> None:
     for name, function in (("pt-python", "_PyEval_EvalFrameDefault"), ("pt-cc1", "_int_malloc"),
                            ("etm", "main")):
         add(f"{name}/flame", beside_report, name, {"flame": 2, PPROF: 2})
-        add(f"{name}/questions", beside_report, name,
-            {f"annotate {function}": 2.5, f"calls {function}": 2.5, LCOV: 2.5})
+        for row, words in (("annotate", f"annotate {function}"), ("calls", f"calls {function}"),
+                           ("lcov", LCOV)):
+            add(f"{name}/ask-{row}", beside_report, name, {words: 2.5})
     add("fleet/merge", merging)
     add("pt-python/window", windows, "pt-python")
     add("pt-cc1/page", viewers.page, "pt-cc1")
