@@ -17,6 +17,13 @@ struct thread_progress {
 	uint64_t sampled_ns; // when it was first seen to run during that wait; 0 if it was not
 };
 
+#define CPU_SLOTS 1024 // CPUs that share one only make a loss seem shorter
+
+/** A time in which a CPU's buffer was full. */
+struct loss {
+	uint64_t from_ns, until_ns;
+};
+
 struct search {
 	const struct recording *recording;
 	const struct machine *machine;
@@ -28,6 +35,8 @@ struct search {
 	struct sched_switch_layout layout;
 	uint64_t first_ns, last_ns; // of the whole recording, so far
 	uint64_t estimated;	    // waits whose end was not recorded
+	uint64_t last_record_ns[CPU_SLOTS];
+	VEC(struct loss) losses; // in the order of their ends
 	bool is_out_of_memory;
 };
 
@@ -103,7 +112,9 @@ static void end_wait(struct search *search, const struct subject *subject, bool 
 		return;
 	struct wait *wait = vec_last(&subject->history->waits);
 	wait->until_ns = progress->sampled_ns ?: subject->time_ns;
-	search->estimated += !is_recorded || subject->time_ns - wait->until_ns > SWITCH_SLACK_NS;
+	bool is_estimate = !is_recorded || subject->time_ns - wait->until_ns > SWITCH_SLACK_NS;
+	search->estimated += is_estimate;
+	wait->label.spans_loss = is_estimate && search->has_switch_records;
 	*progress = (struct thread_progress){ 0 };
 }
 
@@ -111,7 +122,7 @@ static void end_wait(struct search *search, const struct subject *subject, bool 
 static struct wait *start_wait(struct search *search, const struct subject *subject, int32_t cpu)
 {
 	end_wait(search, subject, false);
-	struct wait wait = { subject->time_ns, .cpu = cpu, .state = WAIT_UNKNOWN };
+	struct wait wait = { subject->time_ns, .cpu = cpu, .label.state = WAIT_UNKNOWN };
 	if (!vec_push(&subject->history->waits, wait)) {
 		search->is_out_of_memory = true;
 		return NULL;
@@ -146,9 +157,9 @@ static void switch_out(struct search *search, const struct subject *subject,
 	progress->has_switch_record = true;
 	wait->from_ns = subject->time_ns;
 	if (record->context_switch.is_preempted)
-		wait->state = WAIT_PREEMPTED;
+		wait->label.state = WAIT_PREEMPTED;
 	else if (search->flags_preemption)
-		wait->state = WAIT_BLOCKED;
+		wait->label.state = WAIT_BLOCKED;
 }
 
 static void end_thread(struct search *search, const struct subject *subject)
@@ -157,12 +168,22 @@ static void end_thread(struct search *search, const struct subject *subject)
 	subject->progress->has_ended = true;
 }
 
+/** The kernel reports a loss once there is room again, so it began after the record before. */
+static void note_record(struct search *search, int32_t cpu, uint64_t time_ns, bool reports_loss)
+{
+	uint64_t *last_ns = &search->last_record_ns[(uint32_t)cpu % CPU_SLOTS];
+	if (reports_loss && !vec_push(&search->losses, (struct loss){ *last_ns, time_ns }))
+		search->is_out_of_memory = true;
+	*last_ns = time_ns;
+}
+
 static void take_sideband(struct search *search, const struct record *source)
 {
 	struct sideband record;
 	struct subject subject;
 	if (!sideband_parse(search->recording, source, &record))
 		return;
+	note_record(search, record.cpu, record.time_ns, record.type == PERF_RECORD_LOST);
 	bool is_exit = record.type == PERF_RECORD_EXIT;
 	if (!find_subject(search, is_exit ? record.task.tid : record.tid, record.time_ns, &subject))
 		return;
@@ -197,8 +218,8 @@ static void take_switch_sample(struct search *search, const struct subject *subj
 		return;
 	if (event_has_stacks(sample->event))
 		wait->sample = sample->record - search->recording->samples.items + 1;
-	if (fields && wait->state == WAIT_UNKNOWN)
-		wait->state = fields->is_runnable ? WAIT_PREEMPTED : WAIT_BLOCKED;
+	if (fields && wait->label.state == WAIT_UNKNOWN)
+		wait->label.state = fields->is_runnable ? WAIT_PREEMPTED : WAIT_BLOCKED;
 }
 
 /** The time that a thread runs from one sample to the next; 0 if that is not fixed. */
@@ -232,6 +253,7 @@ static void take_sample(struct search *search, const struct record *record)
 	struct subject subject;
 	struct sched_switch fields;
 	perf_sample_read(search->recording, record, &sample);
+	note_record(search, sample.cpu, sample.time_ns, false);
 	bool is_switch = sample.event == search->switch_event;
 	bool has_fields = is_switch && sched_switch_read(&search->layout, &sample, &fields);
 	if (find_subject(search, sample.tid, sample.time_ns, &subject) &&
@@ -273,6 +295,22 @@ static void take_records(struct search *search)
 	}
 }
 
+static void mark_waits_that_span_losses(struct search *search)
+{
+	// From here on, a loss's start is the earliest of its own and those of all later ones.
+	struct loss *losses = search->losses.items;
+	size_t count = search->losses.count;
+	for (size_t i = count; i > 1; i--)
+		losses[i - 2].from_ns = MIN(losses[i - 2].from_ns, losses[i - 1].from_ns);
+	for (size_t i = 0; count && i < search->waits->thread_count; i++) {
+		vec_for_each(wait, &search->waits->threads[i].waits) {
+			size_t next = count_up_to(losses, count, until_ns, wait->from_ns);
+			wait->label.spans_loss |=
+				next < count && losses[next].from_ns < wait->until_ns;
+		}
+	}
+}
+
 static bool covers_only_some_cpus(const struct recording *recording)
 {
 	vec_for_each(word, &recording->command_line) {
@@ -296,10 +334,9 @@ static void add_notices(const struct search *search, struct notices *notices)
 			    recording->path, search->estimated);
 	else if (search->estimated || recording->lost_records)
 		notices_add(notices,
-			    "%s has lost records, so waits may be missing or too long, as %" PRIu64
-			    " are known to be; record with a larger buffer (-m), or with "
-			    "--call-graph fp",
-			    recording->path, search->estimated);
+			    "%s has lost records, so some waits are missing, and those that may be "
+			    "too long count as inferred",
+			    recording->path);
 	if (covers_only_some_cpus(recording))
 		notices_add(notices,
 			    "%s was recorded with -C, so time on the other CPUs counts as waiting; "
@@ -329,6 +366,8 @@ struct unspool_error *waits_find(const struct recording *recording, const struct
 	if (search.switch_event)
 		search.layout = sched_switch_layout(search.switch_event);
 	take_records(&search);
+	mark_waits_that_span_losses(&search);
+	vec_free(&search.losses);
 	if (search.is_out_of_memory)
 		return error_no_memory();
 	if (!search.last_ns && recording->samples.count)

@@ -11,7 +11,7 @@ struct wait {
 	uint64_t from_ns, until_ns;
 	uint32_t sample; // that has its stack, in recording.samples and plus 1; 0 if there is none
 	int32_t cpu;	 // that the thread left; -1 if unknown
-	enum wait_state state;
+	struct wait_label label;
 	bool precedes_recording; // it began earlier than `from_ns`
 };
 

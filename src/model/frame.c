@@ -34,6 +34,9 @@ static const struct {
 			      "record with --call-graph dwarf" },
 	[DOUBT_STACK_SEARCH] = { "the caller of JIT code was told from the words on the stack",
 				 "record a jitdump, if the runtime can write one" },
+	[DOUBT_LOST_SWITCH] = { "records were lost during the wait, so the thread may have run in "
+				"it",
+				"record with a larger buffer (-m), or with --call-graph fp" },
 };
 
 const char *doubt_text(enum doubt cause)

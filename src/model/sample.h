@@ -40,8 +40,8 @@ struct sample {
 	int32_t cpu;	   // -1 if unknown
 	bool kernel;	   // the mode of `ip`
 
-	enum wait_state wait; // under --weight wall or off-cpu: how the thread spent the period
-	bool has_stack;	      // false if none was recorded or asked for
+	struct wait_label wait; // under --weight wall or off-cpu: how the thread spent the period
+	bool has_stack;		// false if none was recorded or asked for
 	const struct frame *frames; // innermost first, starting with `ip`
 	uint32_t frame_count;
 	const struct last_branch *branches; // newest first

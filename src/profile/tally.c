@@ -267,8 +267,8 @@ static ALWAYS_INLINE void add_sample(struct tally *tally, const struct sample *s
 	const struct frame *frames;
 	uint32_t count = sample_stack(sample, &own, &frames);
 	node = add_stack(tally, node, context, frames, count);
-	if (unlikely(sample->wait))
-		node = tally_child(tally, node, TALLY_WAIT, sample->wait, 0);
+	if (unlikely(sample->wait.state))
+		node = tally_wait(tally, node, sample->wait);
 	tally->nodes.items[node].weight += sample->period;
 	tally->nodes.items[node].count += counts;
 }
@@ -289,7 +289,7 @@ static NOINLINE void spread_wait(struct tally *tally, struct sample part)
 
 void tally_sample(struct tally *tally, const struct sample *sample)
 {
-	if (unlikely(sample->wait) && tally->slot_ns)
+	if (unlikely(sample->wait.state) && tally->slot_ns)
 		spread_wait(tally, *sample);
 	else if (sample->kind != SAMPLE_NOTE)
 		add_sample(tally, sample, true);

@@ -101,6 +101,11 @@ static inline uint32_t tally_child(struct tally *tally, uint32_t parent, enum ta
 	return tally_other_child(tally, parent, kind, key, flags);
 }
 
+static inline uint32_t tally_wait(struct tally *tally, uint32_t parent, struct wait_label label)
+{
+	return tally_child(tally, parent, TALLY_WAIT, label.state, wait_frame_flags(label));
+}
+
 uint32_t tally_root(struct tally *tally, const struct context *context,
 		    const struct perf_event *event, int32_t cpu, uint64_t time_ns);
 

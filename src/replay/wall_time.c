@@ -12,7 +12,7 @@ void tally_wall_time(struct tally *tally, uint32_t node, enum weight unit,
 						    MIN(until_ns, wait->until_ns));
 		if (!waited_ns)
 			continue;
-		uint32_t child = tally_child(tally, node, TALLY_WAIT, wait->state, 0);
+		uint32_t child = tally_wait(tally, node, wait->label);
 		tally->nodes.items[child].weight += waited_ns;
 		tally->nodes.items[child].count += wait->from_ns >= from_ns;
 		running_ns -= waited_ns;

@@ -262,7 +262,7 @@ bool recorded_sample(struct recorded *recorded, unsigned worker_index, size_t in
 				   .branch_count = MIN(parsed->branch_count, BRANCH_LIMIT) };
 	if (wall->weights_ns) {
 		sample->period = wall->weights_ns[index];
-		sample->wait = wall->states[index];
+		sample->wait = wall->labels[index];
 	}
 	for (uint32_t i = 0; i < sample->branch_count; i++)
 		worker->branches[i] = perf_sample_branch(parsed, i);
@@ -292,7 +292,7 @@ void recorded_give_stackless_time(struct recorded *recorded, struct sink *sink, 
 					 .time_ns = time->time_ns,
 					 .period = time->weight_ns,
 					 .cpu = time->cpu,
-					 .wait = time->state,
+					 .wait = time->label,
 					 .has_stack = true,
 					 .frames = &unknown,
 					 .frame_count = 1 };

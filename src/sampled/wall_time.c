@@ -34,7 +34,7 @@ static struct unspool_error *weigh_waits(struct weighing *weighing)
 			all_ns += weight;
 			if (wait->sample) {
 				weighing->wall->weights_ns[wait->sample - 1] = weight;
-				weighing->wall->states[wait->sample - 1] = wait->state;
+				weighing->wall->labels[wait->sample - 1] = wait->label;
 				continue;
 			}
 			stackless_ns += wait->precedes_recording ? 0 : weight;
@@ -44,7 +44,7 @@ static struct unspool_error *weigh_waits(struct weighing *weighing)
 						       weight,
 						       machine_thread(session->machine, i)->tid,
 						       wait->cpu,
-						       wait->state,
+						       wait->label,
 						       cause };
 			if (!add_stackless(weighing, time))
 				return error_no_memory();
@@ -122,7 +122,7 @@ static struct unspool_error *weigh_running(struct weighing *weighing)
 	const char *name = choose_running_event(session, &choice);
 	for (size_t i = 0; name && i < recording->samples.count; i++) {
 		struct perf_sample sample;
-		if (weighing->wall->states[i])
+		if (weighing->wall->labels[i].state)
 			continue;
 		perf_sample_read(recording, &recording->samples.items[i], &sample);
 		if (choice.names[sample.event->index] == name &&
@@ -136,7 +136,7 @@ static struct unspool_error *weigh_running(struct weighing *weighing)
 					       accounts[i].owed_ns,
 					       machine_thread(session->machine, i)->tid,
 					       -1,
-					       WAIT_NONE,
+					       { WAIT_NONE },
 					       UNWIND_UNSAMPLED_RUN };
 		if (!add_stackless(weighing, rest))
 			return error_no_memory();
@@ -148,8 +148,8 @@ struct unspool_error *wall_time_find(struct session *session, struct wall_time *
 {
 	size_t count = session->recording->samples.count;
 	wall->weights_ns = calloc(count + 1, sizeof(*wall->weights_ns));
-	wall->states = calloc(count + 1, sizeof(*wall->states));
-	if (!wall->weights_ns || !wall->states)
+	wall->labels = calloc(count + 1, sizeof(*wall->labels));
+	if (!wall->weights_ns || !wall->labels)
 		return error_no_memory();
 	struct weighing weighing = { session, &session->options.filter.times_ns, .wall = wall };
 	struct unspool_error *err =
@@ -163,6 +163,6 @@ struct unspool_error *wall_time_find(struct session *session, struct wall_time *
 void wall_time_free(struct wall_time *wall)
 {
 	free(wall->weights_ns);
-	free(wall->states);
+	free(wall->labels);
 	vec_free(&wall->stackless);
 }

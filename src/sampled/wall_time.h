@@ -13,14 +13,14 @@
 struct stackless_time {
 	uint64_t time_ns, weight_ns;
 	int32_t tid, cpu;
-	enum wait_state state;
+	struct wait_label label;
 	enum unwind_stop cause;
 };
 
 /** A zeroed one may be freed. */
 struct wall_time {
-	uint64_t *weights_ns; // by sample, within --time; 0 if it does not count
-	uint8_t *states;      // by sample: an enum wait_state
+	uint64_t *weights_ns;	   // by sample, within --time; 0 if it does not count
+	struct wait_label *labels; // by sample
 	VEC(struct stackless_time) stackless;
 };
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from random import Random
 from struct import pack
 
+from crafted import LOST
 from made import MadeTest, compiled
 from profiles import folded, report_data
 from recorder import can_record, record
@@ -257,6 +258,15 @@ class MadeUpSwitches(ScratchTest):
         warnings = unspool("report", "--weight", "off-cpu", *schedule.write()).stderr
         self.assertIn("has lost records", warnings)
         self.assertIn("for 67% of the time off the CPU, no stack was recorded", warnings)
+
+    def test_only_the_waits_that_span_a_loss_are_inferred(self):
+        schedule = Schedule(self.scratch)
+        for start, length in (0, 100), (200, 1000), (2000, 10):
+            schedule.leave(self.START + start, 7, "read")
+            schedule.come_back(self.START + start + length, 7)
+        schedule.sideband(self.START + 1100, 8, LOST, pack("<QQ", 1, 4))
+        self.assertEqual(schedule.weights("--weight", "off-cpu", "--mark-inferred"),
+                         {"read;[blocked]": 110, "read;[blocked] [inferred]": 1000})
 
     def test_a_recording_that_cannot_answer_says_what_to_record(self):
         for weight in "wall", "off-cpu":

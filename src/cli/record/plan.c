@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
-#include <sys/resource.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 
@@ -173,6 +173,17 @@ static const char *lbr_obstacle(const struct record_request *request, const stru
 	return NULL;
 }
 
+/** Being root is not enough in a container, so the kernel is asked. No page is touched. */
+static bool may_lock(size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (memory == MAP_FAILED)
+		return false;
+	bool is_locked = !mlock2(memory, size, MLOCK_ONFAULT);
+	munmap(memory, size);
+	return is_locked;
+}
+
 /**
  * Every switch copies a stack, and threads that contend for a lock switch in bursts. So the buffers
  * are as large as the limit on locked memory allows, within reason.
@@ -180,11 +191,8 @@ static const char *lbr_obstacle(const struct record_request *request, const stru
 static void enlarge_buffers(struct record_plan *plan)
 {
 	const uint64_t most_in_all = 256 << 20, smallest = 1 << 20;
-	struct rlimit limit;
-	uint64_t in_all = most_in_all, size = 32 << 20;
-	if (geteuid() && !getrlimit(RLIMIT_MEMLOCK, &limit))
-		in_all = MIN(in_all, limit.rlim_cur);
-	while (size * sysconf(_SC_NPROCESSORS_CONF) > in_all)
+	uint64_t cpus = sysconf(_SC_NPROCESSORS_CONF), size = 128 << 20;
+	while (size >= smallest && (size * cpus > most_in_all || !may_lock(size * cpus)))
 		size /= 2;
 	snprintf(plan->buffer_size, sizeof(plan->buffer_size), "%" PRIu64 "M", size >> 20);
 	add_if_given(plan, "-m", size >= smallest ? plan->buffer_size : NULL);
