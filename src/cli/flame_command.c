@@ -17,6 +17,7 @@ enum flame_format {
 struct settings {
 	struct flame_options flame;
 	enum flame_format format;
+	const char *base_time;
 };
 
 static struct unspool_error *set_format(void *field, const char *text)
@@ -35,6 +36,8 @@ static const struct command_option options[] = {
 	  offsetof(struct settings, format) },
 	{ "base", 0, "FILE", "colour by the change since this recording or profile", option_string,
 	  FLAME(base_title) },
+	{ "base-time", 0, "RANGES", "as --time, for the base alone", option_string,
+	  offsetof(struct settings, base_time) },
 	{ "normalise", 0, NULL, "scale the base to the same total, to compare shares", option_true,
 	  FLAME(normalises) },
 	{ "normalize", 0, NULL, NULL, option_true, FLAME(normalises) },
@@ -79,8 +82,8 @@ static struct unspool_error *run(struct invocation *invocation, void *untyped)
 {
 	const struct settings *settings = untyped;
 	const char *base = settings->flame.base_title;
-	if (settings->flame.normalises && !base)
-		return error_usage("--normalise needs --base");
+	if (!base && (settings->base_time || settings->flame.normalises))
+		return error_usage("--base-time and --normalise need --base");
 	bool is_named = invocation->output_path;
 	bool is_picture = wants_picture(settings, invocation->output_path);
 	if (!is_named)
@@ -90,8 +93,10 @@ static struct unspool_error *run(struct invocation *invocation, void *untyped)
 	CLEANUP(profile_free)
 	struct profile profile = { .keeps_threads = has_strip,
 				   .most_slots = has_strip ? MOST_SLOTS : 0 };
-	struct output_file *file;
-	struct unspool_error *err = profile_input_open_output(invocation, base, &file);
+	struct output_file *file = NULL;
+	struct unspool_error *err = profile_input_set_base_time(invocation, settings->base_time);
+	if (!err)
+		err = profile_input_open_output(invocation, base, &file);
 	if (!err)
 		err = profile_input_load(invocation, base, &profile);
 	if (!err)

@@ -131,6 +131,12 @@ struct unspool_error *profile_input_load(struct invocation *invocation, const ch
 	return err ?: shape(invocation, profile);
 }
 
+struct unspool_error *profile_input_set_base_time(struct invocation *invocation, const char *text)
+{
+	return text ? error_wrap(filter_add_times(&invocation->base_times, text), "--base-time")
+		    : NULL;
+}
+
 struct unspool_error *profile_input_open_output(struct invocation *invocation, const char *base,
 						struct output_file **file)
 {

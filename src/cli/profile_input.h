@@ -8,6 +8,9 @@
 struct unspool_error *profile_input_load(struct invocation *invocation, const char *base,
 					 struct profile *profile);
 
+/** Takes the text of --base-time, or NULL. */
+struct unspool_error *profile_input_set_base_time(struct invocation *invocation, const char *text);
+
 /** As invocation_output(), and it refuses to replace the base too. */
 struct unspool_error *profile_input_open_output(struct invocation *invocation, const char *base,
 						struct output_file **file);

@@ -145,12 +145,9 @@ static struct unspool_error *load(struct invocation *invocation, const struct se
 	// That is also what has a trace weighed instruction by instruction.
 	if (profile->keeps_lines && invocation->options.inlining == INLINE_DEFAULT)
 		invocation->options.inlining = INLINE_ON;
-	struct unspool_error *err =
-		settings->base_time ? filter_add_times(&invocation->base_times, settings->base_time)
-				    : NULL;
-	if (err)
-		return error_wrap(err, "--base-time");
-	err = profile_input_load(invocation, settings->report.base_title, profile);
+	struct unspool_error *err = profile_input_set_base_time(invocation, settings->base_time);
+	if (!err)
+		err = profile_input_load(invocation, settings->report.base_title, profile);
 	if (!err && profile->most_slots && lacks_times(profile))
 		invocation_warn(
 			invocation,

@@ -210,3 +210,12 @@ class Base(PageTest):
         self.assertEqual([box["name"] for box in self.boxes() if len(box["path"]) == 1], ["new"])
         self.assertGreater(len(self.pixels(self.box("same"))), 1, "it is hatched")
         self.assertIn("inferred", self.tip(self.box("same")))
+
+    def test_two_phases_of_one_recording(self):
+        args = (*reading(DEMO), "--base", DEMO / "perf.data", "--base-time", "0%-30%",
+                "--time", "70%-100%")
+        self.show(*args)
+        share, change, *_, name = report_rows(*args)[0]
+        self.assertEqual(self.browser.text("status").split(),
+                         ["Largest", "change", name, "Self", "change", change, share])
+        self.assertIn("--base-time=0%-30%", self.browser.text("notes"))

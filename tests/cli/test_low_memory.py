@@ -60,8 +60,8 @@ class Traces(StarvingTest):
 
     def test_other_commands(self):
         # The pattern has no anchor: given one, glibc's regcomp() frees memory twice when short.
-        for words in ("script --itrace=i5000igcr", "flame -o out", "info",
-                      "inject --itrace=i5000il -o out", "export --format=pprof -o out",
+        for words in ("script --itrace=i5000igcr", "flame -o out", "flame -o out --format=svg",
+                      "info", "inject --itrace=i5000il -o out", "export --format=pprof -o out",
                       "export --format=perfetto -o out", "export --format=firefox -o out",
                       "report --sort=comm,dso,sym --format=json",
                       "report -g callee --hide=/exc/ --collapse-recursion"):
