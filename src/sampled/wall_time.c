@@ -136,7 +136,7 @@ static struct unspool_error *weigh_running(struct weighing *weighing)
 					       accounts[i].owed_ns,
 					       machine_thread(session->machine, i)->tid,
 					       -1,
-					       { WAIT_NONE },
+					       { .state = WAIT_NONE },
 					       UNWIND_UNSAMPLED_RUN };
 		if (!add_stackless(weighing, rest))
 			return error_no_memory();

@@ -191,8 +191,10 @@ static bool may_lock(size_t size)
 static void enlarge_buffers(struct record_plan *plan)
 {
 	const uint64_t most_in_all = 256 << 20, smallest = 1 << 20;
+	const uint64_t for_perf = 1 << 20; // the buffer's header, and perf's other buffer
 	uint64_t cpus = sysconf(_SC_NPROCESSORS_CONF), size = 128 << 20;
-	while (size >= smallest && (size * cpus > most_in_all || !may_lock(size * cpus)))
+	while (size >= smallest &&
+	       (size * cpus > most_in_all || !may_lock((size + for_perf) * cpus)))
 		size /= 2;
 	snprintf(plan->buffer_size, sizeof(plan->buffer_size), "%" PRIu64 "M", size >> 20);
 	add_if_given(plan, "-m", size >= smallest ? plan->buffer_size : NULL);
