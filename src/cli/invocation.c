@@ -58,10 +58,21 @@ static void show_download(const struct download_progress *progress)
 			      progress->received / 1e6);
 }
 
+/**
+ * The client of elfutils 0.192 does not call back until a server answers, so only its environment
+ * can shorten its three waits of 90 seconds. False when out of memory.
+ */
+static bool limit_wait_for_debuginfod(void)
+{
+	return !getenv("DEBUGINFOD_URLS") || getenv("DEBUGINFOD_TIMEOUT") ||
+	       (!setenv("DEBUGINFOD_TIMEOUT", "10", 0) &&
+		!setenv("DEBUGINFOD_RETRY_LIMIT", "0", 0));
+}
+
 struct unspool_error *invocation_open(struct invocation *invocation, const char *path,
 				      struct session **session)
 {
-	if (!vec_reserve(&invocation->sessions, 1))
+	if (!vec_reserve(&invocation->sessions, 1) || !limit_wait_for_debuginfod())
 		return error_no_memory();
 	if (strcmp(path, "-") == 0 && isatty(STDIN_FILENO))
 		return error_usage("standard input is a terminal, not a recording");

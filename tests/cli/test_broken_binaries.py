@@ -3,7 +3,7 @@ import os
 import re
 import socket
 
-from support import run
+from support import run, unspool
 from test_binaries import RecordedProgram
 
 
@@ -69,6 +69,8 @@ class DeadServers(RecordedProgram):
 
     def test_one_that_stays_silent_is_waited_for_aloud_and_given_up(self):
         self.server.listen()
-        errors = self.unspool("script").stderr
+        errors = unspool("script", "-i", self.data, env=self.environment, timeout=80).stderr
         self.assertEqual(errors.count(f"at {self.url} does not answer in time"), 1, errors)
-        self.assertIn(errors.count("unspool: waiting"), range(1, 6), errors)
+        # A newer client tells of no progress until a server answers.
+        if float(run("pkg-config", "--modversion", "libdebuginfod")) <= 0.188:
+            self.assertIn(errors.count("unspool: waiting"), range(1, 6), errors)

@@ -31,7 +31,10 @@ static int64_t now_ms(void)
 	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-/** The client calls this at least once a second, and stops if the result is not 0. */
+/**
+ * The client calls this at least once a second, and stops if the result is not 0. That of elfutils
+ * 0.192 begins only once a server has answered.
+ */
 static int watch(debuginfod_client *client, long received, long size)
 {
 	void *library = dlopen(DEBUGINFOD_SONAME, RTLD_LAZY | RTLD_NOLOAD);
