@@ -9,7 +9,7 @@ static void set_exact(struct pt_clock *clock, uint64_t tsc)
 {
 	clock->tsc = MAX(clock->tsc, tsc);
 	clock->cycle_base_tsc = tsc;
-	clock->cycles_since_base = 0;
+	clock->cycles_since_base = clock->cycle_limit_tsc = 0;
 }
 
 static void apply_tsc(struct pt_clock *clock, uint64_t low_bits)
@@ -31,13 +31,13 @@ static void apply_tma(struct pt_clock *clock, uint64_t crystal, unsigned fast_co
 	uint64_t into_period = crystal & ((1U << config->mtc_shift) - 1);
 	clock->crystal_base_tsc =
 		clock->cycle_base_tsc - fast_counter - crystal_to_tsc(config, into_period);
-	clock->crystal_ticks = 0;
+	clock->crystal_ticks = clock->cycle_limit_tsc = 0;
 	clock->last_mtc = crystal >> config->mtc_shift;
 	// A TMA holds 16 bits of the crystal clock, which long MTC periods reach beyond.
 	clock->mtc_known_bits = MIN(16 - config->mtc_shift, 8);
 }
 
-static void apply_mtc(struct pt_clock *clock, uint8_t mtc)
+void pt_clock_apply_mtc(struct pt_clock *clock, uint8_t mtc)
 {
 	if (!clock->mtc_known_bits)
 		return;
@@ -49,21 +49,13 @@ static void apply_mtc(struct pt_clock *clock, uint8_t mtc)
 		  clock->crystal_base_tsc + crystal_to_tsc(clock->config, clock->crystal_ticks));
 }
 
-static void apply_cyc(struct pt_clock *clock, uint64_t cycles)
+void pt_clock_find_cycle_limit(struct pt_clock *clock)
 {
 	const struct pt_clock_config *config = clock->config;
-	if (!clock->core_ratio || !clock->tsc)
-		return;
-	clock->cycles_since_base += cycles;
-	uint64_t estimate = clock->cycle_base_tsc + clock->cycles_since_base *
-							    config->max_nonturbo_ratio /
-							    clock->core_ratio;
-	if (clock->mtc_known_bits) {
-		uint64_t next_tick = clock->crystal_ticks + (1U << config->mtc_shift);
-		estimate =
-			MIN(estimate, clock->crystal_base_tsc + crystal_to_tsc(config, next_tick));
-	}
-	clock->tsc = MAX(clock->tsc, estimate);
+	uint64_t next_tick = clock->crystal_ticks + (1U << config->mtc_shift);
+	clock->cycle_limit_tsc =
+		clock->mtc_known_bits ? clock->crystal_base_tsc + crystal_to_tsc(config, next_tick)
+				      : UINT64_MAX;
 }
 
 void pt_clock_apply(struct pt_clock *clock, const struct pt_packet *packet)
@@ -76,10 +68,10 @@ void pt_clock_apply(struct pt_clock *clock, const struct pt_packet *packet)
 		apply_tma(clock, packet->payload, packet->count);
 		break;
 	case PT_MTC:
-		apply_mtc(clock, packet->payload);
+		pt_clock_apply_mtc(clock, packet->payload);
 		break;
 	case PT_CYC:
-		apply_cyc(clock, packet->payload);
+		pt_clock_add_cycles(clock, packet->payload);
 		break;
 	case PT_CBR:
 		if (clock->core_ratio && clock->core_ratio != packet->payload)

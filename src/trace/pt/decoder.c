@@ -1,6 +1,7 @@
 // The packets that are not plain TNT, TIP or timing: each ends a segment and is handled here.
 #include "trace/pt/decoder.h"
 
+#include "trace/pt/scan.h"
 #include "trace/pt/walker.h"
 
 /** What the next FUP, or the TIP after it, is for. */
@@ -50,7 +51,6 @@ struct pt_decoder *pt_decoder_create(const struct pt_clock_config *config, uint6
 	if (!decoder)
 		return NULL;
 	decoder->walker.clock_config = config;
-	pt_segment_init(&decoder->walker.segment);
 	decoder->trace_size = trace_size;
 	if (!vec_push(&decoder->walker.calls, (struct pt_call){ 0 }))
 		pt_decoder_destroy(take(decoder));
@@ -336,7 +336,7 @@ static void decode_packets(struct pt_decoder *decoder)
 			pending =
 				(struct pt_tick){ .tsc = walker->tick->tsc,
 						  .cycles = pending.cycles + walker->tick->cycles };
-		if (!pt_segment_scan(segment, &decoder->reader, &decoder->clock, pending)) {
+		if (!pt_scan_segment(segment, &decoder->reader, &decoder->clock, pending)) {
 			walker->tracer->flow->failed = true;
 			walker->tick = &no_more_ticks;
 			return;

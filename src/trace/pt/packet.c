@@ -19,9 +19,8 @@ static unsigned as(struct pt_packet *packet, enum pt_packet_kind kind, unsigned 
 static void set_tnt(struct pt_packet *packet, uint64_t bits)
 {
 	packet->kind = bits ? PT_TNT : PT_BAD;
-	packet->payload = 0;
-	for (; bits > 1; bits >>= 1, packet->count++)
-		packet->payload = packet->payload << 1 | (bits & 1);
+	packet->count = 63 - __builtin_clzll(bits | 1);
+	packet->payload = bits & ~(1ULL << packet->count);
 }
 
 static unsigned read_ip(struct pt_reader *reader, struct pt_packet *packet,
@@ -32,6 +31,7 @@ static unsigned read_ip(struct pt_reader *reader, struct pt_packet *packet,
 	if (sizes[compression] < 0)
 		return 0;
 	unsigned size = as(packet, kind, 1, sizes[compression]);
+	packet->count = sizes[compression];
 	if (compression == 3)
 		packet->payload = (int64_t)(packet->payload << 16) >> 16;
 	else if (compression && compression != 6)

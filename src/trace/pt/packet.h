@@ -13,8 +13,8 @@ enum pt_packet_kind {
 	PT_BAD,
 	PT_END,	    // the bytes have run out
 	PT_IGNORED, // PAD, PIP, VMCS, MNT, EVD, TRIG and the items of a PEBS block
-	PT_TNT,	    // payload: the bits, oldest lowest; count: how many
-	PT_TIP,	    // this and the next three: payload: the address, or 0 if it is suppressed
+	PT_TNT,	    // payload: the bits, oldest highest; count: how many
+	PT_TIP,	    // this and the next three: payload: the address; count: 0 if it is suppressed
 	PT_TIP_PGE,
 	PT_TIP_PGD,
 	PT_FUP,

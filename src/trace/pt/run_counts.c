@@ -25,17 +25,16 @@ static bool spread_run(const struct pt_tables *tables, uint32_t slot, uint64_t t
 		       block_counts *blocks)
 {
 	struct block *block = tables->landings[slot / PT_RUNS_PER_TABLE].block;
-	unsigned bits = slot % PT_RUNS_PER_TABLE;
-	for (uint32_t left = pt_run_at(tables->runs, slot).instructions; left;) {
+	unsigned bits = 0;
+	for (uint32_t left = pt_run_progress(pt_run_at(tables->runs, slot)) >> 32; left;) {
 		bool is_conditional = block->kind == BRANCH_CONDITIONAL;
-		bool taken = is_conditional ? bits & 1 : !block->is_cut;
+		bool taken = is_conditional ? pt_pattern_bit(slot, bits++) : !block->is_cut;
 		if (!extend_to(blocks, (size_t)block->number + 1))
 			return false;
 		struct block_count *count = &blocks->items[block->number];
 		count->block = block;
 		count->runs += times;
 		count->taken += taken ? times : 0;
-		bits >>= is_conditional;
 		left -= block->instructions;
 		block = block_next(block, taken);
 	}

@@ -41,8 +41,8 @@ bool pt_tables_attach(struct pt_tables *tables, const struct tracer *tracer, uin
 	tables->capacity = capacity;
 	tables->landings = (void *)(tables->used + 1);
 	tables->exits = (void *)(tables->landings + capacity);
-	tables->links = (void *)(tables->exits + 2 * capacity);
-	tables->runs = (void *)(tables->links + capacity);
+	tables->runs = (void *)(tables->exits + 2 * capacity);
+	tables->links = (void *)(tables->runs + slots + offsets);
 	tables->offsets = offsets ? tables->runs + slots : NULL;
 	memset(tables->targets, 0, sizeof(tables->targets));
 	return true;
@@ -73,8 +73,9 @@ static uint32_t add_table(struct pt_tables *tables, struct block *block)
 {
 	uint32_t table = take_number(&tables->used->tables, PT_FIRST_TABLE, tables->capacity);
 	if (table)
-		tables->landings[table] = (struct pt_landing){ block->vaddr, block->function, block,
-							       block->entry_flags };
+		tables->landings[table] = (struct pt_landing){
+			block->vaddr, block->function, block, { .flags = block->entry_flags }
+		};
 	return table;
 }
 
@@ -137,7 +138,7 @@ static uint32_t add_call(struct pt_tables *tables, struct block *block, struct p
 		return 0;
 	uint32_t table = links->table;
 	if (table && tables->exits[table].from == exit.from &&
-	    tables->exits[table].flags == exit.flags)
+	    tables->exits[table].tail.word == exit.tail.word)
 		return table;
 	table = add_table(tables, after);
 	if (table) {
@@ -158,9 +159,9 @@ static uint32_t exit_of(struct pt_tables *tables, struct block *block, bool take
 	struct pt_exit exit = { .from = block_last_vaddr(block),
 				.quiet_in = may_be_quiet ? block->function : NULL,
 				.block = block,
-				.kind = taken ? block->kind : BRANCH_FALL_THROUGH,
-				.length = block->last_length,
-				.flags = block->exit_flags };
+				.tail = { .kind = taken ? block->kind : BRANCH_FALL_THROUGH,
+					  .length = block->last_length,
+					  .flags = block->exit_flags } };
 	if (block->kind == BRANCH_CALL)
 		return publish(&links->exits[taken], add_call(tables, block, exit));
 	uint32_t number = take_number(&tables->used->exits, tables->capacity, 2 * tables->capacity);
@@ -171,51 +172,39 @@ static uint32_t exit_of(struct pt_tables *tables, struct block *block, bool take
 
 /** A run that is being worked out. */
 struct draft {
-	unsigned pattern;
+	uint32_t slot;
 	unsigned bits, instructions;
 	unsigned bits_seen; // it may have looked at one that it did not use
 	uint64_t offsets;
 };
 
-static const union pt_run left_to_walker = { .is_known = true };
-
-static union pt_run finish(const struct draft *draft, uint32_t exit, uint32_t next_table)
-{
-	return (union pt_run){ .is_known = true,
-			       .bits = draft->bits,
-			       .instructions = draft->instructions,
-			       .exit = exit,
-			       .next_table = next_table };
-}
+#define LEFT_TO_WALKER pt_run_make(0, 0, 0, 0)
 
 /** The block needs more bits, or the walker. */
-static union pt_run stop_before(struct pt_tables *tables, const struct draft *draft,
-				struct block *block)
+static pt_run stop_before(struct pt_tables *tables, const struct draft *draft, struct block *block)
 {
 	return draft->bits && !may_spin(tables, block)
-		       ? finish(draft, 0, pt_table_of(tables, block))
-		       : left_to_walker;
+		       ? pt_run_make(draft->bits, 0, draft->instructions,
+				     pt_table_of(tables, block))
+		       : LEFT_TO_WALKER;
 }
 
 /** `next` is NULL for an indirect branch. */
-static union pt_run end_with(struct pt_tables *tables, struct draft *draft, struct block *block,
-			     struct block *next, bool taken)
+static pt_run end_with(struct pt_tables *tables, struct draft *draft, struct block *block,
+		       struct block *next, bool taken)
 {
 	uint32_t exit = exit_of(tables, block, taken);
 	if (!exit || may_spin(tables, next))
-		return left_to_walker;
-	union pt_run run = finish(draft, exit, next ? pt_table_of(tables, next) : 0);
-	if (block->kind != BRANCH_RETURN) {
-		run.depth = block->kind == BRANCH_CALL;
-		run.takes_tip = next ? 0 : -1;
-		return run;
-	}
-	run.is_return = true;
-	if (draft->pattern >> draft->bits & 1) {
-		run.bits++;
-		run.depth = run.pops = -1;
-	}
-	return run;
+		return LEFT_TO_WALKER;
+	unsigned flags = PT_EXITS | (block->kind == BRANCH_CALL ? PT_PUSHES : 0);
+	if (block->kind != BRANCH_RETURN)
+		flags |= next ? 0 : PT_TAKES_TIP;
+	else if (pt_pattern_bit(draft->slot, draft->bits))
+		flags |= PT_RETURNS | PT_POPS;
+	else
+		flags |= PT_RETURNS;
+	return flags | pt_run_make(draft->bits + !!(flags & PT_POPS), exit, draft->instructions,
+				   next ? pt_table_of(tables, next) : 0);
 }
 
 static bool fits_in_run(const struct draft *draft, const struct block *block)
@@ -226,12 +215,13 @@ static bool fits_in_run(const struct draft *draft, const struct block *block)
 	       (block->kind != BRANCH_CALL || pt_call_is_stacked(block));
 }
 
-static union pt_run work_out(struct pt_tables *tables, struct draft *draft, struct block *block)
+static pt_run work_out(struct pt_tables *tables, struct draft *draft, struct block *block)
 {
 	for (unsigned i = 0; i < RUN_BLOCK_LIMIT && fits_in_run(draft, block); i++) {
 		bool is_conditional = block->kind == BRANCH_CONDITIONAL;
 		bool is_indirect = block->exit_flags & BRANCH_INDIRECT;
-		bool taken = is_conditional ? draft->pattern >> draft->bits & 1 : !block->is_cut;
+		bool taken =
+			is_conditional ? pt_pattern_bit(draft->slot, draft->bits) : !block->is_cut;
 		draft->bits_seen += is_conditional || block->kind == BRANCH_RETURN;
 		struct block *next = is_indirect ? NULL : fixed_successor(tables, block, taken);
 		if (!is_indirect && !can_land_in(next))
@@ -250,15 +240,13 @@ static union pt_run work_out(struct pt_tables *tables, struct draft *draft, stru
 
 void pt_learn_run(struct pt_tables *tables, uint32_t slot)
 {
-	uint32_t table = slot / PT_RUNS_PER_TABLE;
-	struct draft draft = { .pattern = slot % PT_RUNS_PER_TABLE };
-	union pt_run run = work_out(tables, &draft, tables->landings[table].block);
+	struct draft draft = { .slot = slot };
+	pt_run run = work_out(tables, &draft, tables->landings[slot / PT_RUNS_PER_TABLE].block);
 	// It is also the run of every other pattern that starts with the same bits.
-	unsigned stride = 1 << draft.bits_seen;
-	for (unsigned other = draft.pattern % stride; other < PT_RUNS_PER_TABLE; other += stride) {
-		size_t at = (size_t)table * PT_RUNS_PER_TABLE + other;
+	uint32_t count = PT_RUNS_PER_TABLE >> draft.bits_seen, first = slot & -count;
+	for (uint32_t at = first; at < first + count; at++) {
 		if (tables->offsets)
 			atomic_fetch_or(&tables->offsets[at], draft.offsets);
-		atomic_compare_exchange_strong(&tables->runs[at], &(uint64_t){ 0 }, run.word);
+		atomic_compare_exchange_strong(&tables->runs[at], &(uint64_t){ 0 }, run);
 	}
 }

@@ -16,32 +16,69 @@ enum {
 };
 
 /**
- * A step waits for the load of this and for nothing else. The fields of one signed bit are masks,
- * which choose the next table without a branch. All zeros mean that it has not been worked out.
+ * A run is one word, since a step waits for its load and for nothing else. It is 0 until it has
+ * been worked out. From the lowest bit up:
+ *
+ *    3  how many TNT bits it takes
+ *    9  enum pt_run_flag
+ *   20  its exit; 0 if its bits ran out, or if the walker must take the next block
+ *   12  how many instructions it has
+ *   20  the next table, if its target is fixed
  */
-union pt_run {
-	uint64_t word;
+typedef uint64_t pt_run;
+
+enum pt_run_flag {
+	PT_EXITS = 1 << 3,
+	PT_PUSHES = 1 << 4,
+	PT_TAKES_TIP = 1 << 5,
+	PT_POPS = 1 << 6, // in a table, the last of its bits is then that of a compressed return
+	PT_RUN_END = PT_EXITS | PT_PUSHES | PT_TAKES_TIP | PT_POPS,
+	PT_RETURNS = 1 << 7, // only the place of the next TIP tells whether that is compressed
+	PT_IS_KNOWN = 1 << 8,
+};
+
+static inline pt_run pt_run_make(unsigned bits, uint32_t exit, uint32_t instructions,
+				 uint32_t next_table)
+{
+	return bits | PT_IS_KNOWN | exit << 12 | (uint64_t)instructions << 32 |
+	       (uint64_t)next_table << 44;
+}
+
+/** Its bits in the lower half and its instructions in the upper, so that one sum counts both. */
+static inline uint64_t pt_run_progress(pt_run run)
+{
+	return run & 0xfff00000007;
+}
+
+static inline uint32_t pt_run_exit(pt_run run)
+{
+	return (uint32_t)run >> 12;
+}
+
+static inline uint32_t pt_run_next_table(pt_run run)
+{
+	return run >> 44;
+}
+
+/** The last members of a struct branch, so that those of an exit and a landing join at once. */
+union pt_event_tail {
+	uint32_t word;
 	struct {
-		uint64_t bits : 8;
-		uint64_t instructions : PT_RUN_LENGTH_BITS;
-		uint64_t exit : 20;	// 0 if it only ran out of bits
-		uint64_t is_known : 1;	// with no way to a next table, the walker must go on
-		uint64_t is_return : 1; // by a bit or, as the fast path finds out, by a TIP
-		int64_t depth : 2;	// what it does to the stack of calls
-		int64_t pops : 1;	// the last of its bits is that of a compressed return
-		int64_t takes_tip : 1;
-		uint64_t next_table : 20; // if the target is fixed
+		uint8_t kind, length;
+		uint16_t flags;
 	};
 };
 
-_Static_assert(sizeof(union pt_run) == sizeof(uint64_t), "a run is published in one store");
+_Static_assert(offsetof(struct branch, kind) + sizeof(uint32_t) == sizeof(struct branch) &&
+		       offsetof(struct branch, flags) + sizeof(uint16_t) == sizeof(struct branch),
+	       "an event ends in its tail");
 
 /** Where a table's runs start. */
 struct pt_landing {
 	uint64_t vaddr;
 	const struct function *function;
 	struct block *block;
-	uint16_t flags;
+	union pt_event_tail tail;
 };
 
 /** The branch that ends a run. That of a call has the number of the table that it returns to. */
@@ -49,8 +86,7 @@ struct pt_exit {
 	uint64_t from;
 	const struct function *quiet_in; // it gives no event if it lands there
 	const struct block *block;
-	uint8_t kind, length;
-	uint16_t flags;
+	union pt_event_tail tail;
 };
 
 /** One worker's view of the tables, which lie beside the blocks and last as long. */
@@ -90,9 +126,15 @@ static inline struct pt_target *pt_target_slot(struct pt_tables *tables, uint64_
 	return &tables->targets[hash_to_slot(vaddr, PT_TARGET_BITS)];
 }
 
-static inline union pt_run pt_run_at(_Atomic uint64_t *runs, size_t slot)
+static inline pt_run pt_run_at(_Atomic uint64_t *runs, size_t slot)
 {
-	return (union pt_run){ atomic_load_explicit(&runs[slot], memory_order_acquire) };
+	return atomic_load_explicit(&runs[slot], memory_order_acquire);
+}
+
+/** Whether the pattern of a slot says "taken" for the run's bit `index`. The oldest is highest. */
+static inline bool pt_pattern_bit(uint32_t slot, unsigned index)
+{
+	return slot >> (PT_RUN_BITS - 1 - index) & 1;
 }
 
 /** Works out the run of this slot. */

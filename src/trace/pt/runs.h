@@ -4,7 +4,7 @@
 #include "trace/pt/walk_state.h"
 
 /**
- * Takes runs for as long as it can. It leaves at least one bit of the segment, so it never passes
- * the place of an interrupt, which lies after the last.
+ * Takes runs for as long as it can. It goes no further than the target of the segment's last bit or
+ * TIP, so it never passes the place of an interrupt.
  */
 void pt_take_runs(struct pt_walker *walker);

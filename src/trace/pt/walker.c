@@ -310,6 +310,8 @@ void pt_walk_segment(struct pt_walker *walker)
 		bool is_plain = !walker->stalled && !walker->tx_flag;
 		if (is_plain && walker->next_isa == walker->tracer->isa)
 			pt_take_runs(walker);
+		if (is_used_up(walker))
+			return;
 		if (!pt_needs_packet(walker->block)) {
 			step_without_packet(walker);
 			continue;
