@@ -8,7 +8,7 @@ import unittest
 from pathlib import Path
 
 from recorder import needs_recorder, record
-from support import FIXTURES, ScratchTest, unspool
+from support import FIXTURES, ScratchTest, run, unspool
 
 BUILDS = {
     "pie": "gcc",
@@ -123,7 +123,7 @@ class KnownStacks(ScratchTest):
 
     def test_dwarf_after_exec(self):
         self.record("dwarf", "sh", "-c", 'for i in 1 2 3 4 5 6; do "$0" libc; done', built("pie"))
-        self.check(f"{START};in_libc;[^;]+", r"(memset\w*|in_libc;[^;]+)")
+        self.check(f"{START};in_libc;[^;]+", r"(__memset_\w*|in_libc;[^;]+)")
 
     def test_a_missing_binary_stops_the_unwind_with_its_reason(self):
         self.record("dwarf", built("pie"), "plain")
@@ -152,6 +152,18 @@ class KnownStacks(ScratchTest):
         self.record("fp", built("fp"), "assembly")
         self.check(r".*;main;(through_assembly \[inferred\]|\[lost\]);bare;.*", ";leaf",
                    "--mark-inferred")
+
+    def test_a_library_that_was_in_a_memfd_is_not_stepped_over_in_silence(self):
+        program, library = self.scratch / "vanishing", self.scratch / "plugin.so"
+        run("gcc", "-w", FIXTURES / "sources" / "vanishing.c", "-o", program)
+        (self.scratch / "seen").touch()
+        for mode in "fp", "dwarf":
+            # It keeps no frame pointer, so following one skips main.
+            run("gcc", "-O1", "-shared", "-xc", "-", "-o", library,
+                input='void vanished(void (*callee)(void)) { callee(); __asm__("nop"); }')
+            self.record(mode, "env", "-C", self.scratch, program, "memfd", library)
+            self.check(r".*\[(inferred|lost|truncated)\];\[memfd:[^;]+;spin", ";spin",
+                       "--mark-inferred")
 
     def test_frame_pointers_name_a_caller_by_its_call(self):
         self.record("fp", built("fp"), "noreturn")

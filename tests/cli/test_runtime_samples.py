@@ -147,6 +147,9 @@ class Python(RuntimeTest):
 
     def test_the_recipe(self):
         self.check_recipe("Python", program=self.python)
+        # Its trampolines have no tables, and no debug file would give them any.
+        exact = re.search(r"Stacks: ([\d.]+)% exact", self.report())[1]
+        self.assertGreater(float(exact), 90)
 
     def test_a_jitdump_gives_whole_stacks_too(self):
         self.check_recorded("dwarf,16384", self.python, "-X", "perf_jit", "calls.py", "1000",
