@@ -26,6 +26,10 @@ def function_at(binary, offset):
     return run("addr2line", "--functions", "--exe", binary, offset).split()[0]
 
 
+def limiter(size):
+    return lambda: resource.setrlimit(resource.RLIMIT_AS, (size, size))
+
+
 class Starved:
     """The command runs in an empty folder, where it may write a file."""
 
@@ -74,7 +78,13 @@ class Starved:
                 if (fault := self.fault(self.run({**PRELOAD, "FAIL_ALLOCATION": str(number)})))]
 
     def run_within(self, size):
-        return self.run(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (size, size)))
+        return self.run(preexec_fn=limiter(size))
+
+    def can_start_within(self, size):
+        """Before main(), the dynamic linker may give 127, and OpenCSD's constructors abort."""
+        done = subprocess.run(self.command[:1], capture_output=True, preexec_fn=limiter(size),
+                              timeout=120)
+        return 0 <= done.returncode < 127
 
     def lower_the_limit(self, steps):
         """From the least address space that is enough, down to where the program cannot load."""
@@ -83,10 +93,9 @@ class Starved:
             enough += enough // 2
         faults = []
         for size in range(enough, 4 * MEGABYTE, -(enough // steps)):
-            outcome = self.run_within(size)
-            if outcome[0] == 127:  # the dynamic linker's
-                break
-            if fault := self.fault(outcome):
+            if fault := self.fault(self.run_within(size)):
+                if not self.can_start_within(size):
+                    break
                 faults.append(f"ulimit -v {size >> 10}: {fault}")
         return faults
 
