@@ -8,8 +8,8 @@ enum {
 	// Each is as much as keeps a chunk's events, or its output, within a core's own cache.
 	CHUNK_BYTES = 16 << 10,
 	CHUNK_BYTES_FOR_DENSE_OUTPUT = 2 << 10,
-	// Two workers that take turns at replaying wait for each other less with fewer chunks.
-	CHUNK_BYTES_FOR_TURNS = 64 << 10,
+	// Two workers that replay in order wait for each other less with fewer chunks.
+	CHUNK_BYTES_FOR_TWO_WORKERS = 64 << 10,
 	CHUNK_BYTES_LIMIT = 256 << 10, // keeps a chunk's events well below FLOW_BRANCH_LIMIT
 };
 
@@ -18,7 +18,7 @@ static size_t choose_chunk_bytes(const struct session_options *options, const st
 	if (options->chunk_bytes)
 		return MIN(options->chunk_bytes, CHUNK_BYTES_LIMIT);
 	if (needs->quick && options->jobs == 2)
-		return CHUNK_BYTES_FOR_TURNS;
+		return CHUNK_BYTES_FOR_TWO_WORKERS;
 	return needs->dense_output ? CHUNK_BYTES_FOR_DENSE_OUTPUT : CHUNK_BYTES;
 }
 

@@ -1,5 +1,7 @@
 #include "trace/aux_stream.h"
 
+#include <assert.h>
+
 /** A place in a ring buffer's stream after which the kernel dropped trace. */
 struct loss {
 	uint64_t aux_offset;
@@ -146,6 +148,7 @@ void aux_trace_free(struct aux_trace *trace)
 bool aux_trace_add_chunk(struct aux_trace *trace, struct aux_range range, uint64_t time_ns,
 			 struct trace_source *source)
 {
+	assert(range.first < range.end && range.end <= range.stream->size);
 	struct trace_chunk chunk = { .queue = range.stream->queue,
 				     .time_ns = time_ns,
 				     .size = range.end - range.first,
@@ -156,6 +159,7 @@ bool aux_trace_add_chunk(struct aux_trace *trace, struct aux_range range, uint64
 
 const struct aux_extent *aux_stream_extent(const struct aux_stream *stream, uint64_t position)
 {
+	assert(stream->extents.count && position <= stream->size);
 	return &stream->extents.items[count_up_to(stream->extents.items, stream->extents.count,
 						  start, position) -
 				      1];
@@ -163,6 +167,7 @@ const struct aux_extent *aux_stream_extent(const struct aux_stream *stream, uint
 
 void aux_stream_read(const struct aux_stream *stream, uint64_t position, uint8_t *to, size_t size)
 {
+	assert(position + size <= stream->size);
 	for (const struct aux_extent *extent = aux_stream_extent(stream, position); size;
 	     extent++) {
 		const uint8_t *from = extent->bytes + (position - extent->start);

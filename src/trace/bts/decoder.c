@@ -1,5 +1,7 @@
 #include "trace/bts/decoder.h"
 
+#include <assert.h>
+
 #include "base/cursor.h"
 
 struct bts_walker {
@@ -181,6 +183,7 @@ static void end_stream(struct bts_walker *walker, enum trace_ending ending)
 
 void bts_decode(const struct bts_chunk *chunk, struct tracer *tracer)
 {
+	assert(chunk->first <= MIN(BTS_LOOKBEHIND, chunk->count));
 	struct bts_walker walker = { .tracer = tracer };
 	uint64_t ip_before = chunk->first > 1 ? target_of(chunk, chunk->first - 2) : 0;
 	tracer_locate(tracer, -1, 0);

@@ -1,4 +1,5 @@
 // Relates the trace's timestamps to the times of the other records.
+#include <assert.h>
 #include <float.h>
 
 #include "base/cursor.h"
@@ -92,9 +93,10 @@ static int compare_values(const void *left, const void *right)
 	return COMPARE(a->value, b->value) ?: COMPARE(a->weight, b->weight);
 }
 
-/** The value that has this share of the weight below it. There must be one. */
+/** The value that has this share of the weight below it. */
 static double quantile(struct weighted *values, size_t count, double share)
 {
+	assert(count);
 	qsort(values, count, sizeof(*values), compare_values);
 	double below = 0;
 	for (size_t i = 0; i < count; i++)

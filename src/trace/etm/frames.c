@@ -1,5 +1,7 @@
 #include "trace/etm/frames.h"
 
+#include <assert.h>
+
 #include "trace/etm/frames_vector.h"
 
 #define DATA_PER_FRAME 15
@@ -95,6 +97,7 @@ bool etm_frames_append(struct etm_frames *frames, size_t wanted, struct etm_byte
 
 void etm_frames_seek(struct etm_frames *frames, uint64_t count)
 {
+	assert(count >= frames->count);
 	if (frames->id == ETM_UNFORMATTED) {
 		size_t size = MIN(count - frames->count, (size_t)(frames->end - frames->at));
 		frames->at += size;

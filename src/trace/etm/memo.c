@@ -4,15 +4,15 @@
 #include <sys/mman.h>
 
 #define RUN_BITS 15
-#define STEPS_FETCHED_AHEAD 8
+#define STRIDES_FETCHED_AHEAD 8
 #define EVENT_CAPACITY (4U << RUN_BITS)
 #define EVENTS_PER_RUN_LIMIT 64
 #define EVENTS_COPIED_BLINDLY 3 // cheaper than a loop whose length cannot be predicted
 #define INSTRUCTIONS_PER_EVENT_LIMIT (1U << 20)
 
 /**
- * What a step's atoms do. The last event is open: the next step gives its target, and drops it if
- * it stays in its function. A run that ends at a known block has a last event that always does.
+ * What a stride's atoms do. The last event is open: the next stride gives its target, and drops it
+ * if it stays in its function. A run that ends at a known block has a last event that always does.
  */
 struct run {
 	uint64_t vaddr, atoms;
@@ -32,6 +32,7 @@ struct etm_memo {
 	uint32_t event_count;
 };
 
+/** Fresh pages are zeroed and aligned, and a short trace touches few of them. */
 struct etm_memo *etm_memo_create(void)
 {
 	struct etm_memo *memo = mmap(NULL, sizeof(*memo), PROT_READ | PROT_WRITE,
@@ -88,24 +89,25 @@ void etm_memo_keep(struct etm_memo *memo, struct etm_origin origin, uint64_t ato
 	memo->event_count += closed_count + 1;
 }
 
-/** The run of a step that comes after `run`, or NULL if it is not known or does not fit. */
+/** The run of a stride that comes after `run`, or NULL if it is not known or does not fit. */
 static ALWAYS_INLINE const struct run *run_after(struct etm_memo *memo, const struct run *run,
-						 const struct etm_step *step, uint32_t view)
+						 const struct etm_stride *stride, uint32_t view)
 {
 	// An address must come after an indirect branch, and may come after any other.
-	uint64_t vaddr = run->end_vaddr | (step->vaddr & -(uint64_t)!run->end_vaddr);
-	uint64_t misfit = ((vaddr ^ step->vaddr) & -(uint64_t)step->has_vaddr) |
-			  !(step->has_vaddr | run->end_vaddr);
-	const struct run *next = run_for(memo, vaddr, step->atoms);
-	misfit |= (next->vaddr ^ vaddr) | (next->atoms ^ step->atoms) | (next->view ^ view);
+	uint64_t vaddr = run->end_vaddr | (stride->vaddr & -(uint64_t)!run->end_vaddr);
+	uint64_t misfit = ((vaddr ^ stride->vaddr) & -(uint64_t)stride->has_vaddr) |
+			  !(stride->has_vaddr | run->end_vaddr);
+	const struct run *next = run_for(memo, vaddr, stride->atoms);
+	misfit |= (next->vaddr ^ vaddr) | (next->atoms ^ stride->atoms) | (next->view ^ view);
 	return likely(!misfit) ? next : NULL;
 }
 
-static ALWAYS_INLINE const struct etm_step *replay(struct etm_memo *memo, struct etm_path *path,
-						   const struct run *run,
-						   const struct etm_step *step,
-						   const struct etm_step *end, struct block **block,
-						   bool marks_times)
+/** Masks take the place of conditions here, since what a program does next cannot be predicted. */
+static ALWAYS_INLINE const struct etm_stride *replay(struct etm_memo *memo, struct etm_path *path,
+						     const struct run *run,
+						     const struct etm_stride *stride,
+						     const struct etm_stride *end,
+						     struct block **block, bool marks_times)
 {
 	struct flow *flow = path->tracer->flow;
 	struct branch *out = flow->branches.items + flow->branches.count;
@@ -113,9 +115,9 @@ static ALWAYS_INLINE const struct etm_step *replay(struct etm_memo *memo, struct
 		flow->branches.items + flow->branches.capacity - 2 * EVENTS_PER_RUN_LIMIT;
 	uint32_t view = run->view, instructions = path->instructions;
 	for (;;) {
-		if (step + STEPS_FETCHED_AHEAD < end)
-			__builtin_prefetch(run_for(memo, step[STEPS_FETCHED_AHEAD].vaddr,
-						   step[STEPS_FETCHED_AHEAD].atoms));
+		if (end - stride > STRIDES_FETCHED_AHEAD)
+			__builtin_prefetch(run_for(memo, stride[STRIDES_FETCHED_AHEAD].vaddr,
+						   stride[STRIDES_FETCHED_AHEAD].atoms));
 		const struct branch *events = &memo->events[run->first_event];
 		unsigned closed_count = run->closed_count;
 		memcpy(out, events, EVENTS_COPIED_BLINDLY * sizeof(*out));
@@ -126,14 +128,15 @@ static ALWAYS_INLINE const struct etm_step *replay(struct etm_memo *memo, struct
 		const struct branch *open = &events[closed_count];
 		instructions = open->instructions + (instructions & -(uint32_t)!closed_count);
 
-		const struct run *next =
-			++step < end && out < out_limit ? run_after(memo, run, step, view) : NULL;
+		const struct run *next = ++stride < end && out < out_limit
+						 ? run_after(memo, run, stride, view)
+						 : NULL;
 		if (unlikely(!next))
 			break;
-		if (marks_times && step->has_timestamp) {
+		if (marks_times && stride->has_timestamp) {
 			flow->branches.count = out - flow->branches.items;
 			path->instructions = instructions;
-			etm_path_timestamp(path, step->ticks);
+			etm_path_timestamp(path, stride->ticks);
 		}
 		run = next;
 		bool is_kept = open->function != run->function;
@@ -148,20 +151,20 @@ static ALWAYS_INLINE const struct etm_step *replay(struct etm_memo *memo, struct
 	*block = run->end;
 	if (!run->end)
 		etm_path_leave(path, *out, out->function);
-	return step;
+	return stride;
 }
 
-const struct etm_step *etm_memo_replay(struct etm_memo *memo, struct etm_path *path,
-				       const struct etm_step *step, const struct etm_step *end,
-				       struct block **block)
+const struct etm_stride *etm_memo_replay(struct etm_memo *memo, struct etm_path *path,
+					 const struct etm_stride *stride,
+					 const struct etm_stride *end, struct block **block)
 {
 	assert(path->is_running && !path->has_pending);
 	struct tracer *tracer = path->tracer;
-	struct run *run = run_for(memo, (*block)->vaddr, step->atoms);
-	if (run->start != *block || run->atoms != step->atoms ||
+	struct run *run = run_for(memo, (*block)->vaddr, stride->atoms);
+	if (run->start != *block || run->atoms != stride->atoms ||
 	    !flow_reserve(tracer->flow, (size_t)3 * EVENTS_PER_RUN_LIMIT))
-		return step;
+		return stride;
 	run->view = tracer->code->view;
-	return tracer->detail.times ? replay(memo, path, run, step, end, block, true)
-				    : replay(memo, path, run, step, end, block, false);
+	return tracer->detail.times ? replay(memo, path, run, stride, end, block, true)
+				    : replay(memo, path, run, stride, end, block, false);
 }

@@ -1,5 +1,7 @@
 #include "trace/etm/path.h"
 
+#include <assert.h>
+
 #define VECTOR_SIZE 0x80	  // bytes of code for each kind of exception
 #define CLOCK_LAG_LIMIT_NS 100000 // how far an estimated clock is taken to be wrong at most
 #define FLAGS_OF_TARGET                                                                            \
@@ -28,6 +30,7 @@ static void mark(struct etm_path *path, uint32_t cycles)
 
 static void end_pending(struct etm_path *path, uint64_t vaddr)
 {
+	assert(path->has_pending);
 	struct flow *flow = path->tracer->flow;
 	struct branch branch = path->pending;
 	const struct function *quiet_in = take(branch.function);

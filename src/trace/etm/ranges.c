@@ -1,5 +1,7 @@
 // Finds the streams in each extent, and divides them into ranges at sync points. Workers search
 // windows of the trace in parallel, and what they find is then joined in order.
+#include <assert.h>
+
 #include "base/pool.h"
 #include "trace/etm/layout.h"
 #include "trace/etm/opencsd.h"
@@ -210,6 +212,7 @@ static struct unspool_error *search_window(void *arg, size_t index, unsigned wor
 /** Ends a range at a sync point, and gives the range that starts there. */
 static struct etm_range split_range(struct etm_range *range, const struct point *point)
 {
+	assert(point->position.frame >= range->start.frame && !range->stop.frame);
 	range->stop = point->position;
 	range->reach = point->reach;
 	return (struct etm_range){ .unit = range->unit,

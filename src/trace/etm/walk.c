@@ -221,7 +221,7 @@ static ALWAYS_INLINE void run_atom(struct walk *walk, bool taken)
 	}
 }
 
-/** `atoms` is as in struct etm_step. */
+/** `atoms` is as in struct etm_stride. */
 static void run_atoms(struct walk *walk, uint64_t atoms)
 {
 	for (; atoms != 1; atoms >>= 1)
@@ -307,44 +307,46 @@ static void learn_atoms(struct walk *walk, struct etm_memo *memo, uint64_t atoms
 		etm_memo_keep(memo, origin, atoms, walk->path, walk->block);
 }
 
-/** Runs one step, and those after it that the memo knows. Returns the next one. */
-static const struct etm_step *run_step(struct walk *walk, struct etm_memo *memo,
-				       const struct etm_step *step, const struct etm_step *end)
+/** Runs one stride, and those after it that the memo knows. Returns the next one. */
+static const struct etm_stride *run_stride(struct walk *walk, struct etm_memo *memo,
+					   const struct etm_stride *stride,
+					   const struct etm_stride *end)
 {
-	if (step->has_timestamp)
-		set_time(walk, step->ticks);
-	if (step->has_vaddr)
-		set_address(walk, step->vaddr);
-	if (!etm_step_has_atoms(step) || (!walk->is_settled && !settle(walk)))
-		return step + 1;
-	const struct etm_step *next = etm_memo_replay(memo, walk->path, step, end, &walk->block);
-	if (next == step) {
-		learn_atoms(walk, memo, step->atoms);
-		return step + 1;
+	if (stride->has_timestamp)
+		set_time(walk, stride->ticks);
+	if (stride->has_vaddr)
+		set_address(walk, stride->vaddr);
+	if (!etm_stride_has_atoms(stride) || (!walk->is_settled && !settle(walk)))
+		return stride + 1;
+	const struct etm_stride *next =
+		etm_memo_replay(memo, walk->path, stride, end, &walk->block);
+	if (next == stride) {
+		learn_atoms(walk, memo, stride->atoms);
+		return stride + 1;
 	}
 	walk->is_settled = walk->block;
 	// The memo minds the time only where marks are wanted.
-	const struct etm_step *stamped = next - 1;
-	while (stamped > step && !stamped->has_timestamp)
+	const struct etm_stride *stamped = next - 1;
+	while (stamped > stride && !stamped->has_timestamp)
 		stamped--;
-	walk->has_fresh_time |= stamped > step;
-	if (stamped > step && !walk->tracer->detail.times)
+	walk->has_fresh_time |= stamped > stride;
+	if (stamped > stride && !walk->tracer->detail.times)
 		set_time(walk, stamped->ticks);
 	return next;
 }
 
-static void run_steps(struct walk *walk, struct etm_memo *memo, const uint8_t *limit)
+static void run_strides(struct walk *walk, struct etm_memo *memo, const uint8_t *limit)
 {
-	struct etm_step steps[ETM_STEPS_AT_ONCE];
+	struct etm_stride strides[ETM_STRIDES_AT_ONCE];
 	struct etm_packets *packets = &walk->packets, after = *packets;
 	const uint8_t *start = packets->in.at;
-	const struct etm_step *end =
-		steps + etm_read_steps(&after, limit, walk->tracer->detail.times, steps);
-	for (const struct etm_step *step = steps; step < end;
-	     step = run_step(walk, memo, step, end)) {
+	const struct etm_stride *end =
+		strides + etm_read_strides(&after, limit, walk->tracer->detail.times, strides);
+	for (const struct etm_stride *stride = strides; stride < end;
+	     stride = run_stride(walk, memo, stride, end)) {
 		// A gap is placed, and a restart after it is timed, from where the packets stand.
-		walk->packet = packets->in.at = start + step->offset;
-		packets->ticks = step->ticks;
+		walk->packet = packets->in.at = start + stride->offset;
+		packets->ticks = stride->ticks;
 	}
 	*packets = after;
 }
@@ -354,7 +356,7 @@ static void run_atom_packets(struct walk *walk, struct etm_memo *memo, const uin
 	if (!walk->is_settled)
 		settle(walk);
 	if (walk->is_settled && !walk->packets.unit->has_return_stack)
-		return run_steps(walk, memo, limit);
+		return run_strides(walk, memo, limit);
 	struct etm_atoms atoms = etm_atoms_of(*walk->packets.in.at++);
 	if (walk->is_settled)
 		run_atoms(walk, atoms.taken | (uint64_t)1 << atoms.count);

@@ -1,9 +1,9 @@
-#include "trace/etm/steps.h"
+#include "trace/etm/strides.h"
 
 #include <assert.h>
 #include <limits.h>
 
-// A step ends once it has this many atoms. Longer ones repeat too seldom to be worth remembering.
+// A stride ends once it has this many atoms. Longer ones repeat too seldom to be worth remembering.
 #define ENOUGH_ATOMS 16
 #define LONGEST_PACKET 9
 #define TIMESTAMP_HEADER 0x02
@@ -63,49 +63,49 @@ static ALWAYS_INLINE unsigned read_timestamp(const uint8_t *at, uint64_t *ticks)
 	return 1 + bytes;
 }
 
-/** The step that is being read. */
+/** The stride that is being read. */
 struct reader {
-	struct etm_step *step;
+	struct etm_stride *stride;
 	uint64_t atoms, ticks;
 	unsigned atom_count;
 };
 
-static ALWAYS_INLINE void start_step(struct reader *reader, struct etm_step *step)
+static ALWAYS_INLINE void start_stride(struct reader *reader, struct etm_stride *stride)
 {
-	reader->step = step;
+	reader->stride = stride;
 	reader->atoms = reader->atom_count = 0;
-	step->vaddr = 0;
-	step->has_vaddr = step->has_timestamp = false;
+	stride->vaddr = 0;
+	stride->has_vaddr = stride->has_timestamp = false;
 }
 
-static ALWAYS_INLINE void end_step(struct reader *reader)
+static ALWAYS_INLINE void end_stride(struct reader *reader)
 {
-	reader->step->atoms = reader->atoms | (uint64_t)1 << reader->atom_count;
-	reader->step->ticks = reader->ticks;
+	reader->stride->atoms = reader->atoms | (uint64_t)1 << reader->atom_count;
+	reader->stride->ticks = reader->ticks;
 }
 
-static ALWAYS_INLINE void next_step(struct reader *reader, uint32_t offset)
+static ALWAYS_INLINE void next_stride(struct reader *reader, uint32_t offset)
 {
-	end_step(reader);
-	start_step(reader, reader->step + 1);
-	reader->step->offset = offset;
+	end_stride(reader);
+	start_stride(reader, reader->stride + 1);
+	reader->stride->offset = offset;
 }
 
-static ALWAYS_INLINE size_t read_steps(struct etm_packets *packets, const uint8_t *limit,
-				       bool times_exactly, struct etm_step *steps)
+static ALWAYS_INLINE size_t read_strides(struct etm_packets *packets, const uint8_t *limit,
+					 bool times_exactly, struct etm_stride *strides)
 {
 	const uint8_t *start = packets->in.at, *at = start;
 	uint64_t addresses[3];
 	memcpy(addresses, packets->addresses, sizeof(addresses));
 	unsigned timestamp_header = packets->unit->has_timestamps ? TIMESTAMP_HEADER : UINT_MAX;
 	struct reader reader = { .ticks = packets->ticks };
-	start_step(&reader, steps);
-	steps->offset = 0;
+	start_stride(&reader, strides);
+	strides->offset = 0;
 	do {
 		unsigned size = 1;
 		if (*at >= ETM_FIRST_ATOM_HEADER) {
 			if (reader.atom_count >= ENOUGH_ATOMS)
-				next_step(&reader, at - start);
+				next_stride(&reader, at - start);
 			struct etm_atoms atoms = etm_atoms_of(*at);
 			reader.atoms |= (uint64_t)atoms.taken << reader.atom_count;
 			reader.atom_count += atoms.count;
@@ -113,34 +113,34 @@ static ALWAYS_INLINE size_t read_steps(struct etm_packets *packets, const uint8_
 			uint64_t ticks = reader.ticks;
 			if (unlikely(!(size = read_timestamp(at, &ticks))))
 				break;
-			if (times_exactly && (reader.atom_count || reader.step->has_timestamp))
-				next_step(&reader, 0);
+			if (times_exactly && (reader.atom_count || reader.stride->has_timestamp))
+				next_stride(&reader, 0);
 			if (times_exactly)
-				reader.step->offset = at + size - start;
+				reader.stride->offset = at + size - start;
 			reader.ticks = ticks;
-			reader.step->has_timestamp = true;
+			reader.stride->has_timestamp = true;
 		} else {
 			if (unlikely(!(size = read_address(at, addresses))))
 				break;
 			if (!times_exactly || reader.atom_count)
-				next_step(&reader, 0);
-			reader.step->offset = at + size - start;
-			reader.step->vaddr = addresses[0];
-			reader.step->has_vaddr = true;
+				next_stride(&reader, 0);
+			reader.stride->offset = at + size - start;
+			reader.stride->vaddr = addresses[0];
+			reader.stride->has_vaddr = true;
 		}
 		at += size;
-	} while (at + LONGEST_PACKET < limit && reader.step < steps + ETM_STEPS_AT_ONCE - 1);
-	end_step(&reader);
+	} while (at + LONGEST_PACKET < limit && reader.stride < strides + ETM_STRIDES_AT_ONCE - 1);
+	end_stride(&reader);
 	memcpy(packets->addresses, addresses, sizeof(addresses));
 	packets->ticks = reader.ticks;
 	packets->in.at = at;
-	return reader.step + 1 - steps;
+	return reader.stride + 1 - strides;
 }
 
-size_t etm_read_steps(struct etm_packets *packets, const uint8_t *limit, bool times_exactly,
-		      struct etm_step *steps)
+size_t etm_read_strides(struct etm_packets *packets, const uint8_t *limit, bool times_exactly,
+			struct etm_stride *strides)
 {
 	assert(*packets->in.at >= ETM_FIRST_ATOM_HEADER && packets->context.is_64_bit);
-	return times_exactly ? read_steps(packets, limit, true, steps)
-			     : read_steps(packets, limit, false, steps);
+	return times_exactly ? read_strides(packets, limit, true, strides)
+			     : read_strides(packets, limit, false, strides);
 }
