@@ -186,9 +186,11 @@ static struct unspool_error *add_events(struct importer *importer, const char *p
 		bool is_default =
 			preferred == column->weight ||
 			(column->counting != COUNTS_NOTHING && preferred + 1 == column->weight);
+		// Among several files a trace comes before samples, as it does among recordings.
+		uint32_t rank = is_default ? column->counting != COUNTS_CALLS : 2;
 		struct profile_event event = {
 			choice.names[i], string_at(importer, in->sample_type[column->weight]->unit),
-			column->counting, .rank = !is_default
+			column->counting, .rank = rank
 		};
 		column->event = profile_add_event(importer->profile, event);
 		err = column->event ? NULL : error_no_memory();
