@@ -188,10 +188,17 @@ static bool follow(struct code_walk *walk, struct path *path)
 		uint64_t next = path->offset + effect.length;
 		if (!walk->is_ahead && effect.flow == FLOW_CALL && next - 1 == goal)
 			return true;
-		if (effect.flow == FLOW_BRANCH || effect.flow == FLOW_JUMP)
-			add_path(walk, path, path->offset + effect.target, false);
-		if (effect.flow == FLOW_BRANCH || effect.flow == FLOW_CALL)
-			add_path(walk, path, next, effect.flow == FLOW_CALL);
+		uint64_t target = path->offset + effect.target;
+		if (effect.flow == FLOW_BRANCH) {
+			// The last to be added is tried first: the way that ends nearer below the
+			// goal.
+			bool is_nearer = !walk->is_ahead && goal - target < goal - next;
+			add_path(walk, path, is_nearer ? next : target, false);
+			add_path(walk, path, is_nearer ? target : next, false);
+		} else if (effect.flow == FLOW_JUMP || effect.flow == FLOW_CALL) {
+			add_path(walk, path, effect.flow == FLOW_JUMP ? target : next,
+				 effect.flow == FLOW_CALL);
+		}
 		if (effect.flow != FLOW_NEXT)
 			break;
 		path->offset = next;
