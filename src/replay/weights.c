@@ -1,7 +1,7 @@
 #include "replay/weights.h"
 
-#include "replay/straight_code.h"
 #include "replay/wall_time.h"
+#include "replay/weigher.h"
 #include "schedule/look_ahead.h"
 #include "schedule/replay.h"
 #include "schedule/run.h"
@@ -11,46 +11,6 @@
 // time would fill the memory with those, so past both limits it is cheaper to look ahead.
 #define LINK_LIMIT 4096
 #define LINKED_NODE_LIMIT (1 << 20)
-
-/** A node that stands for callers which hindsight has yet to name. */
-struct pending_link {
-	uint32_t node, thread_node;
-	struct base base;
-	struct context context;
-};
-
-/**
- * Adds each event's weight to one worker's call tree. It keeps the tree's node in every live frame
- * of the stack, so that a return needs no lookup.
- */
-struct weigher {
-	struct tally *tally;
-	const struct plan *plan;
-	enum weight unit;
-	bool by_address;	   // for inlined frames or lines: see is_by_address()
-	const struct waits *waits; // NULL unless the unit counts them
-	bool failed;		   // memory ran out
-	uint64_t instructions;
-	const struct image *last_image; // that is_by_address() asked about
-	bool last_is_by_address;
-
-	// In the slice at hand.
-	struct replay *replay;
-	struct stack *stack;
-	uint32_t counted; // of the next event's instructions
-	bool has_nodes;	  // the next three and the frames' are set; not while the filters hide it
-	uint64_t slot_start_ns;	     // of `thread_node`
-	uint64_t now_ns, weighed_ns; // with `waits`: the last mark's time, and the last event's
-	uint32_t thread_node;
-	uint32_t parent; // of the leaf's node
-	uint32_t leaf;	 // 0 if nothing is running, or if that is named by address
-
-	VEC(struct pending_link) links;
-	struct table verdict_nodes; // by chain and thread node
-	VEC(chain) unattached;	    // scratch
-	struct straight_counts straight;
-	WORKER_PADDING;
-};
 
 struct weights {
 	struct consumer consumer;
@@ -193,14 +153,6 @@ static uint32_t address_node(struct weigher *weigher, uint64_t vaddr)
 	return tally_frame(weigher->tally, weigher->parent, weigher->replay->context, &frame);
 }
 
-static inline bool enters_function(const struct branch *event, const struct function *leaf)
-{
-	if (event->kind == BRANCH_CALL && event->to != event->from + event->length &&
-	    !(event->flags & BRANCH_DECOY))
-		return true;
-	return event->flags & BRANCH_TO_ENTRY && event->function != leaf;
-}
-
 static NOINLINE void apply_rule(struct weigher *weigher, const struct branch *event)
 {
 	struct stack *stack = weigher->stack;
@@ -214,67 +166,6 @@ static NOINLINE void apply_rule(struct weigher *weigher, const struct branch *ev
 		uint32_t node = weigher->leaf ?: address_node(weigher, event->to);
 		weigher->tally->nodes.items[node].count++;
 	}
-}
-
-/** The usual case, and the hottest loop after the decoder's. Stops where a rule is needed. */
-static NOINLINE const struct branch *
-weigh_plain_events(struct weigher *weigher, const struct branch *event, const struct branch *end)
-{
-	struct stack *stack = weigher->stack;
-	struct callers *callers = &stack->callers;
-	if (stack->excess || !stack->leaf || !callers->frames.count || weigher->tally->failed)
-		return event;
-	struct tally *tally = weigher->tally;
-	struct caller *frames = callers->frames.items, *top = vec_last(&callers->frames);
-	const struct caller *highest =
-		frames + MIN(callers->frames.capacity, STACK_DEPTH_LIMIT) - 1;
-	// Below this, a return has more to do: it ends a jump point's life, or leaves no caller.
-	const struct caller *lowest =
-		frames +
-		(callers->jump_points.count ? MAX(vec_last(&callers->jump_points)->depth, 1) : 1);
-	const struct function *leaf = stack->leaf;
-	uint32_t node = weigher->leaf;
-	uint64_t instructions = 0;
-	struct tally_node *nodes = tally->nodes.items;
-	for (; event < end; event++) {
-		uint32_t parent = node;
-		bool enters = true;
-		if (stack_is_plain_return(event, top)) {
-			if (unlikely(top < lowest || top->function != event->function ||
-				     top->marks))
-				break;
-			nodes[node].weight += event->instructions;
-			instructions += event->instructions;
-			leaf = top->function;
-			node = top--->node;
-			continue;
-		}
-		if (unlikely(!event->function))
-			break;
-		if (likely(stack_is_plain_call(event) && top < highest)) {
-			*++top = (struct caller){ .vaddr = event->from + event->length,
-						  .function = leaf,
-						  .node = node,
-						  .call_length = event->length };
-		} else if (stack_is_plain_jump(event, leaf)) {
-			parent = top->node;
-			enters = enters_function(event, leaf);
-		} else {
-			break;
-		}
-		nodes[node].weight += event->instructions;
-		instructions += event->instructions;
-		leaf = event->function;
-		node = tally_child(tally, parent, TALLY_FUNCTION, (uintptr_t)leaf, 0);
-		nodes = tally->nodes.items;
-		nodes[node].count += enters;
-	}
-	callers->frames.count = top - frames + 1;
-	stack->leaf = leaf;
-	weigher->parent = top->node;
-	weigher->leaf = node;
-	weigher->instructions += instructions;
-	return event;
 }
 
 static void weigh_straight_code(struct weigher *weigher, uint64_t vaddr, uint32_t instructions)
@@ -397,10 +288,7 @@ static void weigh_mark(struct weigher *weigher, const struct time_mark *mark)
 {
 	struct replay *replay = weigher->replay;
 	enum weight unit = weigher->unit;
-	uint64_t before_ns = replay->queue->time_ns;
-	uint64_t weight = unit == WEIGHT_CYCLES			   ? mark->cycles
-			  : before_ns && mark->time_ns > before_ns ? mark->time_ns - before_ns
-								   : 0;
+	uint64_t weight = mark_weight(mark, unit, replay->queue->time_ns);
 	weigh_instructions(weigher, mark->branch, replay_instructions_at(replay, mark));
 	set_time(weigher, mark->time_ns);
 	if (unit != WEIGHT_DEFAULT && !weigher->waits && weight && replay->is_visible &&
@@ -408,23 +296,33 @@ static void weigh_mark(struct weigher *weigher, const struct time_mark *mark)
 		add_weight(weigher, mark->branch, weight);
 }
 
-static void weigh_slice(struct consumer *consumer, struct replay *replay)
+/** For time or cycles, where no mark changes the nodes or what is visible. */
+static NOINLINE void weigh_summed_marks(struct weigher *weigher)
 {
-	struct weigher *weigher =
-		&container_of(consumer, struct weights, consumer)->weighers[replay->worker];
-	const struct job_slice *slice = replay->slice;
-	const struct flow *flow = replay->flow;
-	weigher->replay = replay;
-	weigher->stack = &replay->thread->stack;
-	weigher->counted = 0;
-	find_root(weigher, slice->start.time_ns);
-	weigher->weighed_ns = replay->thread->time_ns;
-	replay_view_code(replay);
-	// The time since the queue's last mark is still to be weighed.
-	uint64_t before_ns = replay->queue->time_ns;
-	set_time(weigher, slice->start.time_ns);
-	replay->queue->time_ns = before_ns;
+	struct replay *replay = weigher->replay;
+	if (!event_weights_sum(&weigher->event_weights, replay, weigher->unit)) {
+		weigher->failed = true;
+		return;
+	}
+	const struct branch *events = replay->flow->branches.items;
+	const struct span span = replay->slice->branches;
+	const uint64_t *weights = weigher->event_weights.items;
+	for (size_t at = span.first; at <= span.end; at++) {
+		if (weigher->has_nodes && at < span.end)
+			at = weigh_plain_events_by(weigher, events + at, events + span.end,
+						   &weights[at - span.first]) -
+			     events;
+		if (weights[at - span.first] && weigher->stack->leaf)
+			add_weight(weigher, at, weights[at - span.first]);
+		if (at < span.end)
+			weigh_event(weigher, at);
+	}
+}
 
+static void weigh_mark_by_mark(struct weigher *weigher)
+{
+	const struct job_slice *slice = weigher->replay->slice;
+	const struct flow *flow = weigher->replay->flow;
 	const struct branch *events = flow->branches.items;
 	bool is_plain = weigher->unit == WEIGHT_DEFAULT;
 	size_t at = slice->branches.first;
@@ -445,6 +343,30 @@ static void weigh_slice(struct consumer *consumer, struct replay *replay)
 		if (mark < slice->marks.end)
 			weigh_mark(weigher, &flow->marks.items[mark]);
 	}
+}
+
+static void weigh_slice(struct consumer *consumer, struct replay *replay)
+{
+	struct weigher *weigher =
+		&container_of(consumer, struct weights, consumer)->weighers[replay->worker];
+	const struct job_slice *slice = replay->slice;
+	weigher->replay = replay;
+	weigher->stack = &replay->thread->stack;
+	weigher->counted = 0;
+	find_root(weigher, slice->start.time_ns);
+	weigher->weighed_ns = replay->thread->time_ns;
+	replay_view_code(replay);
+	// The time since the queue's last mark is still to be weighed.
+	uint64_t before_ns = replay->queue->time_ns;
+	set_time(weigher, slice->start.time_ns);
+	replay->queue->time_ns = before_ns;
+
+	if (weigher->unit != WEIGHT_DEFAULT && !weigher->waits && !weigher->by_address &&
+	    !weigher->tally->slot_ns && replay->is_visible &&
+	    !replay->plan->session->options.filter.times_ns.count)
+		weigh_summed_marks(weigher);
+	else
+		weigh_mark_by_mark(weigher);
 	replay->failed |= weigher->failed;
 }
 
@@ -524,6 +446,7 @@ static void weigher_free(struct weigher *weigher)
 	vec_free(&weigher->links);
 	table_free(&weigher->verdict_nodes);
 	vec_free(&weigher->unattached);
+	vec_free(&weigher->event_weights);
 	straight_counts_free(&weigher->straight);
 }
 

@@ -8,23 +8,31 @@ static uint64_t sum_instructions(const struct flow *flow, size_t first, size_t e
 	return sum;
 }
 
-static void sum_up_times(struct job *job, struct job_slice *slice, bool places_marks)
+static void sum_up_times(const struct flow *flow, struct job_slice *slice)
+{
+	const struct time_mark *marks = flow->marks.items;
+	uint64_t latest_ns = slice->start.time_ns;
+	for (size_t i = slice->marks.first; i < slice->marks.end; i++)
+		latest_ns = MAX(latest_ns, marks[i].time_ns);
+	size_t end = slice->marks.end;
+	while (end > slice->marks.first && marks[end - 1].branch >= slice->branches.end)
+		end--;
+	slice->latest_ns = latest_ns;
+	slice->last_event_ns =
+		end > slice->marks.first ? marks[end - 1].time_ns : slice->start.time_ns;
+}
+
+static void place_marks(struct job *job, const struct job_slice *slice)
 {
 	const struct flow *flow = &job->flow;
 	size_t counted = slice->branches.first;
 	uint64_t instructions = 0;
-	slice->last_event_ns = slice->latest_ns = slice->start.time_ns;
 	for (size_t i = slice->marks.first; i < slice->marks.end; i++) {
 		const struct time_mark *mark = &flow->marks.items[i];
-		slice->latest_ns = MAX(slice->latest_ns, mark->time_ns);
-		if (mark->branch < slice->branches.end)
-			slice->last_event_ns = mark->time_ns;
-		if (places_marks) {
-			instructions += sum_instructions(flow, counted, mark->branch);
-			counted = mark->branch;
-			job->mark_instructions.items[i] =
-				instructions + mark_instructions(mark, flow, slice->branches.end);
-		}
+		instructions += sum_instructions(flow, counted, mark->branch);
+		counted = mark->branch;
+		job->mark_instructions.items[i] =
+			instructions + mark_instructions(mark, flow, slice->branches.end);
 	}
 }
 
@@ -44,7 +52,9 @@ static bool sum_up(struct job *job, size_t index, const struct plan *plan)
 	slice->marks = (struct span){ start->first_mark, end.first_mark };
 	slice->notes = (struct span){ start->first_note, end.first_note };
 	slice->residue = (struct span){ job->residue.events.count, job->residue.events.count };
-	sum_up_times(job, slice, plan->period.ticks_per_ns > 0);
+	sum_up_times(flow, slice);
+	if (plan->period.ticks_per_ns > 0)
+		place_marks(job, slice);
 
 	size_t count = slice->branches.end - slice->branches.first;
 	slice->instructions =

@@ -244,9 +244,10 @@ static VECTOR_CODE void take_tips(struct pt_segment *segment, struct pt_reader *
 /** Of a CYC that has at most three bytes. */
 static inline uint64_t cycles_of(const uint8_t *at)
 {
-	if (!(at[0] & 4))
-		return at[0] >> 3;
-	return at[0] >> 3 | at[1] >> 1 << 5 | (at[1] & 1 ? at[2] >> 1 << 12 : 0);
+	uint32_t word = load_u32(at, false);
+	uint32_t second = -(word >> 2 & 1), third = second & -(word >> 8 & 1);
+	return (word >> 3 & 0x1f) | (word >> 4 & 0x7f << 5 & second) |
+	       (word >> 5 & 0x7f << 12 & third);
 }
 
 /** Call it before take_tips(). */
