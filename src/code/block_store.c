@@ -6,13 +6,14 @@
 
 enum {
 	BUCKET_BITS = 19,
-	BYTES_PER_BUCKET = 8,
+	BYTES_PER_BUCKET = 16,
 	REGION_SIZE = 1024,
-	BLOCKS_PER_BATCH = 64, // that a worker takes at once
+	FIRST_ARENA_SIZE = 16 << 20, // of address space; smaller steps would get few huge pages
+	BLOCKS_PER_BATCH = 64,	     // that a worker takes at once
 };
 
 struct block_generation {
-	_Atomic(struct block *) buckets[1 << BUCKET_BITS];
+	_Atomic(struct block *) *buckets;
 	_Atomic uint32_t block_count;
 	// Under the mutex.
 	struct arena arena;
@@ -26,6 +27,19 @@ struct shared_blocks {
 	struct intern_set versions;
 	unsigned users;
 };
+
+static struct block_generation *create_generation(void)
+{
+	struct block_generation *generation = calloc(1, sizeof(*generation));
+	if (!generation)
+		return NULL;
+	generation->arena.next_page_size = FIRST_ARENA_SIZE;
+	generation->buckets = arena_allocate(
+		&generation->arena, sizeof(*generation->buckets) << BUCKET_BITS, HUGE_PAGE_SIZE);
+	if (!generation->buckets)
+		free(take(generation));
+	return generation;
+}
 
 static void leave_generation(struct block_store *store)
 {
@@ -45,10 +59,10 @@ bool block_store_renew(struct block_store *store)
 	struct shared_blocks *shared = store->shared;
 	LOCK_SCOPE(&shared->mutex);
 	if (!shared->newest || shared->newest == store->generation) {
-		struct block_generation *fresh = calloc(1, sizeof(*fresh));
+		struct block_generation *fresh = create_generation();
 		if (!fresh)
 			return false;
-		shared->newest = prefer_huge_pages(fresh, sizeof(*fresh));
+		shared->newest = fresh;
 	}
 	leave_generation(store);
 	store->generation = shared->newest;

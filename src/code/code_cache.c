@@ -4,14 +4,14 @@
 #include "code/switches.h"
 #include "code/x86.h"
 
-static struct code_cache *create(const struct machine *machine, const struct block_store *sibling)
+static struct code_cache *create(const struct machine *machine, const struct code_cache *sibling)
 {
 	struct code_cache *cache = calloc(1, sizeof(*cache));
 	if (!cache)
 		return NULL;
 	cache->machine = machine;
-	cache->x86 = x86_decoder_create();
-	if (!cache->x86 || !block_store_open(&cache->store, sibling))
+	cache->x86 = sibling ? x86_decoder_share(sibling->x86) : x86_decoder_create();
+	if (!cache->x86 || !block_store_open(&cache->store, sibling ? &sibling->store : NULL))
 		code_cache_destroy(take(cache));
 	return cache;
 }
@@ -23,7 +23,7 @@ struct code_cache *code_cache_create(const struct machine *machine)
 
 struct code_cache *code_cache_create_sibling(const struct code_cache *sibling)
 {
-	return create(sibling->machine, &sibling->store);
+	return create(sibling->machine, sibling);
 }
 
 void code_cache_destroy(struct code_cache *cache)

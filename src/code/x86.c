@@ -5,14 +5,14 @@
 #include "code/x86.h"
 
 #include <Zydis/Zydis.h>
+#include <stdatomic.h>
 
 #include "base/cursor.h"
-#include "base/vec.h"
 #include "code/x86_encoding.h"
 
 enum {
 	MODE_COUNT = ISA_X86_16 + 1,
-	NODE_LIMIT = 1 << 15,
+	NODE_LIMIT = 1 << 14,
 	RSP = 4,
 	RBP = 5,
 	// Variable-length arrays keep the stack pointer in these, which calls preserve.
@@ -29,6 +29,7 @@ struct shape {
 
 /** It holds the shape itself, since looking that up elsewhere would mostly miss the cache. */
 union trie_entry {
+	uint16_t word;
 	struct shape shape;
 	struct {
 		uint16_t : 1;
@@ -36,13 +37,11 @@ union trie_entry {
 	};
 };
 
-struct trie_node {
-	union trie_entry next[256];
-};
-
+/** An entry is set once, and says all that there is to say, so threads need no order among them. */
 struct x86_decoder {
 	ZydisDecoder zydis[MODE_COUNT];
-	VEC(struct trie_node) nodes; // the first are the roots, one for each mode
+	_Atomic unsigned users, node_count;
+	_Atomic uint16_t nodes[NODE_LIMIT][256]; // the first are the roots, one for each mode
 };
 
 struct x86_decoder *x86_decoder_create(void)
@@ -56,20 +55,24 @@ struct x86_decoder *x86_decoder_create(void)
 		[ISA_X86_16] = { ZYDIS_MACHINE_MODE_LONG_COMPAT_16, ZYDIS_STACK_WIDTH_16 },
 	};
 	struct x86_decoder *decoder = calloc(1, sizeof(*decoder));
-	for (size_t i = 0; decoder && i < MODE_COUNT; i++) {
+	if (!decoder)
+		return NULL;
+	for (size_t i = 0; i < MODE_COUNT; i++)
 		ZydisDecoderInit(&decoder->zydis[i], modes[i].mode, modes[i].width);
-		if (!vec_push(&decoder->nodes, (struct trie_node){ 0 }))
-			x86_decoder_destroy(take(decoder));
-	}
+	decoder->node_count = MODE_COUNT;
+	return x86_decoder_share(decoder);
+}
+
+struct x86_decoder *x86_decoder_share(struct x86_decoder *decoder)
+{
+	decoder->users++;
 	return decoder;
 }
 
 void x86_decoder_destroy(struct x86_decoder *decoder)
 {
-	if (!decoder)
-		return;
-	vec_free(&decoder->nodes);
-	free(decoder);
+	if (decoder && !--decoder->users)
+		free(decoder);
 }
 
 static enum branch_kind kind_of(const ZydisDecodedInstruction *decoded)
@@ -160,24 +163,30 @@ static size_t count_shape_bytes(const ZydisDecodedInstruction *decoded)
 					  : decoded->length;
 }
 
-/** A full trie, or no memory, only means that Zydis is asked again. */
+static inline union trie_entry entry_at(struct x86_decoder *decoder, size_t node, uint8_t byte)
+{
+	return (union trie_entry){ atomic_load_explicit(&decoder->nodes[node][byte],
+							memory_order_relaxed) };
+}
+
+/** A full trie only means that Zydis is asked again. */
 static void remember(struct x86_decoder *decoder, size_t node, const uint8_t *code, size_t size,
 		     struct shape shape)
 {
 	for (size_t i = 0; i + 1 < size; i++) {
-		union trie_entry entry = decoder->nodes.items[node].next[code[i]];
-		if (entry.shape.is_known)
-			return;
-		if (!entry.node) {
-			if (decoder->nodes.count == NODE_LIMIT ||
-			    !vec_push(&decoder->nodes, (struct trie_node){ 0 }))
-				return;
-			entry.node = decoder->nodes.count - 1;
-			decoder->nodes.items[node].next[code[i]] = entry;
+		if (!entry_at(decoder, node, code[i]).word && decoder->node_count < NODE_LIMIT) {
+			unsigned added = decoder->node_count++;
+			union trie_entry link = { 0 };
+			link.node = added < NODE_LIMIT ? added : 0;
+			atomic_compare_exchange_strong(&decoder->nodes[node][code[i]],
+						       &(uint16_t){ 0 }, link.word);
 		}
+		union trie_entry entry = entry_at(decoder, node, code[i]);
+		if (entry.shape.is_known || !entry.node)
+			return;
 		node = entry.node;
 	}
-	decoder->nodes.items[node].next[code[size - 1]].shape = shape;
+	decoder->nodes[node][code[size - 1]] = (union trie_entry){ .shape = shape }.word;
 }
 
 static struct shape learn_from_encoding(struct x86_decoder *decoder, enum isa isa,
@@ -224,7 +233,7 @@ static struct shape find_shape(struct x86_decoder *decoder, enum isa isa, const 
 			       size_t size)
 {
 	for (size_t i = 0, node = isa; i < size; i++) {
-		union trie_entry entry = decoder->nodes.items[node].next[code[i]];
+		union trie_entry entry = entry_at(decoder, node, code[i]);
 		if (entry.shape.is_known)
 			return entry.shape;
 		node = entry.node;
@@ -321,8 +330,9 @@ bool x86_may_load_sp(const uint8_t *code, size_t size)
 {
 	for (size_t i = 0; i + 3 <= size; i++) {
 		uint8_t opcode = code[i + 1], modrm = code[i + 2];
-		bool reg_is_sp = (modrm & 0x38) == RSP << 3,
-		     rm_is_sp = (modrm & 0xc7) == (0xc0 | RSP);
+		// With its bit of the REX prefix, the same number means R12.
+		bool reg_is_sp = (modrm & 0x38) == RSP << 3 && !(code[i] & 4);
+		bool rm_is_sp = (modrm & 0xc7) == (0xc0 | RSP) && !(code[i] & 1);
 		if ((code[i] & 0xfa) == 0x48 &&
 		    (((opcode == 0x8b || opcode == 0x87) && reg_is_sp) ||
 		     ((opcode == 0x89 || opcode == 0x87 || opcode == 0x01) && rm_is_sp)))

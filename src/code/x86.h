@@ -3,11 +3,13 @@
 
 #include "code/instruction.h"
 
-/** Belongs to one thread. */
+/** Any number of threads may use one. */
 struct x86_decoder;
 
 /** NULL when out of memory. */
 struct x86_decoder *x86_decoder_create(void);
+/** Gives the same one, which then lasts until one more x86_decoder_destroy(). */
+struct x86_decoder *x86_decoder_share(struct x86_decoder *decoder);
 void x86_decoder_destroy(struct x86_decoder *decoder);
 
 /** False if the bytes are not a whole instruction. */

@@ -79,11 +79,16 @@ uint32_t tally_other_child(struct tally *tally, uint32_t parent, enum tally_kind
 			   uint16_t flags)
 {
 	struct tally_node node = { .key = key, .parent = parent, .kind = kind, .flags = flags };
-	size_t slot = tally_near_slot(parent, key);
-	if (!tally->near_children.items[slot]) {
-		uint32_t number = add_node(tally, node);
-		tally->near_children.items[slot] = number;
-		return number;
+	// Its neighbours share the slot's cache line, whereas a far child costs a miss of its own.
+	for (size_t i = 0; i < TALLY_SLOTS_PER_NODE; i++) {
+		size_t slot = tally_near_slot(parent, key) ^ i;
+		uint32_t number = tally->near_children.items[slot];
+		if (!number) {
+			number = add_node(tally, node);
+			return tally->near_children.items[slot] = number;
+		}
+		if (tally_node_is(&tally->nodes.items[number], parent, kind, key, flags))
+			return number;
 	}
 	uint64_t far_key =
 		key | (uint64_t)kind << TALLY_KIND_SHIFT | (uint64_t)flags << TALLY_FLAGS_SHIFT;

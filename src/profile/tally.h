@@ -63,7 +63,7 @@ struct tally {
 	// slot in it. Nodes that were made together tend to run together, so their slots share
 	// cache lines.
 	VEC(uint32_t) near_children;
-	struct table far_children; // those whose slot was taken
+	struct table far_children; // those whose slots were taken
 	VEC(struct tally_owner) owners;
 	VEC(struct tally_place) places;
 	struct table owner_numbers, place_numbers;
@@ -89,14 +89,19 @@ static inline size_t tally_near_slot(uint32_t parent, uint64_t key)
 	return (size_t)parent * TALLY_SLOTS_PER_NODE + hash_to_slot(key, TALLY_WINDOW_BITS);
 }
 
+static inline bool tally_node_is(const struct tally_node *node, uint32_t parent,
+				 enum tally_kind kind, uint64_t key, uint16_t flags)
+{
+	return node->key == key && node->parent == parent && node->kind == kind &&
+	       node->flags == flags;
+}
+
 /** Each of these finds or adds a node. A key leaves its top bits to the kind and flags. */
 static inline uint32_t tally_child(struct tally *tally, uint32_t parent, enum tally_kind kind,
 				   uint64_t key, uint16_t flags)
 {
 	uint32_t number = tally->near_children.items[tally_near_slot(parent, key)];
-	const struct tally_node *node = &tally->nodes.items[number];
-	if (likely(node->key == key && node->parent == parent && node->kind == kind &&
-		   node->flags == flags && number))
+	if (likely(tally_node_is(&tally->nodes.items[number], parent, kind, key, flags) && number))
 		return number;
 	return tally_other_child(tally, parent, kind, key, flags);
 }

@@ -5,8 +5,8 @@
 #include "schedule/replay.h"
 #include "schedule/stitch.h"
 
-// Jobs that each worker may be ahead of the output. It is what bounds memory.
-#define JOBS_PER_WORKER 3
+// How many jobs may be ahead of the output. It is what bounds memory.
+#define JOB_LIMIT(workers) (2 * (size_t)(workers) + 2)
 
 struct worker {
 	struct tracer tracer;
@@ -258,7 +258,7 @@ static bool prepare(struct schedule *self)
 {
 	const struct plan *plan = self->plan;
 	const struct session *session = plan->session;
-	self->job_limit = JOBS_PER_WORKER * session->options.jobs;
+	self->job_limit = JOB_LIMIT(session->options.jobs);
 	self->workers = calloc(session->options.jobs, sizeof(*self->workers));
 	if (!self->workers || !lanes_lay_out(&self->lanes, plan) ||
 	    !stitcher_init(&self->stitcher, plan, self->lanes.lanes.count))
