@@ -201,11 +201,3 @@ void aux_stream_place_faults(const struct aux_stream *stream, uint64_t base, str
 		note->payload += base - extent->start + extent->file_offset;
 	}
 }
-
-const struct perf_event *aux_event(const struct recording *recording, uint64_t pmu_type)
-{
-	vec_for_each(event, &recording->events)
-		if (event->attr.type == pmu_type)
-			return event;
-	return recording->events.items;
-}

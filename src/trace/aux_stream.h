@@ -68,6 +68,3 @@ bool aux_trace_load(const struct aux_trace *trace, struct aux_range range, size_
 
 /** Turns the payloads of the flow's faults from positions after `base` into offsets in the file. */
 void aux_stream_place_faults(const struct aux_stream *stream, uint64_t base, struct flow *flow);
-
-/** The event with this PMU type, or else the first. */
-const struct perf_event *aux_event(const struct recording *recording, uint64_t pmu_type);

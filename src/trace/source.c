@@ -73,3 +73,11 @@ struct unspool_error *trace_source_finish(struct trace_source *opened, struct se
 		*source = opened;
 	return err;
 }
+
+const struct perf_event *aux_event(const struct recording *recording, uint64_t pmu_type)
+{
+	vec_for_each(event, &recording->events)
+		if (event->attr.type == pmu_type)
+			return event;
+	return recording->events.items;
+}

@@ -62,3 +62,6 @@ typedef struct unspool_error *trace_source_open(struct session *session, size_t 
 /** The end of every trace_source_open: hands `opened` over, or closes it if `err` is set. */
 struct unspool_error *trace_source_finish(struct trace_source *opened, struct session *session,
 					  struct unspool_error *err, struct trace_source **source);
+
+/** The event with this PMU type, or else the first. */
+const struct perf_event *aux_event(const struct recording *recording, uint64_t pmu_type);

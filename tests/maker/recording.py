@@ -79,7 +79,7 @@ class Recording:
 
     def ring_offset(self, trace_bytes: int) -> int:
         """BTS skips the end of its ring, where no record fits, and perf leaves those bytes out."""
-        ring = 2 * self.options.watermark
+        ring: int = 2 * self.options.watermark
         skipped = ring % BTS_RECORD if self.options.unit == "bts" else 0
         return trace_bytes + trace_bytes // (ring - skipped) * skipped
 

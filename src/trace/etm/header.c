@@ -3,6 +3,7 @@
 
 #include "base/cursor.h"
 #include "trace/etm/layout.h"
+#include "trace/source.h"
 
 #define NEWEST_VERSION 2
 #define MAGIC_ETM3 0x3030303030303030U
@@ -108,10 +109,8 @@ struct unspool_error *etm_read_header(const struct recording *recording, struct 
 	if (in.overrun || !(uint32_t)pmu_and_units)
 		return error_format("it describes no trace unit");
 
-	vec_for_each(event, &recording->events)
-		if (!header->event && event->attr.type == pmu_and_units >> 32)
-			header->event = event;
-	if (!header->event)
+	header->event = aux_event(recording, pmu_and_units >> 32);
+	if (!header->event || header->event->attr.type != pmu_and_units >> 32)
 		return error_format("no event has its PMU type, %" PRIu64, pmu_and_units >> 32);
 
 	for (uint32_t left = pmu_and_units; left; left--) {
