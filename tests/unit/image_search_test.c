@@ -111,13 +111,13 @@ static void only_regular_files_are_opened(void **state)
 	check_status(fixture, (struct image_identity){ .path = "/text" }, IMAGE_WRONG,
 		     "not an ELF file");
 	check_status(fixture, (struct image_identity){ .kind = IMAGE_JITDUMP, .path = "/fifo" },
-		     IMAGE_MISSING, NULL);
+		     IMAGE_WRONG, "not a regular file");
 	check_status(
 		fixture,
 		(struct image_identity){ .kind = IMAGE_ANONYMOUS,
 					 .path = "",
 					 .process = &(struct image_process){ .pid = INT32_MAX } },
-		IMAGE_MISSING, NULL);
+		IMAGE_WRONG, "not a regular file");
 	alarm(0);
 }
 
