@@ -1,4 +1,5 @@
 #include "api/options.h"
+#include "session/time_filter.h"
 
 #include <inttypes.h>
 

@@ -2,6 +2,7 @@
 #include "api/pass.h"
 #include "api/public_frame.h"
 #include "api/public_profile.h"
+#include "pipeline/open.h"
 #include "pipeline/pipeline.h"
 
 struct unspool_reader {
@@ -59,7 +60,7 @@ static struct unspool_error *open_session(struct unspool_reader *reader, const c
 {
 	struct reader_options *options = &reader->options;
 	struct unspool_error *err = reader_options_read(options, path, given);
-	return err ?: session_open(options->path, &options->session, &reader->session);
+	return err ?: pipeline_open(options->path, &options->session, &reader->session);
 }
 
 struct unspool_error *unspool_reader_open(const char *path, const struct unspool_options *options,

@@ -53,3 +53,10 @@ bool word_split(struct word word, char separator, struct word *before, struct wo
 	*after = trim(at + 1, word.text + word.size);
 	return true;
 }
+
+int word_time_unit(struct word word)
+{
+	if (word_is(word, "us") || word_is(word, "µs") || word_is(word, "μs"))
+		return 3;
+	return word_is(word, "ns") ? 0 : word_is(word, "ms") ? 6 : word_is(word, "s") ? 9 : -1;
+}

@@ -22,5 +22,8 @@ bool word_is(struct word word, const char *text);
 /** False unless it is all decimal digits, and fits. */
 bool word_number(struct word word, uint64_t *number);
 
+/** The power of ten by which "ns", "us", "ms" or "s" exceeds a nanosecond; -1 for any other. */
+int word_time_unit(struct word word);
+
 /** Cuts it at the first `separator` into two trimmed words. False if there is none. */
 bool word_split(struct word word, char separator, struct word *before, struct word *after);

@@ -9,6 +9,7 @@
 #include "cli/progress.h"
 #include "cli/signals.h"
 #include "output/escape.h"
+#include "pipeline/open.h"
 #include "profile/pprof_input.h"
 
 bool print_message(const char *format, ...)
@@ -81,7 +82,7 @@ struct unspool_error *invocation_open(struct invocation *invocation, const char 
 				    "and the folded and pprof formats read those",
 				    path);
 	invocation->options.search.show_progress = show_download;
-	struct unspool_error *err = session_open(path, &invocation->options, session);
+	struct unspool_error *err = pipeline_open(path, &invocation->options, session);
 	if (err)
 		return err;
 	invocation->sessions.items[invocation->sessions.count++] = *session;

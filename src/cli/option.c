@@ -77,20 +77,14 @@ struct unspool_error *option_data_format(void *field, const char *text)
 
 struct unspool_error *option_duration(void *field, const char *text)
 {
-	static const struct {
-		const char *name;
-		double ns;
-	} units[] = { { "ns", 1 }, { "us", 1e3 }, { "µs", 1e3 }, { "ms", 1e6 }, { "s", 1e9 } };
 	char *end;
 	double value = strtod(text, &end);
 	struct word unit = word_of(end);
-	for (size_t i = 0; end != text && i < ARRAY_SIZE(units); i++) {
-		double ns = value * units[i].ns;
-		if ((word_is(unit, units[i].name) || (!unit.size && value == 0)) && ns >= 0 &&
-		    ns < 0x1p63) {
-			*(uint64_t *)field = llround(ns);
-			return NULL;
-		}
+	int power = !unit.size && value == 0 ? 0 : word_time_unit(unit);
+	double ns = value * pow(10, power);
+	if (end != text && power >= 0 && ns >= 0 && ns < 0x1p63) {
+		*(uint64_t *)field = llround(ns);
+		return NULL;
 	}
 	return error_usage("'%s' is not a duration with its unit: ns, us, ms or s", text);
 }

@@ -66,9 +66,10 @@ static struct unspool_error *add_base(struct invocation *invocation, const char 
 				      struct profile *profile)
 {
 	struct filter *filter = &invocation->options.filter, usual = *filter;
-	if (invocation->base_times.times_ns.count || invocation->base_times.time_shares.count) {
+	if (filter_has_times(&invocation->base_times)) {
 		filter->times_ns = invocation->base_times.times_ns;
 		filter->time_shares = invocation->base_times.time_shares;
+		filter->time_offsets = invocation->base_times.time_offsets;
 	}
 	struct unspool_error *err = add_input(invocation, path, profile);
 	*filter = usual;

@@ -1,6 +1,8 @@
 #include "cli/reading_options.h"
 
+#include "base/words.h"
 #include "cli/invocation.h"
+#include "session/time_filter.h"
 
 #define OPTION(member) offsetof(struct invocation, options.member)
 
@@ -55,8 +57,36 @@ static struct unspool_error *set_weight(void *field, const char *text)
 					       WEIGHT_WALL, WEIGHT_OFF_CPU };
 	unsigned index = 0;
 	struct unspool_error *err = option_choose(text, names, &index);
-	*(enum weight *)field = weights[index];
+	struct session_options *options = field;
+	options->weight = weights[index];
+	options->filter.during.by_instructions = options->weight == WEIGHT_DEFAULT;
 	return err;
+}
+
+static struct unspool_error *set_during(void *field, const char *text)
+{
+	struct invocation *invocation = field;
+	struct call_choice *choice = &invocation->options.filter.during;
+	const char *colon = strrchr(text, ':');
+	struct word which = word_of(colon ? colon + 1 : "");
+	choice->number = 1;
+	choice->which = word_is(which, "slowest")  ? CALL_SLOWEST
+			: word_is(which, "median") ? CALL_MEDIAN
+			: word_is(which, "last")   ? CALL_LAST
+						   : CALL_NUMBERED;
+	if (choice->which == CALL_NUMBERED && !word_is(which, "first") &&
+	    !(word_number(which, &choice->number) && choice->number))
+		return error_usage("'%s' does not end in :slowest, :median, :first, :last or a "
+				   "number from :1",
+				   text);
+	struct word function = word_of(text);
+	for (function.size = colon - function.text;
+	     function.size && function.text[function.size - 1] == ' ';)
+		function.size--;
+	if (!function.size)
+		return error_usage("'%s' names no function before its colon", text);
+	choice->function = arena_string(&invocation->arena, function.text, function.size);
+	return choice->function ? NULL : error_no_memory();
 }
 
 static struct unspool_error *set_inline(void *field, UNUSED const char *text)
@@ -118,11 +148,17 @@ const struct command_option reading_options[] = {
 	  OPTION(event) },
 	{ "weight", 0, "KIND",
 	  "wall or off-cpu time; for a trace also instructions, time or cycles", set_weight,
-	  OPTION(weight) },
-	{ "time", 0, "RANGES", "only START,END in seconds, or 10%/2, or 0%-10%", add_times,
+	  offsetof(struct invocation, options) },
+	{ "time", 0, "RANGES", "only START,END, or +1ms,+2ms, or 'last 10us', or 10%/2", add_times,
 	  OPTION(filter) },
 	{ "quick", 0, NULL, "with --time, skip the trace before it; callers may be unknown",
 	  option_true, OPTION(is_quick) },
+	{ "during", 0, "FUNCTION:WHICH", "only one call: slowest, median, first, last or a number",
+	  set_during, 0 },
+	{ "before", 0, "TIME", "with --during, also this much before it, such as 5us",
+	  option_duration, OPTION(filter.during.before_ns) },
+	{ "after", 0, "TIME", "and this much after it", option_duration,
+	  OPTION(filter.during.after_ns) },
 	{ "pid", 0, "LIST", "only these processes", add_ids, OPTION(filter.pids) },
 	{ "tid", 0, "LIST", "only these threads", add_ids, OPTION(filter.tids) },
 	{ "cpu", 'C', "LIST", "only these CPUs, such as 0,2-3", add_ids, OPTION(filter.cpus) },

@@ -6,6 +6,7 @@
 #include "cli/profile_input.h"
 #include "cli/report_views.h"
 #include "output/report/report.h"
+#include "session/time_filter.h"
 
 enum {
 	// The screen that a file or a pipe is taken to have.

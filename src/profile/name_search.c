@@ -80,6 +80,13 @@ static enum match match_of(const struct name_search *search, const char *name, s
 	return is_own_name(search->pattern, name) ? MATCH_OWN_NAME : MATCH_PART;
 }
 
+int name_search_fit(const struct name_search *search, const char *name)
+{
+	CLEANUP(buffer_free) struct buffer brief = { 0 };
+	int match = match_of(search, name, &brief);
+	return brief.failed ? -1 : match;
+}
+
 /** The fewest edits that make the pattern a part of the name. */
 static size_t edit_distance(const char *pattern, const char *name)
 {

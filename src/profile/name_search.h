@@ -32,6 +32,13 @@ struct unspool_error *name_search_start(struct name_search *search, const char *
 bool name_search_offer(struct name_search *search, const char *name);
 
 /**
+ * For a search that has to act on a name before it has seen them all: how well that fits, where 0
+ * is not at all. Those that fit best are meant, if the conclusion finds that clear. -1 when out of
+ * memory.
+ */
+int name_search_fit(const struct name_search *search, const char *name);
+
+/**
  * A name that fits nothing is an error that lists the nearest, and one that fits several a usage
  * error that lists those. A regex may match nothing only if `may_be_empty`.
  */

@@ -434,7 +434,7 @@ struct unspool_error *pprof_input_read(const char *path, const struct session_op
 				       struct profile *profile)
 {
 	const struct filter *filter = &options->filter;
-	if (filter->times_ns.count || filter->time_shares.count || filter->cpus.count ||
+	if (filter_has_times(filter) || filter->during.function || filter->cpus.count ||
 	    options->has_itrace || options->weight != WEIGHT_DEFAULT)
 		return error_usage(
 			"%s is a profile: --time, --cpu, --itrace and --weight need a recording",

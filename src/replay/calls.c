@@ -129,7 +129,8 @@ static void resume(struct follower *self, struct thread_progress *thread)
 	const struct filter *filter = &self->plan->session->options.filter;
 	self->thread = thread;
 	self->open.count = 0;
-	if (thread->context.thread && filter_keeps_context(filter, &thread->context, thread->cpu) &&
+	if (thread->context.thread && !thread->was_outside_call &&
+	    filter_keeps_context(filter, &thread->context, thread->cpu) &&
 	    filter_keeps_time(filter, thread->time_ns))
 		open_whole_stack(self);
 }
@@ -331,6 +332,8 @@ static struct unspool_error *start(struct consumer *consumer, const struct plan 
 		follower->worker = i;
 		follower->batch.events = follower->events;
 	}
+	if (calls->sink->start)
+		calls->sink->start(calls->sink, trace_source_has_clock(plan->source));
 	return NULL;
 }
 
@@ -372,7 +375,9 @@ struct unspool_error *replay_calls(struct session *session, struct call_sink *si
 	struct calls self = { .consumer = { .needs = { .detail.times = true,
 						       .stacks = STACKS_AT_ONCE,
 						       .instruction_counts = true,
-						       .output = true },
+						       .output = true,
+						       .one_at_a_time = sink->is_serial,
+						       .is_preliminary = sink->is_preliminary },
 					    .start = start,
 					    .replay = replay_slice,
 					    .write = write_calls,

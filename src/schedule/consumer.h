@@ -17,9 +17,17 @@ enum stack_need {
 	STACKS_AT_THE_END, // mostly in finish(), when this pass itself has the answer
 };
 
+enum trace_part {
+	PART_FILTERED, // all that bears on what the filters keep
+	PART_START,    // the first chunk of each queue
+	PART_END,      // the last ones
+	PART_WHOLE,
+};
+
 /** Work that is not asked for is left out. A zeroed one asks for nothing but the events. */
 struct needs {
 	struct trace_detail detail;
+	enum trace_part part;
 	enum stack_need stacks;
 	size_t last_branches;	 // how many each thread keeps
 	bool instruction_counts; // those of each thread and queue, up to the start of a slice
@@ -39,6 +47,7 @@ struct needs {
 	bool dense_output;  // about as much as a line for each branch
 	bool whole_past;    // what lies before --time changes what it shows, even without stacks
 	bool quick;	    // it replays a slice in less time than decoding takes
+	bool is_preliminary; // another pass follows, and will report the gaps
 	bool one_at_a_time; // it keeps state of its own from one slice to the next
 };
 
@@ -62,3 +71,17 @@ struct consumer {
 	struct unspool_error *(*finish)(struct consumer *consumer, struct thread_progress *threads,
 					size_t thread_count);
 };
+
+/** For a consumer that has nothing to do at those points. */
+static inline struct unspool_error *consumer_start_nothing(UNUSED struct consumer *consumer,
+							   UNUSED const struct plan *plan)
+{
+	return NULL;
+}
+
+static inline struct unspool_error *consumer_finish_nothing(UNUSED struct consumer *consumer,
+							    UNUSED struct thread_progress *threads,
+							    UNUSED size_t thread_count)
+{
+	return NULL;
+}

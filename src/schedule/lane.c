@@ -15,7 +15,7 @@ static bool is_unwanted(const struct trace_queue *queue, const struct plan *plan
 	const struct machine *machine = plan->session->machine;
 	const struct filter *filter = &plan->session->options.filter;
 	if (queue->cpu != -1)
-		return !plan->needs.stacks && !plan->needs.last_branches &&
+		return !plan->needs.stacks && !plan->needs.last_branches && !filter->call.thread &&
 		       !ranges_keep(&filter->cpus, queue->cpu);
 	struct context context = machine_context(machine, queue->tid, UINT64_MAX);
 	if (queue->tid == -1 || (ranges_keep(&filter->pids, context.thread->pid) &&

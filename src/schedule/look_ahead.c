@@ -6,20 +6,9 @@
 // How much of each queue --quick reads past its window, for the returns that name the callers.
 #define QUICK_OVERRUN_BYTES (256 << 10)
 
-static struct unspool_error *start(UNUSED struct consumer *consumer, UNUSED const struct plan *plan)
-{
-	return NULL;
-}
-
 /** Stitching has already put the slice's guesses into the journal. */
 static void replay(UNUSED struct consumer *consumer, UNUSED struct replay *replay)
 {
-}
-
-static struct unspool_error *finish(UNUSED struct consumer *consumer,
-				    UNUSED struct thread_progress *threads, UNUSED size_t count)
-{
-	return NULL;
 }
 
 static bool has_threads(const struct machine *machine)
@@ -41,9 +30,9 @@ static struct unspool_error *fill_journal(const struct plan *served, struct jour
 					       served->needs.detail.branches_with_source,
 				       .times = needs_times },
 			   .stacks = STACKS_AT_THE_END },
-		.start = start,
+		.start = consumer_start_nothing,
 		.replay = replay,
-		.finish = finish,
+		.finish = consumer_finish_nothing,
 	};
 	CLEANUP(plan_close)
 	struct plan plan = { .session = session,

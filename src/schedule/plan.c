@@ -25,11 +25,15 @@ static size_t choose_chunk_bytes(const struct session_options *options, const st
 static struct range choose_window(const struct session_options *options, const struct needs *needs)
 {
 	const range_list *times = &options->filter.times_ns;
+	if (needs->part == PART_START)
+		return (struct range){ 0, 0 };
+	if (needs->part == PART_END)
+		return (struct range){ UINT64_MAX, UINT64_MAX };
 	// Recorded samples wait in the lanes of the trace, so those must stay whole.
-	if (!times->count || needs->samples_in_trace)
+	if (!times->count || needs->samples_in_trace || needs->part == PART_WHOLE)
 		return (struct range){ 0, UINT64_MAX };
 	bool needs_past = needs->stacks || needs->last_branches || needs->samples_instructions ||
-			  needs->whole_past;
+			  needs->whole_past || options->filter.call.thread;
 	return (struct range){ needs_past && !options->is_quick ? 0 : times->items[0].first,
 			       vec_last(times)->last };
 }
@@ -85,12 +89,14 @@ struct unspool_error *plan_open(struct plan *plan, struct session *session,
 			       .chunk_bytes = choose_chunk_bytes(options, needs),
 			       .may_pause = may_pause(session->recording),
 			       .window_ns = choose_window(options, needs),
-			       .replays_in_order = options->jobs <= (needs->quick ? 2U : 1U) ||
-						   needs->one_at_a_time };
+			       .overrun_bytes = needs->part == PART_START,
+			       .replays_in_order = options->jobs <= (needs->quick ? 2U : 1U) || needs->one_at_a_time ||
+						   options->filter.call.thread };
 	plan->needs.detail.times |=
 		options->filter.times_ns.count ||
 		(needs->samples_instructions && needs->period_unit != ITRACE_INSTRUCTIONS);
-	plan->needs.instruction_counts |= needs->samples_instructions;
+	plan->needs.instruction_counts |=
+		needs->samples_instructions || options->filter.call.thread;
 	struct unspool_error *err =
 		trace_source_open_any(session, plan->chunk_bytes, &plan->source);
 	if (err)

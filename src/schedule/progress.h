@@ -15,7 +15,13 @@ struct thread_progress {
 	struct context context;
 	int32_t cpu;
 	uint64_t time_ns;
-	uint64_t stitched_ns; // when its last slice began; the stitcher's alone
+	enum {
+		BEFORE_CALL,
+		WITHIN_CALL,
+		AFTER_CALL
+	} place;	       // of its next event, with --during
+	bool was_outside_call; // its last event
+	uint64_t stitched_ns;  // when its last slice began; the stitcher's alone
 };
 
 struct queue_progress {

@@ -5,8 +5,10 @@ void replay_set_time(struct replay *replay, uint64_t time_ns)
 	const struct filter *filter = &replay->plan->session->options.filter;
 	replay->queue->time_ns = time_ns;
 	replay->queue->order_ns = MAX(replay->queue->order_ns, time_ns);
-	replay->is_visible = replay->keeps_context &&
-			     (!filter->times_ns.count || filter_keeps_time(filter, time_ns));
+	// The extent of a call is exact, and its times are not.
+	replay->is_visible =
+		replay->keeps_context && (!filter->times_ns.count || filter->call.thread ||
+					  filter_keeps_time(filter, time_ns));
 	replay->was_visible |= replay->is_visible;
 }
 

@@ -12,7 +12,7 @@ static struct unspool_error *run_plan(const struct plan *plan)
 	session->bytes_total = total;
 	struct pass_outcome outcome;
 	struct unspool_error *err = schedule_run(plan, &session->bytes_done, &outcome);
-	if (err)
+	if (err || plan->needs.is_preliminary)
 		return err;
 	fault_log_report(&outcome.faults, session);
 	session->summary.instructions += outcome.instructions;

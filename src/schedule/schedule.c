@@ -2,7 +2,7 @@
 
 #include "base/lock.h"
 #include "base/pool.h"
-#include "schedule/replay.h"
+#include "schedule/during.h"
 #include "schedule/stitch.h"
 
 // How many jobs may be ahead of the output. It is what bounds memory.
@@ -106,9 +106,13 @@ static bool replay(struct schedule *self, unsigned worker, struct job_slice *sli
 		   struct thread_progress *thread, struct queue_progress *queue)
 {
 	struct replay *replay = &self->workers[worker].replay;
-	replay_enter(replay, slice, slice->job->chunk ? thread : NULL, queue);
-	self->plan->consumer->replay(self->plan->consumer, replay);
-	replay_leave(replay);
+	if (self->plan->session->options.filter.call.thread && slice->job->chunk) {
+		replay_around_call(replay, slice, thread, queue);
+	} else {
+		replay_enter(replay, slice, slice->job->chunk ? thread : NULL, queue);
+		self->plan->consumer->replay(self->plan->consumer, replay);
+		replay_leave(replay);
+	}
 	return !replay->failed;
 }
 

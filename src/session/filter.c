@@ -1,12 +1,9 @@
 #include "session/filter.h"
 
-#include <math.h>
 #include <stdio.h>
 
 #include "base/words.h"
 
-#define BILLION 1000000000
-#define SPACES " \t\r\n"
 #define FILE_PREFIX "file://"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -15,7 +12,7 @@ static int compare_ranges(const void *a, const void *b)
 	return COMPARE(((const struct range *)a)->first, ((const struct range *)b)->first);
 }
 
-static void sort_and_merge(range_list *ranges)
+void ranges_sort_and_merge(range_list *ranges)
 {
 	vec_sort(ranges, compare_ranges);
 	size_t kept = 0;
@@ -27,112 +24,6 @@ static void sort_and_merge(range_list *ranges)
 			ranges->items[kept++] = *range;
 	}
 	ranges->count = kept;
-}
-
-/** Reads a decimal number with at most `places` decimals, times ten to that power. */
-static bool parse_fixed(struct word word, int places, uint64_t *value)
-{
-	struct word whole = word, decimals = { "", 0 };
-	uint64_t fraction = 0;
-	word_split(word, '.', &whole, &decimals);
-	if (!word_number(whole, value) || decimals.size > places ||
-	    (decimals.size && !word_number(decimals, &fraction)))
-		return false;
-	for (int i = 0; i < places; i++) {
-		if (__builtin_mul_overflow(*value, 10, value))
-			return false;
-		if (i >= decimals.size)
-			fraction *= 10;
-	}
-	return !__builtin_add_overflow(*value, fraction, value);
-}
-
-static bool parse_share(struct word word, uint64_t *billionths)
-{
-	struct word number, rest;
-	return word_split(word, '%', &number, &rest) && !rest.size &&
-	       parse_fixed(number, 7, billionths) && *billionths <= BILLION;
-}
-
-static bool parse_share_range(struct word word, struct range *range)
-{
-	struct word left = word, right = word_of("1");
-	if (word_split(word, '-', &left, &right))
-		return parse_share(left, &range->first) && parse_share(right, &range->last) &&
-		       range->first <= range->last;
-	word_split(word, '/', &left, &right);
-	uint64_t size, slice;
-	if (!parse_share(left, &size) || !word_number(right, &slice) || !slice || slice > BILLION)
-		return false;
-	*range = (struct range){ size * (slice - 1), size * slice };
-	return range->last <= BILLION;
-}
-
-static struct unspool_error *add_shares(range_list *shares, const char *text)
-{
-	for (struct word word; word_next(&text, ",", &word);) {
-		struct range range;
-		if (!word.size)
-			continue;
-		if (!parse_share_range(word, &range))
-			return error_usage("'%.*s' is not a part of the recording, such as 10%%/2 "
-					   "for its second tenth, or 0%%-10%%",
-					   word.size, word.text);
-		if (!vec_push(shares, range))
-			return error_no_memory();
-	}
-	return NULL;
-}
-
-static struct unspool_error *add_time_range(range_list *times, struct word start, struct word end)
-{
-	struct range range = { 0, 0 };
-	if ((start.size && !parse_fixed(start, 9, &range.first)) ||
-	    (end.size && !parse_fixed(end, 9, &range.last)))
-		return error_usage("'%.*s,%.*s' is not START,END in seconds, with up to 9 decimals",
-				   start.size, start.text, end.size, end.text);
-	if (!range.last) // as in perf, 0 leaves the end open too
-		range.last = UINT64_MAX;
-	if (range.first > range.last)
-		return error_usage("%.*s,%.*s ends before it starts", start.size, start.text,
-				   end.size, end.text);
-	return vec_push(times, range) ? NULL : error_no_memory();
-}
-
-/** Between two commas stand the end of one range and the start of the next. */
-static struct unspool_error *add_time_ranges(range_list *times, const char *text)
-{
-	const char *rest = text;
-	struct word start, piece;
-	word_next(&rest, ",", &start);
-	if (!rest)
-		return error_usage("'%s' has no comma: give START,END, of which one may be empty",
-				   text);
-	while (word_next(&rest, ",", &piece)) {
-		struct word end = piece, next_start = { "", 0 };
-		if (rest) {
-			end.size = strcspn(piece.text, SPACES ",");
-			int gap = end.size + strspn(piece.text + end.size, SPACES);
-			if (gap >= piece.size)
-				return error_usage("'%s' needs a space between its ranges", text);
-			next_start = (struct word){ piece.text + gap, piece.size - gap };
-		}
-		struct unspool_error *err = add_time_range(times, start, end);
-		if (err)
-			return err;
-		start = next_start;
-	}
-	sort_and_merge(times);
-	return NULL;
-}
-
-struct unspool_error *filter_add_times(struct filter *filter, const char *text)
-{
-	struct unspool_error *err = strchr(text, '%') ? add_shares(&filter->time_shares, text)
-						      : add_time_ranges(&filter->times_ns, text);
-	if (!err && filter->time_shares.count && filter->times_ns.count)
-		return error_usage("give either seconds or percentages, not both");
-	return err;
 }
 
 struct unspool_error *filter_add_ids(range_list *ids, const char *text)
@@ -154,7 +45,7 @@ struct unspool_error *filter_add_ids(range_list *ids, const char *text)
 	}
 	if (ids->count == known)
 		return error_usage("the list is empty");
-	sort_and_merge(ids);
+	ranges_sort_and_merge(ids);
 	return NULL;
 }
 
@@ -210,41 +101,6 @@ struct unspool_error *filter_add_comms(struct filter *filter, const char *text)
 		}
 	}
 	return filter->comms.count == known ? error_usage("the list is empty") : NULL;
-}
-
-static void widen_to_records(struct range *span, const struct record *records, size_t count)
-{
-	for (size_t i = 0; i < count; i++) {
-		if (records[i].time_ns && records[i].time_ns != UINT64_MAX) {
-			span->first = MIN(span->first, records[i].time_ns);
-			span->last = MAX(span->last, records[i].time_ns);
-		}
-	}
-}
-
-struct range recorded_span(const struct recording *recording, bool with_sideband)
-{
-	struct range span = { UINT64_MAX, 0 };
-	widen_to_records(&span, recording->samples.items, recording->samples.count);
-	if (recording->aux.buffers.count || with_sideband)
-		widen_to_records(&span, recording->sideband.items, recording->sideband.count);
-	return span.first <= span.last ? span : (struct range){ 0, 0 };
-}
-
-void filter_resolve_shares(struct filter *copy, struct range span, struct range *times)
-{
-	double ns_per_share = (double)(span.last - span.first) / BILLION;
-	size_t count = copy->time_shares.count;
-	for (size_t i = 0; i < count; i++) {
-		struct range share = copy->time_shares.items[i];
-		// Slices that meet share no instant, and together they leave nothing out.
-		uint64_t first = span.first + (uint64_t)round(share.first * ns_per_share);
-		uint64_t end = span.first + (uint64_t)round(share.last * ns_per_share);
-		times[i].first = share.first ? first : 0;
-		times[i].last = share.last == BILLION ? UINT64_MAX : end - (end > first);
-	}
-	copy->times_ns = (range_list){ times, count, count };
-	sort_and_merge(&copy->times_ns);
 }
 
 bool ranges_keep(const range_list *ranges, uint64_t value)
@@ -303,6 +159,7 @@ void filter_free(struct filter *filter)
 {
 	vec_free(&filter->times_ns);
 	vec_free(&filter->time_shares);
+	vec_free(&filter->time_offsets);
 	vec_free(&filter->pids);
 	vec_free(&filter->tids);
 	vec_free(&filter->cpus);

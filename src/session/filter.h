@@ -1,4 +1,4 @@
-// Which samples a command keeps: --time, --pid, --tid, --cpu and --comms.
+// Which samples a command keeps: --time, --during, --pid, --tid, --cpu and --comms.
 #pragma once
 
 #include "base/error.h"
@@ -12,32 +12,63 @@ struct range {
 
 typedef VEC(struct range) range_list;
 
-/** An empty list keeps everything, so a zeroed filter does. */
-struct filter {
-	range_list times_ns;	// sorted and apart
-	range_list time_shares; // in billionths of the recording, until they are resolved
-	range_list pids, tids, cpus;
-	VEC(char *) comms;
+struct moment {
+	enum {
+		FROM_ZERO,
+		FROM_START,
+		FROM_END
+	} from; // the last counts backwards
+	uint64_t ns;
 };
 
-/** Each adds to what is kept. Times are "START,END START,END", "10%/2,10%/3" or "0%-10%". */
-struct unspool_error *filter_add_times(struct filter *filter, const char *text);
-/** Such as "1,3-5". */
+struct offset_range {
+	struct moment first, last;
+};
+
+/** --during, as the user chose it. */
+struct call_choice {
+	const char *function; // NULL if there is none
+	enum {
+		CALL_SLOWEST,
+		CALL_MEDIAN,
+		CALL_NUMBERED,
+		CALL_LAST
+	} which;
+	uint64_t number; // from 1
+	uint64_t before_ns, after_ns;
+	bool by_instructions; // slowest and median, that is
+};
+
+/** That call, by how many instructions its thread had run at its start and at its end. */
+struct call_extent {
+	const struct thread *thread; // NULL if there is none
+	uint64_t first, end;
+};
+
+/** An empty list keeps everything, so a zeroed filter does. */
+struct filter {
+	range_list times_ns; // sorted and apart
+	range_list pids, tids, cpus;
+	VEC(char *) comms;
+	struct call_extent call;
+
+	// What depends on the recording. Opening one turns it into the above.
+	range_list time_shares; // in billionths
+	VEC(struct offset_range) time_offsets;
+	struct call_choice during;
+};
+
+static inline bool filter_has_times(const struct filter *filter)
+{
+	return filter->times_ns.count || filter->time_shares.count || filter->time_offsets.count;
+}
+
+/** Each adds to what is kept. IDs are such as "1,3-5". */
 struct unspool_error *filter_add_ids(range_list *ids, const char *text);
 /** Names between commas; "file://PATH" stands for that file's lines. */
 struct unspool_error *filter_add_comms(struct filter *filter, const char *text);
 
-/**
- * From the first sample to the last, in nanoseconds; zeros without times. A trace lies between the
- * kernel's other records, and so do waits: those count too if there is a trace, or on request.
- */
-struct range recorded_span(const struct recording *recording, bool with_sideband);
-
-/**
- * Turns the shares into one recording's times, in a copy of a filter that will not be freed.
- * `times` has room for as many ranges as there are shares, and outlives the copy.
- */
-void filter_resolve_shares(struct filter *copy, struct range span, struct range *times);
+void ranges_sort_and_merge(range_list *ranges);
 
 /** For one of a filter's lists alone. */
 bool ranges_keep(const range_list *ranges, uint64_t value);
@@ -51,7 +82,7 @@ uint64_t ranges_overlap(const range_list *ranges, uint64_t from, uint64_t until)
 static inline bool filter_keeps_all(const struct filter *filter)
 {
 	return !filter->times_ns.count && !filter->pids.count && !filter->tids.count &&
-	       !filter->cpus.count && !filter->comms.count;
+	       !filter->cpus.count && !filter->comms.count && !filter->call.thread;
 }
 
 bool filter_keeps_context(const struct filter *filter, const struct context *context, int32_t cpu);

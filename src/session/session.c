@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/cpu_count.h"
+#include "session/time_filter.h"
 
 /** No error, since the binaries may be found elsewhere, and perf makes the folder on first use. */
 static void check_build_id_cache(struct session *session)
@@ -22,25 +23,27 @@ static void set_options(struct session *session, const struct session_options *o
 	memcpy((char *)session + offsetof(struct session, options), options, sizeof(*options));
 }
 
-/** Shares of the recording in --time become times, which differ from one recording to the next. */
-static struct unspool_error *resolve_filter(struct session *session)
+void session_narrow(struct session *session, range_list times, const struct thread *thread,
+		    int32_t cpu, struct call_extent call)
 {
 	struct session_options options = session->options;
-	if (!options.filter.time_shares.count)
-		return NULL;
-	session->resolved_times = calloc(options.filter.time_shares.count, sizeof(struct range));
-	if (!session->resolved_times)
-		return error_no_memory();
-	filter_resolve_shares(&options.filter, session_span(session), session->resolved_times);
+	vec_free(&session->narrowed_times);
+	options.filter.times_ns = session->narrowed_times = times;
+	options.filter.call = call;
+	if (thread && thread->tid > 0) {
+		session->narrowed_tid = (struct range){ thread->tid, thread->tid };
+		options.filter.tids = (range_list){ &session->narrowed_tid, 1, 1 };
+	} else if (thread) {
+		session->narrowed_cpu = (struct range){ cpu, cpu };
+		options.filter.cpus = (range_list){ &session->narrowed_cpu, 1, 1 };
+	}
 	set_options(session, &options);
-	return NULL;
 }
 
 static struct unspool_error *load(struct session *session, const char *path)
 {
 	struct unspool_error *err =
-		recording_open(path, session->options.jobs, &session->notices, &session->recording)
-			?: resolve_filter(session);
+		recording_open(path, session->options.jobs, &session->notices, &session->recording);
 	if (err)
 		return err;
 	check_build_id_cache(session);
@@ -96,7 +99,7 @@ void session_close(struct session *session)
 	if (session->recording)
 		recording_close(session->recording);
 	notices_free(&session->notices);
-	free(session->resolved_times);
+	vec_free(&session->narrowed_times);
 	free(session);
 }
 

@@ -48,7 +48,8 @@ struct session_options {
 struct session {
 	// With `jobs` filled in, and the filter resolved for this recording.
 	const struct session_options options;
-	struct range *resolved_times;
+	range_list narrowed_times; // what the filter points to, once it is narrowed
+	struct range narrowed_tid, narrowed_cpu;
 	struct notices notices;
 	struct recording *recording;
 	struct image_set *images;
@@ -63,6 +64,14 @@ struct session {
 
 struct unspool_error *session_open(const char *path, const struct session_options *options,
 				   struct session **session);
+
+/**
+ * The last step in opening a session whose filter depends on the recording; see pipeline_open().
+ * It takes `times` over. With a thread, only that is kept, on `cpu` if it has no ID of its own.
+ */
+void session_narrow(struct session *session, range_list times, const struct thread *thread,
+		    int32_t cpu, struct call_extent call);
+
 void session_close(struct session *session);
 
 /**

@@ -28,6 +28,8 @@ struct sink {
 
 /** The same for the calls in a trace. */
 struct call_sink {
+	/** May be NULL. Says, before the first call, whether the trace has a clock. */
+	void (*start)(struct call_sink *sink, bool has_times);
 	void (*calls)(struct call_sink *sink, unsigned worker, const struct call_batch *batch,
 		      struct buffer *out);
 	/**
@@ -36,6 +38,10 @@ struct call_sink {
 	 */
 	void (*end_slice)(struct call_sink *sink, unsigned worker, struct buffer *out);
 	struct unspool_error *(*write)(struct call_sink *sink, const char *bytes, size_t size);
+
+	/** calls() gets one batch at a time, each thread's in order. It may then write nothing. */
+	bool is_serial;
+	bool is_preliminary; // another run follows, and will report the trace's gaps
 };
 
 /** What samples of a kind count. Only recorded ones need `event`; notes have no name. */

@@ -48,6 +48,12 @@ static inline void trace_chunk_start(const struct trace_chunk *chunk, enum isa i
 	tracer_start(tracer, flow, isa, chunk->time_ns);
 }
 
+/** Whether its times are good for more than putting its threads in order. */
+static inline bool trace_source_has_clock(const struct trace_source *source)
+{
+	return !source->timeless && (!source->has_sparse_times || source->ns_per_tick);
+}
+
 static inline void trace_source_close(struct trace_source *source)
 {
 	vec_free(&source->queues);

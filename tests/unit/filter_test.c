@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/buffer.h"
+#include "session/time_filter.h"
 #include "unit.h"
 
 #define AUTO_FILTER CLEANUP(filter_free) struct filter
@@ -39,7 +40,11 @@ static void unclear_times_are_refused(UNUSED void **state)
 		{ "5", "no comma" },
 		{ "2,1", "ends before" },
 		{ "1,5,2,5", "space" },
-		{ "1s,2s", "seconds" },
+		{ "1h,2h", "seconds" },
+		{ "0.5ns,", "units" },
+		{ "+2ms,+1ms", "ends before" },
+		{ "-1ms,-2ms", "ends before" },
+		{ "last", "length of time" },
 		{ "0.0000000001,", "9 decimals" },
 		{ "99999999999,", "seconds" },
 		{ "10%/11", "10%/11" },
@@ -53,23 +58,34 @@ static void unclear_times_are_refused(UNUSED void **state)
 	}
 }
 
-static struct filter resolve(const struct filter *filter, uint64_t first_ns, uint64_t last_ns,
-			     struct range *times)
+static struct filter resolve(const struct filter *filter, uint64_t first_ns, uint64_t last_ns)
 {
-	struct record samples[] = { { .time_ns = first_ns }, { .time_ns = last_ns } };
-	const struct recording recording = { .samples = { samples, 2, 2 } };
-	struct filter copy = *filter;
-	filter_resolve_shares(&copy, recorded_span(&recording, false), times);
-	return copy;
+	struct filter resolved = { 0 };
+	assert_ok(filter_resolve_times(filter, (struct range){ first_ns, last_ns },
+				       &resolved.times_ns));
+	return resolved;
 }
 
-static void shares_follow_the_samples(UNUSED void **state)
+static void shares_and_offsets_follow_the_recording(UNUSED void **state)
 {
-	AUTO_FILTER filter = { 0 };
-	struct range times[2];
-	assert_ok(filter_add_times(&filter, "10%/2, 52.5% - 60%"));
-	struct filter resolved = resolve(&filter, 1000, 2000, times);
-	assert_ranges(&resolved.times_ns, "[1100 1199][1525 1599]");
+	static const char *const cases[][2] = {
+		{ "10%/2, 52.5% - 60%", "[1100 1199][1525 1599]" },
+		{ "1.1us,1200 NS", "[1100 1200]" },
+		{ "+0.1µs,+200ns", "[1100 1200]" },
+		{ "+100ns,-100ns", "[1100 1900]" },
+		{ "-1s,-0.5us", "[0 1500]" },
+		{ "1500ns,+10ns", "[1500 1510]" },
+		{ ",+10ns -10ns,", "[0 1010][1990 -1]" },
+		{ "last 10ns", "[1990 -1]" },
+		{ " The Last 0.01 us\r\n", "[1990 -1]" },
+		{ "first:10ns", "[0 1010]" },
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		AUTO_FILTER filter = { 0 };
+		assert_ok(filter_add_times(&filter, cases[i][0]));
+		AUTO_FILTER resolved = resolve(&filter, 1000, 2000);
+		assert_ranges(&resolved.times_ns, cases[i][1]);
+	}
 }
 
 static void slices_hold_each_instant_once(UNUSED void **state)
@@ -127,7 +143,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(times_are_seconds_with_open_ends),
 		cmocka_unit_test(unclear_times_are_refused),
-		cmocka_unit_test(shares_follow_the_samples),
+		cmocka_unit_test(shares_and_offsets_follow_the_recording),
 		cmocka_unit_test(slices_hold_each_instant_once),
 		cmocka_unit_test(id_lists_take_ranges_and_spaces),
 		cmocka_unit_test(every_list_must_keep_a_context),
