@@ -2,6 +2,7 @@
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 DEMO = -i tests/fixtures/pt-demo/perf.data --symfs tests/fixtures/pt-demo/symfs
+SERVER = -i tests/fixtures/pt-server/perf.data --symfs tests/fixtures/pt-server/symfs
 
 .PHONY: all demo test bench lint fuzz install package clean everything
 .NOTPARALLEL:
@@ -13,6 +14,7 @@ all:
 
 demo: all
 	build/unspool report $(DEMO)
+	build/unspool calls handle_request $(SERVER)
 	build/unspool flame $(DEMO) -o build/demo.html
 	@echo "The flame graph is in build/demo.html: open it in a browser."
 

@@ -3,6 +3,7 @@
 #include "pipeline/pipeline.h"
 #include "profile/builds.h"
 #include "profile/pprof_input.h"
+#include "session/time_filter.h"
 #include "session/waiting.h"
 
 enum {

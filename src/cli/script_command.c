@@ -69,6 +69,24 @@ static struct unspool_error *show_losses(void *types, UNUSED const char *text)
 	return NULL;
 }
 
+static struct unspool_error *set_origin(enum time_origin *field, enum time_origin origin)
+{
+	if (*field != TIME_ABSOLUTE && *field != origin)
+		return error_usage("give either --reltime or --deltatime, not both");
+	*field = origin;
+	return NULL;
+}
+
+static struct unspool_error *set_reltime(void *field, UNUSED const char *text)
+{
+	return set_origin(field, TIME_SINCE_FIRST);
+}
+
+static struct unspool_error *set_deltatime(void *field, UNUSED const char *text)
+{
+	return set_origin(field, TIME_SINCE_PREVIOUS);
+}
+
 static struct unspool_error *refuse_dlfilter(UNUSED void *field, UNUSED const char *text)
 {
 	return error_usage("this option is not supported; magic-trace does without it if "
@@ -79,6 +97,10 @@ static const struct command_option options[] = {
 	{ "fields", 'F', "LIST", "the columns; with + or -, changes to the default", add_fields,
 	  SCRIPT(choices) },
 	{ "ns", 0, NULL, "times in nanoseconds", option_true, SCRIPT(nanoseconds) },
+	{ "reltime", 0, NULL, "times since the first line", set_reltime, SCRIPT(time_origin) },
+	{ "deltatime", 0, NULL, "times since the line before", set_deltatime, SCRIPT(time_origin) },
+	{ "graph-function", 0, "LIST", "of a trace, only the calls of these and all within them",
+	  option_string, SCRIPT(graph_functions) },
 	{ "hide-call-graph", 'G', NULL, "one line for each sample, without its stack", option_true,
 	  SCRIPT(hide_stacks) },
 	{ "call-trace", 0, NULL, "a trace's calls, indented", set_call_trace, 0 },

@@ -31,7 +31,8 @@ static void leave(struct timer *timer, struct timed_thread *thread, const struct
 				   .duration_ns = batch->time_ns - running->start_ns,
 				   .first_instruction = running->first_instruction,
 				   .instructions = event->instructions - running->first_instruction,
-				   .cpu = batch->cpu };
+				   .cpu = batch->cpu,
+				   .is_caller_inferred = event->depth && running[-1].is_inferred };
 	timer->leave(timer, thread, &call, running->is_observed && event->observed);
 	thread->calls.count--;
 }
@@ -44,8 +45,9 @@ static void take_calls(struct call_sink *sink, UNUSED unsigned worker,
 	timer->failed |= !thread;
 	for (uint32_t i = 0; i < batch->count && !timer->failed; i++) {
 		const struct call_event *event = &batch->events[i];
-		struct running_call call = { event->function, batch->time_ns, event->instructions,
-					     0, event->observed };
+		struct running_call call = { event->function,	  batch->time_ns,
+					     event->instructions, 0,
+					     event->observed,	  event->flags & FRAME_INFERRED };
 		if (event->kind == CALL_LEAVE)
 			leave(timer, thread, batch, event);
 		else if (event->kind == CALL_ENTER && vec_push(&thread->calls, call))

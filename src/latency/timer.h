@@ -12,6 +12,7 @@ struct timed_call {
 	uint64_t first_instruction; // how many its thread had run before
 	uint64_t instructions;	    // with those of its callees
 	int32_t cpu;
+	bool is_caller_inferred;
 };
 
 struct running_call {
@@ -19,6 +20,7 @@ struct running_call {
 	uint64_t start_ns, first_instruction;
 	uint32_t note;	  // free for the question that is being answered
 	bool is_observed; // its entry was seen
+	bool is_inferred;
 };
 
 struct timed_thread {
@@ -26,7 +28,7 @@ struct timed_thread {
 	uint32_t index;			// among the timer's threads
 };
 
-/** A question embeds this, and sets all but the last three members. */
+/** A question embeds this, and sets the members from `enter` to `is_preliminary`. */
 struct timer {
 	struct call_sink sink;
 	/** The call is on top of the thread's stack for both. They set `failed` if memory runs out.

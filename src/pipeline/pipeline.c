@@ -25,7 +25,7 @@ static void start(struct session *session)
 	session->bytes_done = 0;
 }
 
-static void report_missing_binaries(struct session *session)
+void pipeline_report_missing_binaries(struct session *session)
 {
 	image_set_report(session->images,
 			 session_has_trace(session) ? 0 : session->summary.samples);
@@ -35,7 +35,7 @@ struct unspool_error *pipeline_samples(const struct request *request, struct sin
 {
 	start(request->session);
 	struct unspool_error *err = run_samples(request, sink);
-	report_missing_binaries(request->session);
+	pipeline_report_missing_binaries(request->session);
 	return err;
 }
 
@@ -43,7 +43,7 @@ struct unspool_error *pipeline_calls(struct session *session, struct call_sink *
 {
 	start(session);
 	struct unspool_error *err = replay_calls(session, sink);
-	report_missing_binaries(session);
+	pipeline_report_missing_binaries(session);
 	return err;
 }
 
@@ -52,7 +52,7 @@ struct unspool_error *pipeline_counts(struct session *session, struct consumer *
 {
 	start(session);
 	struct unspool_error *err = replay_counts(session, other, counts);
-	report_missing_binaries(session);
+	pipeline_report_missing_binaries(session);
 	return err;
 }
 
@@ -103,6 +103,6 @@ struct unspool_error *pipeline_profile(struct session *session, struct profile *
 		err = tally_merge(tallies, jobs, session, profile);
 	for (unsigned i = 0; i < jobs; i++)
 		tally_free(&tallies[i]);
-	report_missing_binaries(session);
+	pipeline_report_missing_binaries(session);
 	return err;
 }

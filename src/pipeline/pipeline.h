@@ -21,3 +21,6 @@ struct unspool_error *pipeline_counts(struct session *session, struct consumer *
 /** Adds the stacks that request_stacks() chooses for the session to a profile, with their weights.
  */
 struct unspool_error *pipeline_profile(struct session *session, struct profile *profile);
+
+/** Those do this themselves. It is for the end of a run that was started some other way. */
+void pipeline_report_missing_binaries(struct session *session);

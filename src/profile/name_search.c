@@ -11,13 +11,6 @@ enum {
 	LONGEST_COMPARED = 64, // bytes of a pattern that count toward what is near
 };
 
-enum match {
-	MATCH_NONE,
-	MATCH_PART,	// in any letter case
-	MATCH_OWN_NAME, // without some outer scopes, the return type and the parameters
-	MATCH_EXACT,
-};
-
 bool name_pattern_is_regex(const char *pattern)
 {
 	size_t size = strlen(pattern);
@@ -65,26 +58,27 @@ static bool is_shortened(const char *pattern, const char *name, struct buffer *b
 	return strcasestr(buffer_string(brief), pattern);
 }
 
-static enum match match_of(const struct name_search *search, const char *name, struct buffer *brief)
+static enum name_fit match_of(const struct name_search *search, const char *name,
+			      struct buffer *brief)
 {
 	if (search->is_regex) {
 		errno = 0; // glibc reports a lack of memory as no match
 		int code = regexec(&search->regex, name, 0, NULL, 0);
 		brief->failed |= code && errno == ENOMEM;
-		return code ? MATCH_NONE : MATCH_EXACT;
+		return code ? FIT_NONE : FIT_EXACT;
 	}
 	if (!strcasestr(name, search->pattern))
-		return is_shortened(search->pattern, name, brief) ? MATCH_PART : MATCH_NONE;
+		return is_shortened(search->pattern, name, brief) ? FIT_PART : FIT_NONE;
 	if (!strcmp(name, search->pattern))
-		return MATCH_EXACT;
-	return is_own_name(search->pattern, name) ? MATCH_OWN_NAME : MATCH_PART;
+		return FIT_EXACT;
+	return is_own_name(search->pattern, name) ? FIT_OWN_NAME : FIT_PART;
 }
 
-int name_search_fit(const struct name_search *search, const char *name)
+enum name_fit name_search_fit(const struct name_search *search, const char *name)
 {
 	CLEANUP(buffer_free) struct buffer brief = { 0 };
-	int match = match_of(search, name, &brief);
-	return brief.failed ? -1 : match;
+	enum name_fit fit = match_of(search, name, &brief);
+	return brief.failed ? FIT_FAILED : fit;
 }
 
 /** The fewest edits that make the pattern a part of the name. */
@@ -168,10 +162,10 @@ struct unspool_error *name_search_conclude(struct name_search *search, bool may_
 {
 	sort_distinct(search);
 	CLEANUP(buffer_free) struct buffer brief = { 0 };
-	enum match best = MATCH_PART;
+	enum name_fit best = FIT_PART;
 	// The best matches gather at the front, still in order.
 	vec_for_each(name, &search->names) {
-		enum match match = match_of(search, *name, &brief);
+		enum name_fit match = match_of(search, *name, &brief);
 		if (match > best)
 			search->found_count = 0;
 		best = MAX(best, match);

@@ -31,12 +31,16 @@ struct unspool_error *name_search_start(struct name_search *search, const char *
 /** The name has to outlive the search, and may come more than once. False when out of memory. */
 bool name_search_offer(struct name_search *search, const char *name);
 
-/**
- * For a search that has to act on a name before it has seen them all: how well that fits, where 0
- * is not at all. Those that fit best are meant, if the conclusion finds that clear. -1 when out of
- * memory.
- */
-int name_search_fit(const struct name_search *search, const char *name);
+enum name_fit {
+	FIT_FAILED = -1, // memory ran out
+	FIT_NONE,
+	FIT_PART,     // in any letter case
+	FIT_OWN_NAME, // without some outer scopes, the return type and the parameters
+	FIT_EXACT,
+};
+
+/** For acting on a name before all have been offered: only those that fit best can be meant. */
+enum name_fit name_search_fit(const struct name_search *search, const char *name);
 
 /**
  * A name that fits nothing is an error that lists the nearest, and one that fits several a usage

@@ -83,6 +83,32 @@ static void emit_records_before(struct synthesis *self, uint64_t time_ns)
 		emit_record(self, &records[self->record]);
 }
 
+static bool shows_calls_of(const struct synthesis *self, const struct function *function)
+{
+	return function && self->sink->shows_calls_of(self->sink, self->replay->worker, function,
+						      &self->replay->failed);
+}
+
+/** Whether one of the sink's functions is on the stack, or is where the branch at hand goes. */
+static NOINLINE bool is_in_shown_call(const struct synthesis *self, enum sample_kind kind)
+{
+	const struct stack *stack = &self->replay->thread->stack;
+	if (shows_calls_of(self, stack->leaf) ||
+	    (kind == SAMPLE_BRANCH &&
+	     shows_calls_of(self, self->flow->branches.items[self->event].function)))
+		return true;
+	vec_for_each(caller, &stack->callers.frames)
+		if (shows_calls_of(self, caller->function))
+			return true;
+	if (!stack->leaf && !stack->callers.frames.count)
+		return false;
+	struct verdict verdict = look_ahead_verdict(self->plan->look_ahead, &stack->callers.base);
+	for (const struct caller *caller; (caller = verdict_next(&verdict));)
+		if (shows_calls_of(self, caller->function))
+			return true;
+	return false;
+}
+
 /** NULL if the sample is not wanted. */
 static inline struct sample *start_sample(struct synthesis *self, enum sample_kind kind,
 					  uint64_t ip)
@@ -92,7 +118,8 @@ static inline struct sample *start_sample(struct synthesis *self, enum sample_ki
 		replay->queue->skipped++;
 		return NULL;
 	}
-	if (!replay->is_visible)
+	if (!replay->is_visible ||
+	    (unlikely(self->sink->shows_calls_of) && !is_in_shown_call(self, kind)))
 		return NULL;
 	struct sample *sample = &self->sample;
 	const struct stack *stack = &replay->thread->stack;
@@ -395,7 +422,8 @@ static struct needs needs_of(const struct itrace *itrace, const struct sink *sin
 						       : 0;
 	bool all_branches = itrace->instructions || last_branches ||
 			    (itrace->branches && !itrace->calls && !itrace->returns);
-	bool has_stacks = sink->wants_depth || itrace->stacks || itrace->late_stacks;
+	bool has_stacks =
+		sink->wants_depth || sink->shows_calls_of || itrace->stacks || itrace->late_stacks;
 	return (struct needs){
 		.detail = { .all_branches = all_branches,
 			    .times = sink->write || sink->wants_times || is_late,

@@ -378,9 +378,8 @@ static struct unspool_error *start(struct consumer *consumer, const struct plan 
 	self->plan = plan;
 	for (unsigned i = 0; i < session->options.jobs; i++)
 		self->weighers[i].plan = plan;
-	bool has_no_clock = source->timeless || (source->has_sparse_times && !source->ns_per_tick);
 	enum weight unit = session->options.weight;
-	if ((unit == WEIGHT_TIME || weight_counts_waits(unit)) && has_no_clock)
+	if ((unit == WEIGHT_TIME || weight_counts_waits(unit)) && !trace_source_has_clock(source))
 		return error_format("%s: the trace has no times, which --weight %s needs; record "
 				    "it with timestamps",
 				    session->recording->path,

@@ -43,12 +43,12 @@ struct needs {
 	bool recorded_samples, sideband;
 	bool samples_in_trace; // a recorded sample comes in the slice in which it was taken
 
-	bool output;	    // it appends to replay_output(), and write() gets that in order of time
-	bool dense_output;  // about as much as a line for each branch
-	bool whole_past;    // what lies before --time changes what it shows, even without stacks
-	bool quick;	    // it replays a slice in less time than decoding takes
+	bool output;	   // it appends to replay_output(), and write() gets that in order of time
+	bool dense_output; // about as much as a line for each branch
+	bool whole_past;   // what lies before --time changes what it shows, even without stacks
+	bool quick;	   // it replays a slice in less time than decoding takes
 	bool is_preliminary; // another pass follows, and will report the gaps
-	bool one_at_a_time; // it keeps state of its own from one slice to the next
+	bool one_at_a_time;  // it keeps state of its own from one slice to the next
 };
 
 /** A consumer embeds this in its own state, and keeps what it needs for each worker. */

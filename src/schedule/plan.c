@@ -90,7 +90,8 @@ struct unspool_error *plan_open(struct plan *plan, struct session *session,
 			       .may_pause = may_pause(session->recording),
 			       .window_ns = choose_window(options, needs),
 			       .overrun_bytes = needs->part == PART_START,
-			       .replays_in_order = options->jobs <= (needs->quick ? 2U : 1U) || needs->one_at_a_time ||
+			       .replays_in_order = options->jobs <= (needs->quick ? 2U : 1U) ||
+						   needs->one_at_a_time ||
 						   options->filter.call.thread };
 	plan->needs.detail.times |=
 		options->filter.times_ns.count ||

@@ -12,7 +12,7 @@ struct range {
 
 typedef VEC(struct range) range_list;
 
-struct moment {
+struct time_offset {
 	enum {
 		FROM_ZERO,
 		FROM_START,
@@ -22,7 +22,7 @@ struct moment {
 };
 
 struct offset_range {
-	struct moment first, last;
+	struct time_offset first, last;
 };
 
 /** --during, as the user chose it. */

@@ -17,6 +17,11 @@ struct sink {
 	void (*sideband)(struct sink *sink, unsigned worker, const struct record *record,
 			 struct buffer *out);
 
+	/** If set, a trace gives samples only within calls of the functions for which it is true.
+	 */
+	bool (*shows_calls_of)(struct sink *sink, unsigned worker, const struct function *function,
+			       bool *failed);
+
 	/** Takes one or more whole encodings, on one thread at a time. */
 	struct unspool_error *(*write)(struct sink *sink, const char *bytes, size_t size);
 

@@ -77,22 +77,22 @@ static bool parse_time(struct word word, uint64_t *ns)
 	return places >= 0 && parse_fixed(number, places, ns);
 }
 
-static bool parse_moment(struct word word, struct moment *moment)
+static bool parse_offset(struct word word, struct time_offset *offset)
 {
 	if (!word.size)
 		return true;
 	if (*word.text == '+' || *word.text == '-') {
-		moment->from = *word.text++ == '+' ? FROM_START : FROM_END;
+		offset->from = *word.text++ == '+' ? FROM_START : FROM_END;
 		word.size--;
 	}
-	return parse_time(word, &moment->ns);
+	return parse_time(word, &offset->ns);
 }
 
 static struct unspool_error *add_time_range(struct filter *filter, struct word start,
 					    struct word end)
 {
 	struct offset_range range = { 0 };
-	if (!parse_moment(start, &range.first) || !parse_moment(end, &range.last))
+	if (!parse_offset(start, &range.first) || !parse_offset(end, &range.last))
 		return error_usage(
 			"'%.*s,%.*s' is not START,END in seconds, with up to 9 decimals, "
 			"or with units as in +1.5ms,+2ms",
@@ -101,7 +101,8 @@ static struct unspool_error *add_time_range(struct filter *filter, struct word s
 		range.last.ns = UINT64_MAX;
 	// After a time on the clock, +TIME can only be meant as a length.
 	if (!range.first.from && range.first.ns && range.last.from == FROM_START)
-		range.last = (struct moment){ FROM_ZERO, range.first.ns + MIN(range.last.ns,
+		range.last =
+			(struct time_offset){ FROM_ZERO, range.first.ns + MIN(range.last.ns,
 									      ~range.first.ns) };
 	if (range.first.from == range.last.from &&
 	    (range.first.from == FROM_END ? range.first.ns < range.last.ns
@@ -208,11 +209,11 @@ static struct range resolve_share(struct range share, struct range span)
 			       share.last == BILLION ? UINT64_MAX : end - (end > first) };
 }
 
-static uint64_t resolve_moment(struct moment moment, struct range span)
+static uint64_t resolve_offset(struct time_offset offset, struct range span)
 {
-	if (moment.from == FROM_END)
-		return span.last - MIN(moment.ns, span.last);
-	return moment.from == FROM_START ? span.first + MIN(moment.ns, ~span.first) : moment.ns;
+	if (offset.from == FROM_END)
+		return span.last - MIN(offset.ns, span.last);
+	return offset.from == FROM_START ? span.first + MIN(offset.ns, ~span.first) : offset.ns;
 }
 
 struct unspool_error *filter_resolve_times(const struct filter *filter, struct range span,
@@ -224,8 +225,8 @@ struct unspool_error *filter_resolve_times(const struct filter *filter, struct r
 	vec_for_each(share, &filter->time_shares)
 		times->items[times->count++] = resolve_share(*share, span);
 	vec_for_each(offsets, &filter->time_offsets) {
-		struct range range = { resolve_moment(offsets->first, span),
-				       resolve_moment(offsets->last, span) };
+		struct range range = { resolve_offset(offsets->first, span),
+				       resolve_offset(offsets->last, span) };
 		if (!span.last)
 			return error_format("it has no times, which --time needs");
 		if (range.first > range.last)

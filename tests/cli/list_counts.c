@@ -5,6 +5,7 @@
 
 #include "code/counts.h"
 #include "pipeline/pipeline.h"
+#include "session/time_filter.h"
 
 static struct unspool_error *set_option(struct session_options *options, const char *name,
 					const char *value)

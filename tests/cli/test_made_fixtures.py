@@ -5,7 +5,7 @@ from support import FIXTURES, reading, unspool
 
 class Fixtures(MadeTest):
     def test_every_user_trace_is_exact(self):
-        for name in "pt-demo", "pt-percpu", "bts", "etm":
+        for name in "pt-demo", "pt-server", "pt-percpu", "bts", "etm":
             with self.subTest(name):
                 self.assert_true_stacks(FIXTURES / name, exact=100, wrong=0)
 

@@ -13,7 +13,7 @@ import subprocess
 from support import FIXTURES, ROOT, ScratchTest, unspool
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-CASES = [FIXTURES / name for name in ("pt-demo", "pt-kernel", "lbr")]
+CASES = [FIXTURES / name for name in ("pt-demo", "pt-server", "pt-kernel", "lbr")]
 
 
 def shown_commands(page):

@@ -98,9 +98,8 @@ static void slices_hold_each_instant_once(UNUSED void **state)
 		unsigned kept[54] = { 0 };
 		for (size_t i = 0; i < ARRAY_SIZE(quarters); i++) {
 			AUTO_FILTER filter = { 0 };
-			struct range times[1];
 			assert_ok(filter_add_times(&filter, quarters[i]));
-			struct filter resolved = resolve(&filter, first, last, times);
+			AUTO_FILTER resolved = resolve(&filter, first, last);
 			for (uint64_t time = first; time <= last; time++)
 				kept[time - first] += filter_keeps_time(&resolved, time);
 		}

@@ -1,5 +1,6 @@
 #include "output/script/script.h"
 
+#include "output/script/graph.h"
 #include "output/script/layout.h"
 #include "output/script/origin.h"
 #include "output/script/records.h"
@@ -29,6 +30,7 @@ struct line_head {
 struct script_worker {
 	_Alignas(128) struct line_head head; // no two workers share a cache line
 	struct place_cache *places[SCRIPT_TYPE_COUNT];
+	struct table graph_functions;
 };
 
 struct script {
@@ -38,6 +40,8 @@ struct script {
 	struct layouts layouts;
 	struct script_worker *workers;
 	struct tracepoint_printer *tracepoints; // NULL unless their data is shown
+	struct script_graph graph;
+	struct relative_times times;
 	struct output_file *file;
 	struct buffer pending;
 };
@@ -50,6 +54,14 @@ struct line {
 	struct place_cache *places;
 	struct buffer *out;
 };
+
+static void add_time(const struct script *script, struct buffer *out, uint64_t time_ns)
+{
+	if (script->times.origin == TIME_ABSOLUTE)
+		script_add_time(out, time_ns, script->times.nanoseconds);
+	else
+		relative_time_reserve(out, time_ns);
+}
 
 static uint16_t misc_of(const struct sample *sample)
 {
@@ -89,7 +101,7 @@ static NOINLINE void update_head(struct line_head *head, const struct line *line
 	head->period = sample->period;
 	head->text.size = head->origin_size;
 	if (fields & FIELD_TIME && (sample->time_ns || sample->kind == SAMPLE_RECORDED))
-		script_add_time(&head->text, sample->time_ns, line->script->options->nanoseconds);
+		add_time(line->script, &head->text, sample->time_ns);
 	if (fields & FIELD_PERIOD) {
 		buffer_add_decimal(&head->text, sample->period, 10, ' ');
 		buffer_add_char(&head->text, ' ');
@@ -359,15 +371,26 @@ static void encode_record(struct sink *sink, UNUSED unsigned worker, const struc
 	if (fields & FIELD_MISC)
 		script_add_misc(out, parsed.type, parsed.misc);
 	if (fields & FIELD_TIME)
-		script_add_time(out, parsed.time_ns, script->options->nanoseconds);
+		add_time(script, out, parsed.time_ns);
 	script_add_record(out, &parsed);
+}
+
+static bool is_graph_function(struct sink *sink, unsigned worker, const struct function *function,
+			      bool *failed)
+{
+	struct script *script = container_of(sink, struct script, sink);
+	return script_graph_has(&script->graph, &script->workers[worker].graph_functions, function,
+				failed);
 }
 
 static struct unspool_error *write_text(struct sink *sink, const char *bytes, size_t size)
 {
 	struct script *script = container_of(sink, struct script, sink);
-	if (size < WRITE_BYTES) {
-		buffer_add(&script->pending, bytes, size);
+	if (size < WRITE_BYTES || script->times.origin != TIME_ABSOLUTE) {
+		if (script->times.origin == TIME_ABSOLUTE)
+			buffer_add(&script->pending, bytes, size);
+		else
+			relative_times_fill(&script->times, bytes, size, &script->pending);
 		return script->pending.size < WRITE_BYTES
 			       ? NULL
 			       : output_file_drain(script->file, &script->pending);
@@ -380,10 +403,12 @@ static void script_free(struct script *script)
 {
 	for (unsigned i = 0; script->workers && i < script->session->options.jobs; i++) {
 		buffer_free(&script->workers[i].head.text);
+		table_free(&script->workers[i].graph_functions);
 		for (size_t type = 0; type < SCRIPT_TYPE_COUNT; type++)
 			place_cache_destroy(script->workers[i].places[type]);
 	}
 	tracepoint_printer_destroy(script->tracepoints);
+	script_graph_free(&script->graph);
 	buffer_free(&script->pending);
 	layouts_free(&script->layouts);
 }
@@ -392,8 +417,13 @@ struct unspool_error *script_write(struct session *session, const struct script_
 				   struct output_file *file)
 {
 	CLEANUP(script_free)
-	struct script script = { .options = options, .session = session, .file = file };
+	struct script script = { .options = options,
+				 .session = session,
+				 .file = file,
+				 .times = { options->time_origin, options->nanoseconds, 0 } };
 	struct unspool_error *err = layouts_init(&script.layouts, session, options);
+	if (!err && options->graph_functions)
+		err = script_graph_init(&script.graph, session, options->graph_functions);
 	if (err)
 		return err;
 	script.workers =
@@ -414,6 +444,8 @@ struct unspool_error *script_write(struct session *session, const struct script_
 	script.sink =
 		(struct sink){ .sample = encode_sample,
 			       .sideband = options->record_types ? encode_record : NULL,
+			       .shows_calls_of =
+				       options->graph_functions ? is_graph_function : NULL,
 			       .write = write_text,
 			       .wants_stacks = fields & FIELD_IP && !options->hide_stacks,
 			       .wants_times = fields & FIELD_TIME || session->options.itrace.errors,

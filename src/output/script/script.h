@@ -3,6 +3,7 @@
 
 #include "output/file.h"
 #include "output/script/fields.h"
+#include "output/script/relative_time.h"
 #include "session/session.h"
 
 /** Zeroed, they are the defaults. */
@@ -10,6 +11,8 @@ struct script_options {
 	struct field_choice choices[SCRIPT_TYPE_COUNT];
 	bool header, header_only;
 	bool nanoseconds;
+	enum time_origin time_origin;
+	const char *graph_functions; // NULL: show all
 	bool hide_stacks;
 	bool marks_inferred;
 	bool full_source_paths;

@@ -224,12 +224,14 @@ static struct unspool_error *write_packets(struct call_sink *sink, const char *b
 struct unspool_error *perfetto_add_calls(struct perfetto_file *file, struct session *session)
 {
 	unsigned jobs = session->options.jobs;
-	struct call_writer self = { .sink = { encode_calls, end_slice, write_packets },
-				    .file = file,
-				    .naming = session_naming(session),
-				    .thread_count = machine_thread_count(session->machine),
-				    .image_count = image_set_count(session->images),
-				    .encoders = calloc(jobs, sizeof(*self.encoders)) };
+	struct call_writer self = {
+		.sink = { .calls = encode_calls, .end_slice = end_slice, .write = write_packets },
+		.file = file,
+		.naming = session_naming(session),
+		.thread_count = machine_thread_count(session->machine),
+		.image_count = image_set_count(session->images),
+		.encoders = calloc(jobs, sizeof(*self.encoders))
+	};
 	if (!self.encoders)
 		return error_no_memory();
 	struct unspool_error *err = pipeline_calls(session, &self.sink);

@@ -1,0 +1,187 @@
+"""`calls`, and the options that narrow a command to one call or to a part of a trace."""
+import csv
+import json
+import math
+import re
+import sqlite3
+from collections import Counter
+from decimal import Decimal
+
+from support import FIXTURES, ScratchTest, parse_folded, perf, reading, unspool
+
+SERVER = reading(FIXTURES / "pt-server")
+CROWD = reading(FIXTURES / "pt-percpu")
+CASES = "pt-server", "pt-percpu", "pt-kernel", "pt-doubts", "etm", "bts"
+
+
+def calls(*args):
+    return json.loads(unspool("calls", "--format", "json", *args).stdout)
+
+
+def folded(*args):
+    return parse_folded(unspool("export", "--format", "folded", *args).stdout)
+
+
+def times_of(script):
+    return [Decimal(time) for time in re.findall(r" (\d+\.\d+): ", script)]
+
+
+class Calls(ScratchTest):
+    def database(self, case):
+        path = self.scratch / f"{case}.db"
+        unspool("export", "--format", "sqlite", "-o", path, *reading(FIXTURES / case))
+        database = sqlite3.connect(path)
+        self.addCleanup(database.close)
+        return database
+
+    def assertTimes(self, found, expected):
+        """The usual message would take minutes to compare two long lists."""
+        wrong = [(i, a, b) for i, (a, b) in enumerate(zip(found, expected)) if a != b]
+        self.assertEqual((len(found), wrong[:3]), (len(expected), []))
+
+    def busiest(self, database):
+        return [name for name, in database.execute(
+            "SELECT name FROM named_calls WHERE whole AND name NOT LIKE '[%' GROUP BY name "
+            "ORDER BY count(*) DESC, name LIMIT 3")]
+
+    def test_figures_agree_with_sql(self):
+        for case in CASES:
+            database = self.database(case)
+            for name in self.busiest(database):
+                for column, weight in ("duration", "time"), ("instructions", "instructions"):
+                    found = calls(name, "--weight", weight, "-j3", "--chunk-size", 1,
+                                  *reading(FIXTURES / case))
+                    if found["unit"] == "instructions":
+                        column = "instructions"
+                    values = [value for value, in database.execute(
+                        f"SELECT {column} FROM named_calls WHERE whole AND name = ? ORDER BY 1",
+                        [name])]
+                    count = len(values)
+                    self.assertEqual(
+                        [found[key] for key in ("count", "min", "median", "p99", "max", "total")],
+                        [count, values[0], values[(count - 1) // 2],
+                         values[math.ceil(count * 99 / 100) - 1], values[-1], sum(values)],
+                        (case, name, weight))
+                    self.assertEqual([call[column] for call in found["slowest"]], values[:-6:-1])
+                    self.assertEqual(sum(row["count"] for row in found["histogram"]), count)
+
+    def test_one_command_names_the_slow_path(self):
+        self.assertIn("Slow path: handle_request -> look_up -> grow_table\n",
+                      unspool("calls", "handle", *SERVER).stdout)
+        found = calls("handle_request", "--weight", "instructions", *SERVER)
+        self.assertEqual(found["slow_path"][:2], ["look_up", "grow_table"])
+        self.assertEqual(found["slow_calls"]["count"], 4)  # the table doubles that often
+        self.assertEqual({call["caller"] for call in found["slowest"]}, {"main"})
+
+    def test_functions_are_ranked_by_what_their_slow_calls_lose(self):
+        rows = calls("--weight", "instructions", *SERVER)["rows"]
+        self.assertEqual({row["function"] for row in rows[:2]}, {"handle_request", "look_up"})
+        self.assertEqual([row["lost"] for row in rows], sorted(row["lost"] for row in rows)[::-1])
+        self.assertNotIn("parse_key", [row["function"] for row in rows])
+        table = csv.DictReader(unspool("calls", "--format", "csv", *SERVER).stdout.splitlines())
+        self.assertEqual(next(table)["function"], "handle_request")
+
+    def test_time_off_the_cpu_is_that_between_the_switches(self):
+        switches = re.findall(
+            r"(\d+) +(\d+\.\d+): PERF_RECORD_SWITCH\w* (IN|OUT)",
+            perf("script", "--no-itrace", "--show-switch-events", "--ns", "-F", "tid,time",
+                 *CROWD))
+        slowest = calls("/./", "-n", 40, *CROWD)["slowest"]
+        self.assertTrue(any(call["off_cpu"] for call in slowest))
+        for call in slowest:
+            edges = [(int(Decimal(time) * 10**9), way) for tid, time, way in switches
+                     if int(tid) == call["tid"]]
+            start, end = call["start"], call["start"] + call["duration"]
+            expected = sum(max(0, min(back, end) - max(left, start))
+                           for (left, way), (back, _) in zip(edges, edges[1:]) if way == "OUT")
+            self.assertEqual(call["off_cpu"], expected, call)
+
+    def test_what_cannot_be_answered_says_why(self):
+        for args, status, message in [
+                (["calls", "hanlde", *SERVER], 1, "nearest: handle_request"),
+                (["calls", "re", *SERVER], 2, "handle_request, receive"),
+                (["calls", "main", *reading(FIXTURES / "lbr")], 1, "--stacks trace"),
+                (["report", "--during", "handle", *SERVER], 2, ":slowest"),
+                (["report", "--during", "handle:601", *SERVER], 1, "600 whole calls"),
+                (["report", "--during", "_start:first", *SERVER], 1, "no call of _start"),
+                (["report", "--before", "1us", *SERVER], 2, "need --during"),
+                (["report", "--quick", *SERVER], 2, "needs --time"),
+                (["report", "--time", "+1s,-1s", *SERVER], 1, "ends before it starts"),
+                (["report", "--time", "last 1us", *reading(FIXTURES / "bts")], 1, "no times")]:
+            self.assertIn(message, unspool(*args, status=status).stderr)
+        self.assertIn("compared by their instructions",
+                      unspool("calls", *reading(FIXTURES / "bts")).stderr)
+
+    def test_during_keeps_one_call_to_the_instruction(self):
+        for case in CASES:
+            database = self.database(case)
+            name = self.busiest(database)[0]
+            rows = [row for row, in database.execute(
+                "SELECT instructions FROM named_calls WHERE whole AND name = ? ORDER BY start, id",
+                [name])]
+            ordered = sorted(rows)
+            for which, expected in [("slowest", ordered[-1]), ("First", rows[0]), ("3", rows[2]),
+                                    ("median", ordered[(len(rows) - 1) // 2]), ("last", rows[-1])]:
+                options = ["--during", f"{name}:{which}", "--weight", "instructions", "-j2",
+                           *reading(FIXTURES / case)]
+                stacks = folded(*options)
+                self.assertEqual(sum(stacks.values()), expected, (case, name, which))
+                self.assertTrue(all(name in stack for stack in stacks))
+            self.assertEqual(folded(*options, "--itrace=i1ig"), stacks)
+            self.assertEqual(sum(folded(*options, "--inline").values()), expected)
+
+    def test_during_narrows_the_other_commands(self):
+        slowest, = calls("handle_request", "-n1", *SERVER)["slowest"]
+        during = ["--during", "handle_request:slowest", *SERVER]
+        self.assertEqual(sum(folded("--weight", "time", *during).values()), slowest["duration"])
+        lines = unspool("script", "--call-ret-trace", *during).stdout.splitlines()
+        self.assertRegex(lines[0], "call .* handle_request")
+        self.assertRegex(lines[-1], "return .* handle_request")
+        self.assertEqual(calls("find_slot", *during)["count"],
+                         sum("call " in line and "find_slot" in line for line in lines))
+        times = times_of(unspool("script", "--ns", "--itrace=b", "--before", "1us", "--after",
+                                 "0.5us", *during).stdout)
+        self.assertAlmostEqual(times[0] * 10**9, slowest["start"] - 1000, delta=50)
+        self.assertAlmostEqual(times[-1] * 10**9, slowest["start"] + slowest["duration"] + 500,
+                               delta=50)
+
+    def test_times_count_from_the_ends_of_the_trace_itself(self):
+        for case in SERVER, CROWD, [*CROWD, "--tid", 4101]:
+            script = ["script", "--ns", "--itrace=b", *case]
+            times = times_of(unspool(*script).stdout)
+            span = Decimal("0.000004")
+            since = max(times) - span
+            self.assertTimes(times_of(unspool(*script, "--time", "last 4us").stdout),
+                             [time for time in times if time >= since])
+            first = times_of(unspool(*script, "--time", "+0,+4us").stdout)
+            self.assertTimes(first, times[:len(first)])
+            self.assertTrue(span / 2 < first[-1] - first[0] <= span)
+
+    def test_quick_marks_the_callers_that_it_does_not_know(self):
+        for case in SERVER, CROWD:
+            window = ["--time", "70%-85%", "--chunk-size", 1, *case]
+            whole, quick = folded(*window), folded(*window, "--quick")
+            self.assertEqual(sum(quick.values()), sum(whole.values()))
+            for stack in quick:
+                known = stack[stack.index("[truncated]") + 1:] if "[truncated]" in stack else stack
+                self.assertTrue(any(true[-len(known):] == known for true in whole), stack)
+        self.assertTrue(any("[truncated]" in stack for stack in quick))
+
+    def test_relative_times_are_those_of_perf(self):
+        fields = ["--itrace=b", "--ns", "-F", "tid,time,ip", *SERVER]
+        absolute = times_of(unspool("script", *fields).stdout)
+        self.assertTimes(times_of(unspool("script", "--reltime", "-j3", *fields).stdout),
+                         [time - absolute[0] for time in absolute])
+        self.assertTimes(times_of(unspool("script", "--deltatime", "-j3", *fields).stdout),
+                         [b - a for a, b in zip(absolute[:1] + absolute, absolute)])
+        fields = ["-F", "tid,time,ip", "-G", *reading(FIXTURES / "lbr")]
+        for option in "--reltime", "--deltatime":
+            self.assertTimes(times_of(unspool("script", option, *fields).stdout),
+                             times_of(perf("script", option, *fields)))
+
+    def test_graph_function_shows_its_calls_and_all_within(self):
+        lines = unspool("script", "--call-trace", "--graph-function", "grow, write_reply",
+                        *SERVER).stdout.splitlines()
+        called = Counter(line.split()[-1] for line in lines if not line.rstrip().endswith(")"))
+        self.assertEqual(called, {"grow_table": 5, "find_slot": 32 + 64 + 128 + 256,
+                                  "write_reply": 600})
