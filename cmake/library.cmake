@@ -23,7 +23,7 @@ add_custom_command(OUTPUT ${sealed}
 add_library(unspool_static STATIC ${sealed})
 get_target_property(library_links unspool_core LINK_LIBRARIES)
 list(APPEND library_links ${DEPENDENCIES_LIBRARIES} pthread)
-list(FILTER library_links EXCLUDE REGEX "::|sqlite3|protobuf-c") # targets, and the outputs'
+list(FILTER library_links EXCLUDE REGEX "::|sqlite3|protobuf-c|^md$") # targets, and the outputs'
 target_link_libraries(unspool_static INTERFACE ${library_links})
 
 foreach(kind shared static)

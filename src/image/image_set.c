@@ -54,7 +54,8 @@ static bool set_up(struct image_set *set)
 	bool names_this_host = !strcmp(origin->hostname, host.nodename);
 	set->is_from_this_host = names_this_host || !*origin->hostname;
 	set->is_from_this_kernel = names_this_host && !strcmp(origin->kernel_release, host.release);
-	set->opener.notices = set->notices;
+	set->opener.notices = set->servers.notices = set->notices;
+	set->servers.show_progress = set->search.show_progress;
 	set->root = set->search.symfs ?: "";
 	set->caches[1] = set->search.buildid_dir ?: getenv("PERF_BUILDID_DIR");
 	return keep_string(set, &origin->hostname) && keep_string(set, &origin->kernel_release) &&

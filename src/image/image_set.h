@@ -10,8 +10,8 @@
 
 /** How far a download from debuginfod has come. */
 struct download_progress {
-	const char *kind;	 // "binary" or "debug file"
-	const char *path;	 // of the binary
+	const char *kind;	 // "binary", "debug file" or "source"
+	const char *path;	 // of the binary or the source
 	uint64_t received, size; // in bytes; 0 while no server has answered
 };
 

@@ -278,6 +278,16 @@ const struct function *image_described_function(const struct function *folded, u
 	return name ? function_among_folded(folded, name) : NULL;
 }
 
+const uint8_t *image_source_md5(struct image *image, uint64_t offset, const char *path)
+{
+	uint64_t link_vaddr;
+	struct code_unit *unit = unit_at(image, offset, &link_vaddr);
+	if (!unit)
+		return NULL;
+	LOCK_SCOPE(&unit->mutex);
+	return line_table_md5(&unit->lines, path);
+}
+
 const char *image_callee_symbol(struct image *image, uint64_t return_offset)
 {
 	uint64_t link_vaddr;

@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 #include "image/binary.h"
 #include "image/elf_file.h"
+#include "image/find/debuginfod.h"
 #include "image/image_set.h"
 #include "image/jit/jitdump.h"
 #include "image/symbols/symbols.h"
@@ -15,13 +16,13 @@ struct image_set {
 	struct image_origin origin;
 	struct notices *notices;
 	struct elf_opener opener;
-	atomic_bool are_servers_down; // debuginfod failed once, and is not asked again
-	const char *root;	      // --symfs, or ""
-	const char *caches[2];	      // build-ID caches; either may be NULL
-	const char *kept;	      // the folder of the files that `record` kept, or NULL
-	bool is_from_this_host;	      // as far as the recording says
-	bool is_from_this_kernel;     // it names this host and its running kernel's release
-	VEC(struct image *) images;   // in the order of `keys`
+	struct debuginfod servers;
+	const char *root;	    // --symfs, or ""
+	const char *caches[2];	    // build-ID caches; either may be NULL
+	const char *kept;	    // the folder of the files that `record` kept, or NULL
+	bool is_from_this_host;	    // as far as the recording says
+	bool is_from_this_kernel;   // it names this host and its running kernel's release
+	VEC(struct image *) images; // in the order of `keys`
 	struct intern_set keys, strings;
 	struct image *kernel; // or NULL
 	struct kallsyms *kallsyms;

@@ -3,15 +3,11 @@
 #include "image/find/files.h"
 #include "image/symbols/symbols.h"
 
-struct line_sequence {
-	uint64_t start, end;
-	size_t first_row, row_count;
-};
-
 struct line_file {
 	const char *name;
 	uint64_t directory;
-	const char *path; // once asked for
+	const uint8_t *md5; // NULL if the table has none
+	const char *path;   // once asked for
 };
 
 /** The table is stored as a program for a small machine, which these numbers tune. */
@@ -64,6 +60,8 @@ static void take_paths(struct line_program *program, struct cursor *in, bool are
 				entry.name = dwarf_value_string(program->unit, value);
 			else if (content == DW_LNCT_directory_index)
 				entry.directory = value.number;
+			else if (content == DW_LNCT_MD5 && value.form == DW_FORM_data16)
+				entry.md5 = (const uint8_t *)(uintptr_t)value.number;
 		}
 		program->fits &= are_files ? vec_push(&table->files, entry)
 					   : vec_push(&table->directories, entry.name ?: "");
@@ -100,7 +98,7 @@ static bool take_header(struct line_program *program, struct cursor *body)
 static ALWAYS_INLINE void add_row(struct line_program *program)
 {
 	struct line_table *table = program->table;
-	if (table->rows.count > program->first_row &&
+	if (!table->keeps_empty_rows && table->rows.count > program->first_row &&
 	    vec_last(&table->rows)->start == program->row.start)
 		table->rows.count--;
 	program->fits &= vec_push(&table->rows, program->row);
@@ -255,4 +253,12 @@ const char *line_table_path(struct line_table *table, uint32_t number)
 	file->path = arena_string(&table->paths, path, strlen(path));
 	dwarf_allocated(table->dwarf, file->path);
 	return file->path;
+}
+
+const uint8_t *line_table_md5(struct line_table *table, const char *path)
+{
+	for (uint32_t i = 0; i < table->files.count; i++)
+		if (table->files.items[i].md5 && !strcmp(line_table_path(table, i) ?: "", path))
+			return table->files.items[i].md5;
+	return NULL;
 }

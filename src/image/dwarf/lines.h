@@ -9,8 +9,14 @@ struct line_row {
 	uint32_t file, line;
 };
 
+struct line_sequence {
+	uint64_t start, end;
+	size_t first_row, row_count;
+};
+
 /** Not thread-safe. */
 struct line_table {
+	bool keeps_empty_rows; // those that another follows at the same address; set before reading
 	VEC(struct line_row) rows;
 	VEC(struct line_sequence) sequences; // runs of rows, sorted
 	VEC(struct line_file) files;	     // by number
@@ -29,3 +35,6 @@ const struct line_row *line_table_find(const struct line_table *table, uint64_t 
 
 /** With the directory of the compilation. NULL if there is no such file. */
 const char *line_table_path(struct line_table *table, uint32_t number);
+
+/** The 16 bytes that the compiler noted for a path that line_table_path() gave, or NULL. */
+const uint8_t *line_table_md5(struct line_table *table, const char *path);

@@ -1,11 +1,12 @@
 #include "image/find/debuginfod.h"
 
-#include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <errno.h>
 #include <time.h>
 
+#include "base/cursor.h"
 #include "base/descriptor.h"
+#include "base/library.h"
 
 enum {
 	// The client's own limit is 90 seconds for each try at each file.
@@ -14,11 +15,8 @@ enum {
 	PROGRESS_EVERY_MS = 3000,
 };
 
-/** Linking the library would load curl and TLS at every start, which is slower than a small run. */
-#define LOADED(library, function) ((__typeof__(function) *)dlsym(library, #function))
-
 struct download {
-	const struct image_set *set;
+	const struct debuginfod *servers;
 	struct download_progress progress;
 	int64_t last_data_ms, next_progress_ms;
 	bool has_own_limit, is_given_up;
@@ -49,8 +47,8 @@ static int watch(debuginfod_client *client, long received, long size)
 		progress->size = MAX(size, 0);
 		download->last_data_ms = now;
 	}
-	if (now >= download->next_progress_ms && download->set->search.show_progress) {
-		download->set->search.show_progress(progress);
+	if (now >= download->next_progress_ms && download->servers->show_progress) {
+		download->servers->show_progress(progress);
 		download->next_progress_ms = now + PROGRESS_EVERY_MS;
 	}
 	download->is_given_up |=
@@ -69,7 +67,7 @@ static int unpadded_size(const struct build_id *id)
 
 /** 0 or an error number. */
 static int ask_servers(void *library, struct download *download, const struct build_id *id,
-		       bool wants_debug_file, char **path)
+		       enum download_kind kind, char **path)
 {
 	debuginfod_client *client = LOADED(library, debuginfod_begin)();
 	if (!client)
@@ -77,56 +75,63 @@ static int ask_servers(void *library, struct download *download, const struct bu
 	LOADED(library, debuginfod_set_user_data)(client, download);
 	LOADED(library, debuginfod_set_progressfn)(client, watch);
 	__typeof__(debuginfod_find_executable) *find =
-		wants_debug_file ? LOADED(library, debuginfod_find_debuginfo)
-				 : LOADED(library, debuginfod_find_executable);
-	AUTO_CLOSE int fd = find(client, id->bytes, unpadded_size(id), path);
+		kind == DOWNLOAD_DEBUG_FILE ? LOADED(library, debuginfod_find_debuginfo)
+					    : LOADED(library, debuginfod_find_executable);
+	AUTO_CLOSE int fd = kind == DOWNLOAD_SOURCE
+				    ? LOADED(library, debuginfod_find_source)(
+					      client, id->bytes, unpadded_size(id),
+					      download->progress.path, path)
+				    : find(client, id->bytes, unpadded_size(id), path);
 	LOADED(library, debuginfod_end)(client);
 	return fd >= 0 ? 0 : download->is_given_up ? ETIME : -fd;
 }
 
-static void report_failure(struct image_set *set, const struct download *download, const char *urls,
-			   int error)
+static void report_failure(struct debuginfod *servers, const struct download *download,
+			   const char *urls, int error)
 {
 	if (error == ENOMEM) {
-		notices_out_of_memory(set->notices);
+		notices_out_of_memory(servers->notices);
 	} else if (error == ETIME || error == ECONNREFUSED || error == EHOSTUNREACH) {
-		set->are_servers_down = true;
-		notices_add(set->notices,
+		servers->are_servers_down = true;
+		notices_add(servers->notices,
 			    "debuginfod at %s %s, so nothing more is downloaded; correct or unset "
 			    "DEBUGINFOD_URLS%s",
 			    urls, error == ETIME ? "does not answer in time" : "cannot be reached",
 			    error == ETIME ? ", or set DEBUGINFOD_TIMEOUT to more seconds" : "");
 	} else if (error != ENOENT) {
-		notices_add(set->notices, "debuginfod at %s failed to give the %s for %s: %s", urls,
-			    download->progress.kind, download->progress.path, strerror(error));
+		notices_add(servers->notices, "debuginfod at %s failed to give the %s for %s: %s",
+			    urls, download->progress.kind, download->progress.path,
+			    strerror(error));
 	}
 }
 
-char *debuginfod_download(struct image_set *set, const struct build_id *id, bool wants_debug_file,
-			  const char *binary)
+char *debuginfod_download(struct debuginfod *servers, const struct build_id *id,
+			  enum download_kind kind, const char *name)
 {
+	static const char *const kinds[] = { "binary", "debug file", "source" };
 	const char *urls = getenv(DEBUGINFOD_URLS_ENV_VAR);
-	if (!id->size || !urls || !urls[strspn(urls, " ")] || set->are_servers_down)
+	if (!id->size || !urls || !urls[strspn(urls, " ")] || servers->are_servers_down)
 		return NULL;
+	// Linking it would load curl and TLS at every start, which is slower than a small run.
 	void *library = dlopen(DEBUGINFOD_SONAME, RTLD_LAZY | RTLD_NODELETE);
 	if (!library) {
-		set->are_servers_down = true;
-		notices_add(set->notices,
+		servers->are_servers_down = true;
+		notices_add(servers->notices,
 			    "DEBUGINFOD_URLS is set, but its client cannot be loaded: %s",
 			    dlerror());
 		return NULL;
 	}
 	struct download download = {
-		.set = set,
-		.progress = { wants_debug_file ? "debug file" : "binary", binary, 0, 0 },
+		.servers = servers,
+		.progress = { kinds[kind], name, 0, 0 },
 		.last_data_ms = now_ms(),
 		.next_progress_ms = now_ms() + FIRST_PROGRESS_MS,
 		.has_own_limit = !getenv(DEBUGINFOD_TIMEOUT_ENV_VAR),
 	};
 	char *path = NULL;
-	int error = ask_servers(library, &download, id, wants_debug_file, &path);
+	int error = ask_servers(library, &download, id, kind, &path);
 	dlclose(library);
 	if (error)
-		report_failure(set, &download, urls, error);
+		report_failure(servers, &download, urls, error);
 	return path;
 }

@@ -186,8 +186,9 @@ bool search_caches(struct image *image)
 static bool download(struct image *image, const struct build_id *id, bool wants_debug_file,
 		     struct elf_file *file)
 {
-	AUTO_FREE char *path =
-		debuginfod_download(image->set, id, wants_debug_file, image->identity.path);
+	AUTO_FREE char *path = debuginfod_download(
+		&image->set->servers, id, wants_debug_file ? DOWNLOAD_DEBUG_FILE : DOWNLOAD_BINARY,
+		image->identity.path);
 	return path && open_by_id(image, file, path, id);
 }
 
