@@ -1,7 +1,6 @@
 #include "schedule/look_ahead.h"
 
 #include "schedule/schedule.h"
-#include "trace/formats.h"
 
 // How much of each queue --quick reads past its window, for the returns that name the callers.
 #define QUICK_OVERRUN_BYTES (256 << 10)
@@ -48,8 +47,7 @@ static struct unspool_error *fill_journal(const struct plan *served, struct jour
 	if (!journal_init(journal))
 		return error_no_memory();
 	struct pass_outcome outcome;
-	return trace_source_open_any(session, plan.chunk_bytes, &plan.source)
-		       ?: schedule_run(&plan, NULL, &outcome);
+	return plan_open_trace(&plan) ?: schedule_run(&plan, NULL, &outcome);
 }
 
 static void settle(struct look_ahead *self)

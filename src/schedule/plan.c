@@ -78,6 +78,12 @@ static bool may_pause(const struct recording *recording)
 	return false;
 }
 
+struct unspool_error *plan_open_trace(struct plan *plan)
+{
+	struct trace_request request = { plan->chunk_bytes, plan->window_ns, plan->overrun_bytes };
+	return trace_source_open_any(plan->session, request, &plan->source);
+}
+
 struct unspool_error *plan_open(struct plan *plan, struct session *session,
 				struct consumer *consumer)
 {
@@ -98,8 +104,7 @@ struct unspool_error *plan_open(struct plan *plan, struct session *session,
 		(needs->samples_instructions && needs->period_unit != ITRACE_INSTRUCTIONS);
 	plan->needs.instruction_counts |=
 		needs->samples_instructions || options->filter.call.thread;
-	struct unspool_error *err =
-		trace_source_open_any(session, plan->chunk_bytes, &plan->source);
+	struct unspool_error *err = plan_open_trace(plan);
 	if (err)
 		return err;
 	if (plan->source->timeless && options->filter.times_ns.count)

@@ -40,4 +40,6 @@ struct plan {
  */
 struct unspool_error *plan_open(struct plan *plan, struct session *session,
 				struct consumer *consumer);
+/** The step of plan_open() that sets `source`, for a plan that was filled in by hand. */
+struct unspool_error *plan_open_trace(struct plan *plan);
 void plan_close(struct plan *plan);

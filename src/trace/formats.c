@@ -1,7 +1,7 @@
 // The list of trace formats.
 #include "trace/formats.h"
 
-struct unspool_error *trace_source_open_any(struct session *session, size_t chunk_bytes,
+struct unspool_error *trace_source_open_any(struct session *session, struct trace_request request,
 					    struct trace_source **source)
 {
 	// By the type in perf's AUXTRACE_INFO record.
@@ -15,5 +15,5 @@ struct unspool_error *trace_source_open_any(struct session *session, size_t chun
 			"%s: its trace is of AUX type %u, which is not Intel PT, BTS or "
 			"CoreSight; --no-itrace reads the rest",
 			recording->path, type);
-	return openers[type](session, chunk_bytes, source);
+	return openers[type](session, request, source);
 }

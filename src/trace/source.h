@@ -61,8 +61,19 @@ static inline void trace_source_close(struct trace_source *source)
 	source->destroy(source);
 }
 
-/** A chunk ends at the first sync point that is `chunk_bytes` or more from its start. */
-typedef struct unspool_error *trace_source_open(struct session *session, size_t chunk_bytes,
+/** Which chunks a pass wants. A format that must read all its trace anyway lists them all. */
+struct trace_request {
+	size_t chunk_bytes; // a chunk ends at the first sync point that is this far from its start
+	/**
+	 * Of each queue: the last two chunks that start at or before this time's start, those that
+	 * start within it, and `overrun_bytes` more. The overrun moves no cut.
+	 */
+	struct range window_ns;
+	uint64_t overrun_bytes;
+};
+
+typedef struct unspool_error *trace_source_open(struct session *session,
+						struct trace_request request,
 						struct trace_source **source);
 
 /** The end of every trace_source_open: hands `opened` over, or closes it if `err` is set. */

@@ -1,5 +1,6 @@
 """Each kind of Intel PT packet, in streams that libipt encodes and, where it can, decodes too."""
 from collections import Counter
+from itertools import product
 from struct import pack, unpack_from
 
 from scenarios import (PID, TSC, Kind, Misc, Recording, ScenarioTest, at, encode, instructions,
@@ -406,3 +407,19 @@ class Windows(ScenarioTest):
                     "time 4800; tnt nt; pgd", cpus=1)
         first, last = ("{}.{:09}".format(*divmod(at(ticks).time, 10**9)) for ticks in (2000, 3000))
         self.assert_stacks({"_start;work": 9}, "--time", f"{first},{last}")
+
+    def test_a_time_range_is_found_past_a_psb_whose_time_is_missing_or_too_early(self):
+        program, count = self.program(LOOP), 9
+        for odd_place, odd_time in product((None, 4, 6, 8), ("", "time 0")):
+            parts = [f"psb; {odd_time if i == odd_place else f'time {9000 * (i + 1)}'}; psbend; "
+                     f"exec64; pge _start; tnt64 {'t' * i}nt; pgd" for i in range(count)]
+            self.path = Recording([program.section], 1).write(
+                self.scratch / "perf.data", encode(";".join(parts), program.labels))
+            options = "b", "time,ip,addr", "--ns", "--chunk-size", 1
+            lines = self.script(*options)
+            for wanted in {0, 1, 2, 3, 5, 7, 8} - {odd_place}:
+                time = "{}.{:09}".format(*divmod(at(9000 * (wanted + 1)).time, 10**9))
+                expected = [line for line in lines if line.startswith(time)]
+                with self.subTest(place=odd_place, time=odd_time, wanted=wanted):
+                    self.assertGreater(len(expected), wanted)
+                    self.assertEqual(self.script(*options, "--time", f"{time},{time}"), expected)

@@ -63,7 +63,8 @@ static void add_flow(const struct flow *flow, bool runs_on, struct events *event
 static struct events decode(struct session *session, size_t chunk_bytes, bool all_branches)
 {
 	struct trace_source *source;
-	assert_ok(etm_source_open(session, chunk_bytes, &source));
+	struct trace_request whole = { chunk_bytes, .window_ns.last = UINT64_MAX };
+	assert_ok(etm_source_open(session, whole, &source));
 	struct tracer tracer = { .detail = { .all_branches = all_branches, .times = true },
 				 .machine = session->machine,
 				 .code = code_cache_create(session->machine),

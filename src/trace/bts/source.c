@@ -81,7 +81,7 @@ static bool cut_stream(struct bts_source *self, const struct aux_stream *stream,
 	return true;
 }
 
-struct unspool_error *bts_source_open(struct session *session, size_t chunk_bytes,
+struct unspool_error *bts_source_open(struct session *session, struct trace_request request,
 				      struct trace_source **source)
 {
 	const struct recording *recording = session->recording;
@@ -98,7 +98,7 @@ struct unspool_error *bts_source_open(struct session *session, size_t chunk_byte
 	struct aux_format format = { cursor_u64(&in) ? find_overlap : NULL, BTS_RECORD_SIZE };
 	bool fits = aux_trace_build(&self->trace, recording, format, &self->source);
 	vec_for_each(stream, &self->trace.streams)
-		fits = fits && cut_stream(self, stream, chunk_bytes);
+		fits = fits && cut_stream(self, stream, request.chunk_bytes);
 	vec_for_each(queue, &self->source.queues)
 		queue->starts_late = format.overlap;
 	return trace_source_finish(&self->source, session, fits ? NULL : error_no_memory(), source);

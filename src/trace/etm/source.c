@@ -127,7 +127,7 @@ static struct unspool_error *lay_out(struct etm_source *etm, struct session *ses
 										: error_no_memory();
 }
 
-struct unspool_error *etm_source_open(struct session *session, size_t chunk_bytes,
+struct unspool_error *etm_source_open(struct session *session, struct trace_request request,
 				      struct trace_source **source)
 {
 	struct etm_source *etm = calloc(1, sizeof(*etm));
@@ -136,6 +136,6 @@ struct unspool_error *etm_source_open(struct session *session, size_t chunk_byte
 	*etm = (struct etm_source){ .source = { .decode = decode, .destroy = destroy },
 				    .recording = session->recording,
 				    .jobs = session->options.jobs };
-	return trace_source_finish(&etm->source, session, lay_out(etm, session, chunk_bytes),
-				   source);
+	return trace_source_finish(&etm->source, session,
+				   lay_out(etm, session, request.chunk_bytes), source);
 }

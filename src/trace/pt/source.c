@@ -1,7 +1,8 @@
-// Intel PT in a recording: its configuration, and its chunks.
+// Intel PT in a recording: its configuration, and its decoders.
 #include "base/cursor.h"
 #include "trace/aux_stream.h"
 #include "trace/formats.h"
+#include "trace/pt/cuts.h"
 #include "trace/pt/decoder.h"
 
 /** The words of AUXTRACE_INFO. Old recordings have fewer. */
@@ -29,9 +30,6 @@ enum pt_info {
 #define CONFIG_PASS_THROUGH 1U
 #define CONFIG_BRANCHES (1U << 13)
 
-// Bytes of timing packets and padding that may come before the very first PSB.
-#define PREAMBLE_LIMIT 64
-
 struct pt_worker {
 	struct pt_decoder *decoder;
 	struct aux_bytes bytes;
@@ -42,7 +40,7 @@ struct pt_source {
 	struct session *session;
 	struct pt_clock_config clock;
 	bool is_snapshot;
-	uint64_t size; // of all streams
+	uint64_t size; // of all chunks
 	struct aux_trace trace;
 	struct pt_worker *workers;
 };
@@ -102,59 +100,6 @@ static size_t find_overlap(const uint8_t *previous, size_t *previous_size, const
 	return found - next;
 }
 
-/** The first PSB at or after a position, or the stream's end. Sets the time that it gives. */
-static uint64_t find_cut(const struct pt_source *self, const struct aux_stream *stream,
-			 uint64_t from, uint64_t *time_ns)
-{
-	uint8_t window[2 * PT_LOOKAHEAD + PT_OVERREAD] = { 0 };
-	for (; from < stream->size; from += PT_LOOKAHEAD) {
-		size_t size = MIN(stream->size - from, 2 * PT_LOOKAHEAD);
-		aux_stream_read(stream, from, window, size);
-		size_t at = pt_find_psb(window, window + size) - window;
-		if (at < MIN(size, PT_LOOKAHEAD)) {
-			*time_ns = pt_psb_time_ns(&self->clock, window + at, size - at);
-			return from + at;
-		}
-	}
-	return stream->size;
-}
-
-/** A PSB+ that an overflow has cut short takes its time from the trace before it. */
-static uint64_t find_timed_cut(const struct pt_source *self, const struct aux_stream *stream,
-			       uint64_t from, uint64_t *time_ns)
-{
-	bool has_times = *time_ns;
-	uint64_t cut = find_cut(self, stream, from, time_ns);
-	while (has_times && !*time_ns && cut < stream->size)
-		cut = find_cut(self, stream, cut + PT_PSB_SIZE, time_ns);
-	return cut;
-}
-
-static bool cut_stream(struct pt_source *self, const struct aux_stream *stream, size_t chunk_bytes)
-{
-	uint64_t time_ns = 0, first = find_cut(self, stream, 0, &time_ns), from = first;
-	uint64_t aux_offset = stream->extents.items[0].aux_offset;
-	if (stream == self->trace.streams.items || stream[-1].queue != stream->queue)
-		self->source.queues.items[stream->queue].starts_late =
-			(self->is_snapshot ? first : 0) + aux_offset > PREAMBLE_LIMIT;
-	// A snapshot starts anywhere, as does trace after a loss. The very beginning is a PSB, and
-	// the decoder says so if not.
-	if (!self->is_snapshot && !aux_offset)
-		first = 0;
-	for (; first < stream->size; from = first) {
-		uint64_t next_time_ns = time_ns;
-		uint64_t end = find_timed_cut(
-			self, stream, from + MIN(MAX(chunk_bytes, PT_PSB_SIZE), stream->size),
-			&next_time_ns);
-		if (!aux_trace_add_chunk(&self->trace, (struct aux_range){ stream, first, end },
-					 time_ns, &self->source))
-			return false;
-		first = end;
-		time_ns = next_time_ns;
-	}
-	return true;
-}
-
 static void configure_clock(struct pt_source *self, const uint64_t *info)
 {
 	const struct recording *recording = self->session->recording;
@@ -187,7 +132,7 @@ static void configure_clock(struct pt_source *self, const uint64_t *info)
 		clock->max_nonturbo_ratio = MIN(10 / self->source.ns_per_tick + 0.5, UINT8_MAX);
 }
 
-static struct unspool_error *load(struct pt_source *self, size_t chunk_bytes)
+static struct unspool_error *load(struct pt_source *self, struct trace_request request)
 {
 	const struct recording *recording = self->session->recording;
 	struct cursor in =
@@ -222,15 +167,14 @@ static struct unspool_error *load(struct pt_source *self, size_t chunk_bytes)
 			"%s: its trace is by CPU and has no times, so threads cannot be told apart "
 			"and stacks may be wrong; record with timestamps or with --per-thread",
 			recording->path);
-	vec_for_each(stream, &self->trace.streams) {
-		self->size += stream->size;
-		if (!cut_stream(self, stream, chunk_bytes))
-			return error_no_memory();
-	}
+	if (!pt_list_chunks(&self->trace, &self->clock, self->is_snapshot, request, &self->source))
+		return error_no_memory();
+	vec_for_each(chunk, &source->chunks)
+		self->size += chunk->size;
 	return NULL;
 }
 
-struct unspool_error *pt_source_open(struct session *session, size_t chunk_bytes,
+struct unspool_error *pt_source_open(struct session *session, struct trace_request request,
 				     struct trace_source **source)
 {
 	struct pt_source *self = calloc(1, sizeof(*self));
@@ -240,5 +184,5 @@ struct unspool_error *pt_source_open(struct session *session, size_t chunk_bytes
 		.source = { .decode = decode, .destroy = destroy, .can_count = true },
 		.session = session
 	};
-	return trace_source_finish(&self->source, session, load(self, chunk_bytes), source);
+	return trace_source_finish(&self->source, session, load(self, request), source);
 }
