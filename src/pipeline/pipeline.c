@@ -16,7 +16,7 @@ struct tally_sink {
 static struct unspool_error *run_samples(const struct request *request, struct sink *sink)
 {
 	return session_has_trace(request->session) ? replay_samples(request, sink)
-						   : recorded_run(request->session, sink);
+						   : run_recorded_samples(request->session, sink);
 }
 
 static void start(struct session *session)
@@ -88,7 +88,8 @@ static struct unspool_error *fill_tallies(struct session *session, const struct 
 					     .wants_times = tallies->slot_ns },
 				   .tallies = tallies,
 				   .kind = request.kind };
-	return counts_waits ? recorded_run(session, &sink.sink) : run_samples(&request, &sink.sink);
+	return counts_waits ? run_recorded_samples(session, &sink.sink)
+			    : run_samples(&request, &sink.sink);
 }
 
 struct unspool_error *pipeline_profile(struct session *session, struct profile *profile)

@@ -16,7 +16,7 @@ struct samples {
 	struct sink *sink;
 	struct itrace itrace;
 	bool gives_branch_stacks;
-	struct recorded *recorded;
+	struct sample_reader *reader;
 	struct sample_stacks *stacks; // by worker
 };
 
@@ -65,8 +65,8 @@ static void emit_record(struct synthesis *self, const struct lane_record *record
 		sink->sideband(sink, replay->worker,
 			       &self->plan->session->recording->sideband.items[record->index],
 			       output(self));
-	} else if (recorded_sample(self->samples->recorded, replay->worker, record->index,
-				   &sample)) {
+	} else if (sample_reader_get(self->samples->reader, replay->worker, record->index,
+				     &sample)) {
 		remember_branches(self);
 		sample_complete_late(self->stacks, &sample);
 		sink->sample(sink, replay->worker, &sample, output(self));
@@ -394,7 +394,7 @@ static void replay_slice(struct consumer *consumer, struct replay *replay)
 static struct unspool_error *start(struct consumer *consumer, const struct plan *plan)
 {
 	struct samples *self = container_of(consumer, struct samples, consumer);
-	return recorded_create(plan->session, self->sink->wants_stacks, &self->recorded);
+	return sample_reader_create(plan->session, self->sink->wants_stacks, &self->reader);
 }
 
 static struct unspool_error *write_samples(struct consumer *consumer, const char *bytes,
@@ -408,7 +408,7 @@ static struct unspool_error *finish(struct consumer *consumer,
 				    UNUSED struct thread_progress *threads,
 				    UNUSED size_t thread_count)
 {
-	recorded_destroy(take(container_of(consumer, struct samples, consumer)->recorded));
+	sample_reader_destroy(take(container_of(consumer, struct samples, consumer)->reader));
 	return NULL;
 }
 
@@ -464,7 +464,7 @@ struct unspool_error *replay_samples(const struct request *request, struct sink 
 		self.itrace.late_stacks = self.itrace.late_last_branches = false;
 	self.consumer.needs = needs_of(&self.itrace, sink);
 	struct unspool_error *err = run_trace(session, &self.consumer);
-	recorded_destroy(self.recorded);
+	sample_reader_destroy(self.reader);
 	for (unsigned i = 0; i < jobs; i++)
 		sample_stacks_free(&stacks[i]);
 	return err;

@@ -30,7 +30,7 @@ void preload_plan(const struct session *session, struct preload *preload)
 	for (size_t i = 0; is_worth_it && i < PRELOAD_PROBES; i++) {
 		add_probe(session, i * stride, preload);
 		if (i % 8 == 7)
-			recorded_release(session->recording, (i - 7) * stride, 7 * stride + 1);
+			sample_reader_release(session->recording, (i - 7) * stride, 7 * stride + 1);
 	}
 	preload->task_count = preload->image_count * (session_inlines(session) ? 2 : 1);
 }

@@ -6,7 +6,7 @@
 struct run {
 	struct session *session;
 	struct sink *sink;
-	struct recorded *recorded;
+	struct sample_reader *reader;
 	struct buffer *outputs; // one for each worker
 	struct preload preload; // its tasks come before the batches
 };
@@ -24,26 +24,26 @@ static struct unspool_error *encode_batch(struct run *run, size_t batch, unsigne
 {
 	struct sink *sink = run->sink;
 	const struct recording *recording = run->session->recording;
-	size_t first = batch * RECORDED_BATCH;
-	size_t end = MIN(first + RECORDED_BATCH, recording->samples.count);
+	size_t first = batch * SAMPLE_BATCH;
+	size_t end = MIN(first + SAMPLE_BATCH, recording->samples.count);
 	size_t next_sideband = first ? sideband_before(recording, first - 1) : 0;
 	// A copy, since the workers' buffers share cache lines.
 	struct buffer out = run->outputs[worker];
 	out.size = 0;
 
 	// The last batch is never full: its extra turn takes the sideband after the last sample.
-	for (size_t i = first; i < end + (end - first < RECORDED_BATCH); i++) {
+	for (size_t i = first; i < end + (end - first < SAMPLE_BATCH); i++) {
 		size_t due = sink->sideband ? sideband_before(recording, i) : 0;
 		for (; next_sideband < due; next_sideband++)
 			sink->sideband(sink, worker, &recording->sideband.items[next_sideband],
 				       &out);
 		struct sample sample;
-		if (i < end && sink->sample && recorded_sample(run->recorded, worker, i, &sample))
+		if (i < end && sink->sample && sample_reader_get(run->reader, worker, i, &sample))
 			sink->sample(sink, worker, &sample, &out);
 	}
 	run->outputs[worker] = out;
 	if (end > first)
-		recorded_finish_batch(run->recorded, first, end - first);
+		sample_reader_finish_batch(run->reader, first, end - first);
 	run->session->bytes_done += end - first;
 	return out.failed ? error_no_memory() : NULL;
 }
@@ -66,14 +66,14 @@ static struct unspool_error *write_batch(void *arg, size_t task UNUSED, unsigned
 	return out->size ? run->sink->write(run->sink, out->bytes, out->size) : NULL;
 }
 
-struct unspool_error *recorded_run(struct session *session, struct sink *sink)
+struct unspool_error *run_recorded_samples(struct session *session, struct sink *sink)
 {
 	unsigned jobs = session->options.jobs;
 	AUTO_FREE struct buffer *outputs = calloc(jobs, sizeof(*outputs));
 	if (!outputs)
 		return error_no_memory();
 	struct run run = { .session = session, .sink = sink, .outputs = outputs };
-	struct unspool_error *err = recorded_create(session, sink->wants_stacks, &run.recorded);
+	struct unspool_error *err = sample_reader_create(session, sink->wants_stacks, &run.reader);
 	if (err)
 		return err;
 
@@ -82,11 +82,11 @@ struct unspool_error *recorded_run(struct session *session, struct sink *sink)
 	size_t samples = session->recording->samples.count;
 	session->bytes_done = 0;
 	session->bytes_total = samples; // only the ratio is shown
-	err = pool_for_each(jobs, run.preload.task_count + samples / RECORDED_BATCH + 1, run_task,
+	err = pool_for_each(jobs, run.preload.task_count + samples / SAMPLE_BATCH + 1, run_task,
 			    sink->write ? write_batch : NULL, &run);
 	if (!err)
-		recorded_give_stackless_time(run.recorded, sink, outputs);
-	recorded_destroy(run.recorded);
+		recorded_give_stackless_time(run.reader, sink, outputs);
+	sample_reader_destroy(run.reader);
 	for (unsigned i = 0; i < jobs; i++)
 		buffer_free(&outputs[i]);
 	return err;

@@ -8,7 +8,7 @@
 #define CACHED_CONTEXTS 64
 #define RELEASE_BYTES (16 << 20)
 
-struct recorded_worker {
+struct reader_worker {
 	struct unwinder *unwinder;
 	struct context contexts[CACHED_CONTEXTS]; // by thread ID
 	unsigned context_misses;		  // among the last few samples
@@ -19,13 +19,13 @@ struct recorded_worker {
 	WORKER_PADDING;
 };
 
-struct recorded {
+struct sample_reader {
 	struct session *session;
 	bool wants_stacks;
 	bool *keeps_event; // by index
 	struct unwind_study *study;
 	struct wall_time wall; // empty unless the weight counts waits
-	struct recorded_worker *workers;
+	struct reader_worker *workers;
 	_Atomic uint64_t finished_bytes; // an estimate
 	_Atomic size_t released_until;
 };
@@ -33,19 +33,19 @@ struct recorded {
 // A record's size has 16 bits, and an entry takes 24 bytes.
 #define BRANCH_LIMIT (UINT16_MAX / 24)
 
-static struct unspool_error *choose_events(struct recorded *recorded)
+static struct unspool_error *choose_events(struct sample_reader *reader)
 {
-	const struct session *session = recorded->session;
+	const struct session *session = reader->session;
 	CLEANUP(event_choice_free) struct event_choice choice = { 0 };
 	struct unspool_error *err =
 		event_choose_recorded(session->recording, session->options.event, &choice);
 	for (size_t i = 0; !err && i < session->recording->events.count; i++)
-		recorded->keeps_event[i] = choice.names[i];
+		reader->keeps_event[i] = choice.names[i];
 	return err;
 }
 
 static const struct context *find_context(const struct machine *machine,
-					  struct recorded_worker *worker)
+					  struct reader_worker *worker)
 {
 	int32_t tid = worker->parsed.tid;
 	uint64_t time_ns = worker->parsed.record->time_ns;
@@ -62,7 +62,7 @@ static const struct context *find_context(const struct machine *machine,
 	return &worker->guest;
 }
 
-void recorded_release(const struct recording *recording, size_t first, size_t count)
+void sample_reader_release(const struct recording *recording, size_t first, size_t count)
 {
 	// A fault maps up to a huge page around its address.
 	const uintptr_t margin = 2 << 20;
@@ -75,29 +75,29 @@ void recorded_release(const struct recording *recording, size_t first, size_t co
 	recording_release(recording, (const uint8_t *)low, high + margin - low);
 }
 
-void recorded_finish_batch(struct recorded *recorded, size_t first, size_t count)
+void sample_reader_finish_batch(struct sample_reader *reader, size_t first, size_t count)
 {
-	const struct recording *recording = recorded->session->recording;
+	const struct recording *recording = reader->session->recording;
 	size_t size =
 		record_header_at(recording->samples.items[first].bytes, recording->big_endian).size;
-	uint64_t before = atomic_fetch_add(&recorded->finished_bytes, size * count);
+	uint64_t before = atomic_fetch_add(&reader->finished_bytes, size * count);
 	if (before / RELEASE_BYTES == (before + size * count) / RELEASE_BYTES)
 		return;
 	// From well before the last release, since slower workers fault pages back in.
-	size_t since = atomic_exchange(&recorded->released_until, first);
+	size_t since = atomic_exchange(&reader->released_until, first);
 	since = MIN(since, first);
 	since -= MIN(since, first - since);
-	recorded_release(recording, since, first + count - since);
+	sample_reader_release(recording, since, first + count - since);
 }
 
 /** All samples count, whatever the filters keep, so that a filter changes no stack. */
-static struct unspool_error *study_samples(struct recorded *recorded)
+static struct unspool_error *study_samples(struct sample_reader *reader)
 {
-	const struct session *session = recorded->session;
+	const struct session *session = reader->session;
 	const struct recording *recording = session->recording;
-	struct recorded_worker *worker = &recorded->workers[0];
-	for (size_t first = 0; first < recording->samples.count; first += RECORDED_BATCH) {
-		size_t count = MIN(RECORDED_BATCH, recording->samples.count - first);
+	struct reader_worker *worker = &reader->workers[0];
+	for (size_t first = 0; first < recording->samples.count; first += SAMPLE_BATCH) {
+		size_t count = MIN(SAMPLE_BATCH, recording->samples.count - first);
 		if (session->cancelled)
 			return error_cancelled();
 		for (size_t i = first; i < first + count; i++) {
@@ -106,72 +106,72 @@ static struct unspool_error *study_samples(struct recorded *recorded)
 					  &worker->parsed))
 				return error_no_memory();
 		}
-		recorded_finish_batch(recorded, first, count);
+		sample_reader_finish_batch(reader, first, count);
 	}
 	return NULL;
 }
 
-static struct unspool_error *prepare(struct recorded *recorded)
+static struct unspool_error *prepare(struct sample_reader *reader)
 {
-	const struct session *session = recorded->session;
-	recorded->keeps_event = calloc(session->recording->events.count + 1, sizeof(bool));
-	recorded->workers = calloc(session->options.jobs, sizeof(*recorded->workers));
-	recorded->study = unwind_study_create(session->recording, session->machine, session->images,
-					      session->options.stitch_lbr);
-	if (!recorded->keeps_event || !recorded->workers || !recorded->study)
+	const struct session *session = reader->session;
+	reader->keeps_event = calloc(session->recording->events.count + 1, sizeof(bool));
+	reader->workers = calloc(session->options.jobs, sizeof(*reader->workers));
+	reader->study = unwind_study_create(session->recording, session->machine, session->images,
+					    session->options.stitch_lbr);
+	if (!reader->keeps_event || !reader->workers || !reader->study)
 		return error_no_memory();
 	for (unsigned i = 0; i < session->options.jobs; i++) {
-		struct recorded_worker *worker = &recorded->workers[i];
-		worker->unwinder = unwinder_create(session->machine, recorded->study,
-						   &recorded->session->notices);
+		struct reader_worker *worker = &reader->workers[i];
+		worker->unwinder =
+			unwinder_create(session->machine, reader->study, &reader->session->notices);
 		worker->branches = malloc(BRANCH_LIMIT * sizeof(*worker->branches));
 		if (!worker->unwinder || !worker->branches)
 			return error_no_memory();
 	}
-	if (session->options.stitch_lbr && !unwind_study_stitches(recorded->study))
+	if (session->options.stitch_lbr && !unwind_study_stitches(reader->study))
 		notices_add(
-			&recorded->session->notices,
+			&reader->session->notices,
 			"%s: --stitch-lbr does nothing, since there are no LBR call stacks with a "
 			"hardware index; record with --call-graph lbr on Linux 5.7 or later",
 			session->recording->path);
-	struct unspool_error *err = choose_events(recorded);
+	struct unspool_error *err = choose_events(reader);
 	if (!err && weight_counts_waits(session->options.weight))
-		err = wall_time_find(recorded->session, &recorded->wall);
-	if (!err && recorded->wants_stacks && unwind_study_is_needed(recorded->study))
-		err = study_samples(recorded);
+		err = wall_time_find(reader->session, &reader->wall);
+	if (!err && reader->wants_stacks && unwind_study_is_needed(reader->study))
+		err = study_samples(reader);
 	return err;
 }
 
-struct unspool_error *recorded_create(struct session *session, bool wants_stacks,
-				      struct recorded **recorded)
+struct unspool_error *sample_reader_create(struct session *session, bool wants_stacks,
+					   struct sample_reader **reader)
 {
-	struct recorded *made = calloc(1, sizeof(*made));
+	struct sample_reader *made = calloc(1, sizeof(*made));
 	if (!made)
 		return error_no_memory();
-	*made = (struct recorded){ .session = session, .wants_stacks = wants_stacks };
+	*made = (struct sample_reader){ .session = session, .wants_stacks = wants_stacks };
 	struct unspool_error *err = prepare(made);
 	if (err)
-		recorded_destroy(made);
+		sample_reader_destroy(made);
 	else
-		*recorded = made;
+		*reader = made;
 	return err;
 }
 
-void recorded_destroy(struct recorded *recorded)
+void sample_reader_destroy(struct sample_reader *reader)
 {
-	if (!recorded)
+	if (!reader)
 		return;
-	for (unsigned i = 0; recorded->workers && i < recorded->session->options.jobs; i++) {
-		struct recorded_worker *worker = &recorded->workers[i];
-		summary_add(&recorded->session->summary, &worker->summary);
+	for (unsigned i = 0; reader->workers && i < reader->session->options.jobs; i++) {
+		struct reader_worker *worker = &reader->workers[i];
+		summary_add(&reader->session->summary, &worker->summary);
 		unwinder_destroy(worker->unwinder);
 		free(worker->branches);
 	}
-	unwind_study_destroy(recorded->study);
-	wall_time_free(&recorded->wall);
-	free(recorded->workers);
-	free(recorded->keeps_event);
-	free(recorded);
+	unwind_study_destroy(reader->study);
+	wall_time_free(&reader->wall);
+	free(reader->workers);
+	free(reader->keeps_event);
+	free(reader);
 }
 
 static enum quality stack_quality(const struct unwound *stack)
@@ -182,11 +182,11 @@ static enum quality stack_quality(const struct unwound *stack)
 	return quality_of(flags);
 }
 
-static void add_stack(const struct recorded *recorded, struct recorded_worker *worker,
+static void add_stack(const struct sample_reader *reader, struct reader_worker *worker,
 		      struct sample *sample)
 {
 	struct unwound stack = unwind_sample(worker->unwinder, sample->context, &worker->parsed);
-	uint32_t max_stack = recorded->session->options.max_stack;
+	uint32_t max_stack = reader->session->options.max_stack;
 	if (max_stack && stack.count > max_stack) {
 		stack.count = max_stack;
 		stack.stop = UNWIND_MAX_STACK;
@@ -223,12 +223,12 @@ static bool ran_in_kernel(const struct machine *machine, const struct perf_sampl
 			  : perf_sample_mode(parsed) == PERF_RECORD_MISC_KERNEL;
 }
 
-bool recorded_sample(struct recorded *recorded, unsigned worker_index, size_t index,
-		     struct sample *sample)
+bool sample_reader_get(struct sample_reader *reader, unsigned worker_index, size_t index,
+		       struct sample *sample)
 {
-	const struct session *session = recorded->session;
+	const struct session *session = reader->session;
 	const struct record *record = &session->recording->samples.items[index];
-	struct recorded_worker *worker = &recorded->workers[worker_index];
+	struct reader_worker *worker = &reader->workers[worker_index];
 	struct perf_sample *parsed = &worker->parsed;
 	prefetch_after(session->recording, index);
 	// Prefetching costs more than it saves while the same few threads keep running.
@@ -238,10 +238,10 @@ bool recorded_sample(struct recorded *recorded, unsigned worker_index, size_t in
 		worker->context_misses = 0;
 	}
 	perf_sample_parse(session->recording, record, parsed);
-	const struct wall_time *wall = &recorded->wall;
+	const struct wall_time *wall = &reader->wall;
 	if (wall->weights_ns
 		    ? !wall->weights_ns[index]
-		    : !recorded->keeps_event[parsed->event->index] ||
+		    : !reader->keeps_event[parsed->event->index] ||
 			      !filter_keeps_time(&session->options.filter, parsed->time_ns))
 		return false;
 	const struct context *context = find_context(session->machine, worker);
@@ -266,8 +266,8 @@ bool recorded_sample(struct recorded *recorded, unsigned worker_index, size_t in
 	}
 	for (uint32_t i = 0; i < sample->branch_count; i++)
 		worker->branches[i] = perf_sample_branch(parsed, i);
-	if (recorded->wants_stacks && event_has_stacks(parsed->event))
-		add_stack(recorded, worker, sample);
+	if (reader->wants_stacks && event_has_stacks(parsed->event))
+		add_stack(reader, worker, sample);
 
 	worker->summary.samples++;
 	const struct mapping *mapping = context_find(context, parsed->ip);
@@ -276,12 +276,13 @@ bool recorded_sample(struct recorded *recorded, unsigned worker_index, size_t in
 	return true;
 }
 
-void recorded_give_stackless_time(struct recorded *recorded, struct sink *sink, struct buffer *out)
+void recorded_give_stackless_time(struct sample_reader *reader, struct sink *sink,
+				  struct buffer *out)
 {
 	static const struct frame unknown = { .flags = FRAME_TRUNCATED };
-	const struct session *session = recorded->session;
-	struct summary *summary = &recorded->workers[0].summary;
-	vec_for_each(time, &recorded->wall.stackless) {
+	const struct session *session = reader->session;
+	struct summary *summary = &reader->workers[0].summary;
+	vec_for_each(time, &reader->wall.stackless) {
 		struct context context =
 			machine_context(session->machine, time->tid, time->time_ns);
 		if (!filter_keeps_context(&session->options.filter, &context, time->cpu))

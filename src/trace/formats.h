@@ -4,5 +4,5 @@
 
 trace_source_open pt_source_open, bts_source_open, etm_source_open;
 
-/** Opens the session's trace with the one of those that reads its format. */
+/** Opens the session's trace with the opener that formats.c lists for its type. */
 trace_source_open trace_source_open_any;
