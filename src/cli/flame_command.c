@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "cli/profile_input.h"
+#include "cli/source_options.h"
 #include "output/flame/flame.h"
 
 enum {
@@ -18,6 +19,8 @@ struct settings {
 	struct flame_options flame;
 	enum flame_format format;
 	const char *base_time;
+	bool has_sources;
+	source_maps maps;
 };
 
 static struct unspool_error *set_format(void *field, const char *text)
@@ -34,6 +37,9 @@ static struct unspool_error *set_format(void *field, const char *text)
 static const struct command_option options[] = {
 	{ "format", 0, "FORMAT", "html, or svg (the default if -o names a .svg file)", set_format,
 	  offsetof(struct settings, format) },
+	{ "source", 0, NULL, "put the source lines that ran into the page", option_true,
+	  offsetof(struct settings, has_sources) },
+	SOURCE_MAP_OPTION(offsetof(struct settings, maps)),
 	{ "base", 0, "FILE", "colour by the change since this recording or profile", option_string,
 	  FLAME(base_title) },
 	{ "base-time", 0, "RANGES", "as --time, for the base alone", option_string,
@@ -57,7 +63,7 @@ static bool wants_picture(const struct settings *settings, const char *path)
 	return has_extension(path, ".svg");
 }
 
-static struct unspool_error *draw(struct invocation *invocation, struct flame_options flame,
+static struct unspool_error *draw(struct invocation *invocation, const struct settings *settings,
 				  const struct profile *profile, bool is_picture,
 				  struct output_file *file)
 {
@@ -67,6 +73,7 @@ static struct unspool_error *draw(struct invocation *invocation, struct flame_op
 		invocation_warn(
 			invocation, "a picture holds one event, here %s; for %s, use --event",
 			profile->events.items[first].name, profile->events.items[second].name);
+	struct flame_options flame = settings->flame;
 	CLEANUP(buffer_free) struct buffer title = { 0 }, filters = { 0 };
 	profile_input_describe(invocation, &title);
 	profile_input_describe_filters(invocation, &filters);
@@ -75,7 +82,14 @@ static struct unspool_error *draw(struct invocation *invocation, struct flame_op
 	flame.warnings = &invocation->warnings;
 	if (title.failed || filters.failed)
 		return error_no_memory();
-	return (is_picture ? flame_write_svg : flame_write_html)(profile, &flame, file);
+	CLEANUP(notices_free) struct notices notices = NOTICES_INIT;
+	struct source_finder finder = source_finder_of(invocation, &settings->maps, &notices);
+	flame.sources = profile->keeps_lines ? &finder : NULL;
+	struct unspool_error *err =
+		(is_picture ? flame_write_svg : flame_write_html)(profile, &flame, file);
+	for (size_t i = 0; i < notices_count(&notices); i++)
+		invocation_warn(invocation, "%s", notices_get(&notices, i));
+	return notices_check(&notices, err);
 }
 
 static struct unspool_error *run(struct invocation *invocation, void *untyped)
@@ -86,13 +100,19 @@ static struct unspool_error *run(struct invocation *invocation, void *untyped)
 		return error_usage("--base-time and --normalise need --base");
 	bool is_named = invocation->output_path;
 	bool is_picture = wants_picture(settings, invocation->output_path);
+	bool has_sources = settings->has_sources || settings->maps.count;
+	if (has_sources && is_picture)
+		return error_usage("a picture has no source lines: --source is for the page");
 	if (!is_named)
 		invocation->output_path = is_picture ? "flame.svg" : "flame.html";
 	// Thread IDs and times mean nothing outside their recording.
 	bool has_strip = !is_picture && invocation->inputs.count == 1 && !base;
 	CLEANUP(profile_free)
-	struct profile profile = { .keeps_threads = has_strip,
+	struct profile profile = { .checks_sources = has_sources,
+				   .keeps_threads = has_strip,
 				   .most_slots = has_strip ? MOST_SLOTS : 0 };
+	if (has_sources)
+		profile_input_keep_lines(invocation, &profile);
 	struct output_file *file = NULL;
 	struct unspool_error *err = profile_input_set_base_time(invocation, settings->base_time);
 	if (!err)
@@ -100,7 +120,7 @@ static struct unspool_error *run(struct invocation *invocation, void *untyped)
 	if (!err)
 		err = profile_input_load(invocation, base, &profile);
 	if (!err)
-		err = draw(invocation, settings->flame, &profile, is_picture, file);
+		err = draw(invocation, settings, &profile, is_picture, file);
 	if (!err && !is_named)
 		print_message("the flame graph is in %s", invocation->output_path);
 	if (!err && has_extension(invocation->output_path, ".png"))
@@ -108,6 +128,11 @@ static struct unspool_error *run(struct invocation *invocation, void *untyped)
 			      "makes one; or name it .svg",
 			      invocation->output_path);
 	return err;
+}
+
+static void free_settings(void *untyped)
+{
+	vec_free(&((struct settings *)untyped)->maps);
 }
 
 const struct command flame_command = {
@@ -126,4 +151,5 @@ const struct command flame_command = {
 	.shapes_stacks = true,
 	.takes_output = true,
 	.run = run,
+	.free_settings = free_settings,
 };

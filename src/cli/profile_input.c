@@ -133,6 +133,13 @@ struct unspool_error *profile_input_load(struct invocation *invocation, const ch
 	return err ?: shape(invocation, profile);
 }
 
+void profile_input_keep_lines(struct invocation *invocation, struct profile *profile)
+{
+	profile->keeps_lines = true;
+	if (invocation->options.inlining == INLINE_DEFAULT)
+		invocation->options.inlining = INLINE_ON;
+}
+
 struct unspool_error *profile_input_set_base_time(struct invocation *invocation, const char *text)
 {
 	return text ? error_wrap(filter_add_times(&invocation->base_times, text), "--base-time")

@@ -8,6 +8,10 @@
 struct unspool_error *profile_input_load(struct invocation *invocation, const char *base,
 					 struct profile *profile);
 
+/** Has the profile keep a line for each frame, and a trace be weighed instruction by instruction.
+ */
+void profile_input_keep_lines(struct invocation *invocation, struct profile *profile);
+
 /** Takes the text of --base-time, or NULL. */
 struct unspool_error *profile_input_set_base_time(struct invocation *invocation, const char *text);
 

@@ -140,12 +140,10 @@ static struct unspool_error *load(struct invocation *invocation, const struct se
 	profile->keeps_threads =
 		report_has_key(keys, KEY_THREAD) || report_has_key(keys, KEY_PROCESS);
 	profile->keeps_cpus = report_has_key(keys, KEY_CPU);
-	profile->keeps_lines = report_has_key(keys, KEY_LINE);
 	profile->slot_ns = settings->slot_ns;
 	profile->most_slots = report_has_key(keys, KEY_TIME) ? USUAL_SLOTS : 0;
-	// That is also what has a trace weighed instruction by instruction.
-	if (profile->keeps_lines && invocation->options.inlining == INLINE_DEFAULT)
-		invocation->options.inlining = INLINE_ON;
+	if (report_has_key(keys, KEY_LINE))
+		profile_input_keep_lines(invocation, profile);
 	struct unspool_error *err = profile_input_set_base_time(invocation, settings->base_time);
 	if (!err)
 		err = profile_input_load(invocation, settings->report.base_title, profile);

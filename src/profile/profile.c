@@ -28,6 +28,7 @@ void profile_free(struct profile *profile)
 	table_free(&profile->event_numbers);
 	table_free(&profile->module_numbers);
 	table_free(&profile->function_numbers);
+	table_free(&profile->source_sums);
 }
 
 /** Points `text` at the profile's copy. Gives the copy's number, or 0 when out of memory. */
@@ -154,6 +155,30 @@ uint32_t profile_add_root(struct profile *profile, struct profile_root root)
 		return number;
 	const struct profile_root blank = { .command = "" };
 	return append_numbered(&profile->roots, blank, root);
+}
+
+bool profile_note_source(struct profile *profile, uint32_t frame, const char *found_at,
+			 const uint8_t *md5)
+{
+	enum {
+		MD5_SIZE = 16
+	};
+	uint32_t module = profile_function_of(profile, frame)->module;
+	if (found_at && !own(profile, &found_at))
+		return false;
+	profile->modules.items[module].found_at = found_at;
+	uint32_t sum = md5 ? intern_bytes(&profile->strings, md5, MD5_SIZE) : 0;
+	return !md5 ||
+	       (sum && table_set(&profile->source_sums,
+				 (uintptr_t)profile->frames.items[frame].file, module, sum));
+}
+
+const uint8_t *profile_source_md5(const struct profile *profile, uint32_t frame)
+{
+	uint32_t sum =
+		table_get(&profile->source_sums, (uintptr_t)profile->frames.items[frame].file,
+			  profile_function_of(profile, frame)->module);
+	return sum ? (const uint8_t *)intern_get(&profile->strings, sum)->bytes : NULL;
 }
 
 uint32_t profile_add_marker(struct profile *profile, uint32_t flag)

@@ -27,7 +27,8 @@ struct profile_module {
 	const char *build_id; // in hex; "" if there is none
 	struct code_start {
 		uint64_t offset, link_vaddr;
-	} code; // of its first segment that ran, for a disassembler; zero if unknown
+	} code;		      // of its first segment that ran, for a disassembler; zero if unknown
+	const char *found_at; // on this machine, with `checks_sources`; else NULL
 };
 
 /** All code of one name in one module, inlined or not. */
@@ -59,6 +60,7 @@ typedef VEC(struct call_tree) call_forest;
 /** A zeroed profile is empty. Set the options before adding to it. */
 struct profile {
 	bool keeps_lines, keeps_threads, keeps_cpus;
+	bool checks_sources;	 // keeps what shows whether a source file has changed
 	uint64_t slot_ns;	 // if set, each slot of time of this length has roots of its own
 	uint32_t most_slots;	 // or if this is, profile_fit_slots() sets the length
 	bool has_matched_builds; // see builds.h
@@ -82,6 +84,7 @@ struct profile {
 
 	struct intern_set strings, frame_keys, root_keys;
 	struct table event_numbers, module_numbers, function_numbers;
+	struct table source_sums; // by a frame's file and its module: one of `strings`
 	size_t compacted_nodes;
 };
 
@@ -97,6 +100,13 @@ uint32_t profile_add_root(struct profile *profile, struct profile_root root);
 /** Each keeps one of the values that it is given, the same in any order. */
 void profile_note_code(struct profile *profile, uint32_t module, struct code_start code);
 bool profile_note_period(struct profile *profile, struct sampling_period period);
+
+/** For `checks_sources`: the frame's binary, and the MD5 sum of its file, which may be NULL. */
+bool profile_note_source(struct profile *profile, uint32_t frame, const char *found_at,
+			 const uint8_t *md5);
+
+/** The MD5 sum that the frame's source file had when it was compiled. NULL if unknown. */
+const uint8_t *profile_source_md5(const struct profile *profile, uint32_t frame);
 
 /** The frame that differs from this one only by having these flags. 0 when out of memory. */
 uint32_t profile_reflag_frame(struct profile *profile, uint32_t frame, uint32_t flags);

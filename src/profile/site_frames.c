@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "image/segment.h"
+#include "image/source.h"
 
 void site_frames_free(struct site_frames *list)
 {
@@ -46,6 +47,10 @@ bool site_frames_add(struct site_frames *list, const struct site *site, uint32_t
 					       .line = named.line };
 		uint32_t number = profile_add_frame(list->profile, frame);
 		if (!number || !vec_push(&list->frames, number))
+			return false;
+		if (list->profile->checks_sources && module && named.line &&
+		    !profile_note_source(list->profile, number, image_status(site->image).file,
+					 image_source_md5(site->image, site->offset, frame.file)))
 			return false;
 	}
 	return true;

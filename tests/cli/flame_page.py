@@ -19,7 +19,8 @@ class PageTest(ScratchTest):
         self.assertEqual([sent["type"] for sent in requests][1:], [])
 
     def show(self, *args, status=0, fragment=""):
-        done = unspool("flame", *args, "-o", self.scratch / "flame.html", status=status)
+        done = unspool("flame", *args, "-o", self.scratch / "flame.html", status=status,
+                       cwd=self.scratch)
         self.browser.open(self.scratch / "flame.html", fragment)
         return done
 
@@ -47,7 +48,7 @@ class PageTest(ScratchTest):
                         weight: box.weight, width, at: [left + x + width / 2, y],
                         in_sight: y > top && y < bottom,
                         path: box.path.map(key => page.profile.names[key].name)};
-            })))""" + f"(page.graphs.{graph})")
+            })))""" + f"(page.views.graphs.{graph})")
 
     def box(self, name, graph="zoom"):
         return next(box for box in self.boxes(graph) if box["name"] == name)
@@ -55,7 +56,7 @@ class PageTest(ScratchTest):
     def pixels(self, box, down=-8):
         """The colours along the box's top, clear of its text."""
         return {tuple(colour) for colour in self.browser.evaluate("""(([x, y], down) => {
-            const {canvas} = page.graphs.zoom, {left, top} = canvas.getBoundingClientRect();
+            const {canvas} = page.views.graphs.zoom, {left, top} = canvas.getBoundingClientRect();
             return [-4, -3, -2, -1, 0, 1, 2, 3].map(step => [...canvas.getContext("2d")
                 .getImageData(x - left + step, y - top + down, 1, 1).data]);
         })""" + f"({box['at']}, {down})")}
@@ -79,16 +80,16 @@ class PageTest(ScratchTest):
     def rows(self):
         """The table, scrolled through to its end: each row's cells by their class."""
         return self.browser.evaluate("""(() => {
-            const {scroller, rowHeight} = page.table, before = scroller.scrollTop, rows = [];
+            const {scroller, rowHeight} = page.views.table, before = scroller.scrollTop, rows = [];
             for (let top = 0; top < scroller.scrollHeight; top += scroller.clientHeight) {
                 scroller.scrollTop = top;
-                page.table.draw();
+                page.views.table.draw();
                 [...byId("rows").children].forEach((row, i) =>
                     rows[Math.floor(scroller.scrollTop / rowHeight) + i] = Object.fromEntries(
                         [...row.children].map(cell => [cell.classList[0], cell.textContent])));
             }
             scroller.scrollTop = before;
-            page.table.draw();
+            page.views.table.draw();
             return rows;
         })()""")
 

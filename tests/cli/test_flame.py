@@ -211,8 +211,8 @@ class GraphTest(PageTest):
     def test_deep_and_empty_profiles(self):
         self.show_stacks({("c", *["f"] * 16384): 1})
         self.browser.press("3", "2", "1")
-        self.browser.evaluate("page.graphs.zoom.growTo(Infinity)")
-        self.assertEqual(self.browser.evaluate("page.graphs.zoom.rows.length"), 16386)
+        self.browser.evaluate("page.views.graphs.zoom.growTo(Infinity)")
+        self.assertEqual(self.browser.evaluate("page.views.graphs.zoom.rows.length"), 16386)
         self.show_stacks({})
         self.assertEqual([box["name"] for box in self.boxes()], ["all"])
         self.assertIn("no samples", self.browser.text("notes"))

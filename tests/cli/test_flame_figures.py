@@ -1,13 +1,16 @@
 """The figures of the flame graph's page are the report's, for whatever the reader selects."""
 import json
+import os
 import re
 import shutil
 import struct
 import subprocess
+import time
 import unittest
 
 from flame_page import PageTest
-from profiles import CROWD, DEMO, random_stacks, report_data, self_and_total, true_stacks
+from profiles import (CROWD, DEMO, number, random_stacks, report_data, self_and_total,
+                      true_stacks)
 from support import FIXTURES, ScratchTest, reading, unspool
 
 FIREFOX = shutil.which("firefox-esr")
@@ -98,6 +101,54 @@ class Figures(PageTest):
         self.assertGreater(len(picture), 10_000, "a blank picture packs to less")
 
 
+class Source(PageTest):
+    RECORDED = "tests/fixtures/sources/search.c"
+
+    def show_source(self, function, *args):
+        done = self.show(*args, "--source", fragment="#view=functions&source=1")
+        self.browser.press("/", *f"/^{function}$/", "Enter")
+        rows = self.browser.evaluate("""[...document.querySelectorAll("#source tr")].map(row =>
+            [...row.children].map(cell => cell.title || cell.textContent))""")
+        return done, rows[0][-1], {int(line): (number(own or "0"), number(total or "0"), text)
+                                   for own, total, line, text in rows[1:]}
+
+    def with_source(self, text):
+        """The copy is dated before any binary."""
+        copy = self.scratch / "search.c"
+        copy.write_text(text, newline="")
+        os.utime(copy, (0, 0))
+        return "--source-map", f"tests/fixtures/sources={self.scratch}"
+
+    def test_lines_have_the_report_s_weights_and_their_own_text(self):
+        texts = [f"{text} </script><img src=x> {index}" for index, text in
+                 enumerate((FIXTURES / "sources/search.c").read_text().splitlines())]
+        args = reading(DEMO)
+        _, heading, lines = self.show_source("merge_sort", *args,
+                                             *self.with_source("\r\n".join(texts)))
+        self.assertEqual(heading, self.RECORDED)
+        self.assertEqual({line: (own, total) for line, (own, total, _) in lines.items() if total},
+                         {row["line"]: (row["self"], row["total"])
+                          for row in report_data(*args, "--sort", "sym,srcline")["rows"]
+                          if row["function"] == "merge_sort"})
+        self.assertEqual([text for _, _, text in lines.values()], texts[min(lines) - 1:max(lines)])
+        self.assertEqual(self.browser.evaluate("document.images.length"), 0)
+        self.assertNotIn("merge_sort(", unspool("flame", *args, "-o", "-").stdout)
+
+    def test_a_missing_file_is_named_and_its_lines_keep_their_weights(self):
+        done, heading, lines = self.show_source("merge", *reading(DEMO))
+        self.assertEqual(heading, f"{self.RECORDED} (not found)")
+        self.assertEqual(lines[161], (111054, 178855, ""))
+        self.assertIn("search.c", done.stderr)
+        self.assertIn("search.c", self.browser.text("notes"))
+
+    def test_a_file_that_is_newer_than_its_binary_is_marked(self):
+        mapping = self.with_source("int edited;\n")
+        os.utime(self.scratch / "search.c", (time.time() + 60,) * 2)
+        _, heading, _ = self.show_source("merge", *reading(DEMO), *mapping)
+        self.assertEqual(heading, f"{self.RECORDED} (may have changed)")
+        self.assertIn("is newer than its binary", self.browser.text("notes"))
+
+
 @unittest.skipUnless(FIREFOX, "firefox-esr is not installed")
 class Firefox(ScratchTest):
     """A script that is added to the page does the clicking, and prints what it then sees."""
@@ -107,7 +158,7 @@ class Firefox(ScratchTest):
                 "network.captive-portal-service.enabled": False,
                 "network.connectivity-service.enabled": False}
     SCRIPT = """<script>loaded.then(() => {
-        const graph = page.graphs.zoom, {left, top} = graph.canvas.getBoundingClientRect();
+        const graph = page.views.graphs.zoom, {left, top} = graph.canvas.getBoundingClientRect();
         const find = () => graph.rows.flat().find(({box}) => box.names.name === "answer_queries");
         const {box, x, width} = find();
         graph.canvas.dispatchEvent(new MouseEvent("click",

@@ -2,7 +2,7 @@
 #include "base/arena.h"
 #include "output/flame/columns.h"
 #include "output/flame/notes.h"
-#include "output/flame/tree.h"
+#include "output/flame/sources.h"
 #include "profile/function_name.h"
 
 enum {
@@ -22,6 +22,7 @@ struct writer {
 	uint32_t *function_places;			       // by row
 	uint32_t *frame_places, *root_places, *command_places; // by rank
 	uint32_t root_count;
+	uint32_t *frame_files; // by rank: places among the sources, from 0
 	struct arena arena;
 	struct buffer out;
 	struct data_writer data;
@@ -52,8 +53,9 @@ static bool find_places(struct writer *writer)
 	writer->frame_places = arena_array(arena, uint32_t, tree->frames.count + 1);
 	writer->root_places = arena_array(arena, uint32_t, tree->roots.count + 1);
 	writer->command_places = arena_array(arena, uint32_t, tree->commands.count + 1);
-	if (!writer->event_places || !writer->function_places || !writer->frame_places ||
-	    !writer->root_places || !writer->command_places)
+	writer->frame_files = arena_array(arena, uint32_t, tree->frames.count + 1);
+	if (!writer->frame_files || !writer->event_places || !writer->function_places ||
+	    !writer->frame_places || !writer->root_places || !writer->command_places)
 		return false;
 	for (uint32_t event = 0, place = 0; (event = profile_next_event(tree->profile, event));)
 		writer->event_places[event] = ++place;
@@ -190,6 +192,8 @@ static void add_frames(struct writer *writer)
 		column_add(&column,
 			   writer->function_places[tree->functions.frames.ranks[number]] - 1);
 		column_add(&column, tree->profile->frames.items[number].flags & SHOWN_FLAGS);
+		column_add(&column, writer->frame_files[rank]);
+		column_add(&column, tree->profile->frames.items[number].line);
 	}
 	column_write(&column, &writer->data, "frames");
 }
@@ -243,6 +247,9 @@ struct unspool_error *flame_write_html(const struct profile *profile,
 	buffer_add(&writer.out, page, sizeof(page));
 	buffer_add_string(&writer.out, "<script id=\"data\" type=\"application/json\">");
 	data_open(&writer.data, &writer.out, FORMAT_JSON, DATA_VERSION);
+	// First, since the notes have to tell of any that are missing.
+	flame_add_sources(&writer.tree, options->sources, writer.frame_places, writer.frame_files,
+			  &writer.data);
 	add_heading(&writer, options);
 	add_events(&writer);
 	add_names(&writer);

@@ -46,4 +46,6 @@ void flame_add_notes(const struct profile *profile, const struct flame_options *
 	}
 	add_causes(&profile->summary, out);
 	add_warnings(options->warnings, out);
+	if (options->sources)
+		add_warnings(&options->sources->servers.notices->texts, out);
 }

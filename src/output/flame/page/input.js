@@ -11,7 +11,7 @@ function listenToGraph(page, graph) {
     else hideTip();
   };
   canvas.onmouseleave = hideTip;
-  canvas.onfocus = () => (page.activeGraph = graph);
+  canvas.onfocus = () => (page.views.activeGraph = graph);
   canvas.onclick = event => {
     const place = graph.placeAt(event.offsetX, event.offsetY);
     if (place) page.zoomTo(graph, place.box, place.skip);
@@ -25,7 +25,7 @@ function listenToGraph(page, graph) {
 }
 
 function graphActions(page) {
-  const graph = page.activeGraph;
+  const graph = page.views.activeGraph;
   const { selected, zoom, skip } = graph;
   const down = graph.isUpward ? -1 : 1;
   const move = (across, along) => () =>
@@ -42,7 +42,7 @@ function graphActions(page) {
 }
 
 function tableActions(page) {
-  const step = rows => () => page.choose(page.table.step(rows), true);
+  const step = rows => () => page.choose(page.views.table.step(rows), true);
   return {
     ArrowUp: step(-1),
     ArrowDown: step(1),
@@ -50,7 +50,7 @@ function tableActions(page) {
     PageDown: step(PAGE_ROWS),
     Home: step(-Infinity),
     End: step(Infinity),
-    Enter: () => page.activeGraph.canvas.focus(),
+    Enter: () => page.views.activeGraph.canvas.focus(),
   };
 }
 
@@ -61,6 +61,7 @@ function pageActions(page) {
     2: click("callers"),
     3: click("functions"),
     i: click(page.state.view === "callers" ? "callees" : "callers"),
+    l: click("show-source"),
     s: click("save"),
     t: click("scheme"),
     Escape: click("reset"),
@@ -70,7 +71,7 @@ function pageActions(page) {
 
 /** Enter goes to the next match. */
 function pressInSearch(page, { key, shiftKey }) {
-  if (key === "Enter") page.choose(page.table.step(shiftKey ? -1 : 1));
+  if (key === "Enter") page.choose(page.views.table.step(shiftKey ? -1 : 1));
   if (key !== "Escape") return;
   page.go({ search: "" });
   page.focus();
@@ -81,8 +82,11 @@ function press(page, event) {
   const key = event.key.length > 1 ? event.key : event.key.toLowerCase();
   if (target === byId("search")) return pressInSearch(page, event);
   if (target.tagName === "SELECT" || (target.tagName === "BUTTON" && key === "Enter")) return;
+  if (target === byId("source") && key.startsWith("Arrow")) return;
   const local =
-    target === byId("table") ? tableActions(page) : page.activeGraph.zoom && graphActions(page);
+    target === byId("table")
+      ? tableActions(page)
+      : page.views.activeGraph.zoom && graphActions(page);
   // The browser's own search cannot see into a canvas.
   const action =
     event.ctrlKey || event.metaKey || event.altKey
@@ -94,7 +98,7 @@ function press(page, event) {
 }
 
 function listen(page) {
-  for (const graph of Object.values(page.graphs)) listenToGraph(page, graph);
+  for (const graph of Object.values(page.views.graphs)) listenToGraph(page, graph);
   for (const view of VIEWS) byId(view).onclick = () => page.go({ view, zoom: "" });
   byId("event").onchange = event => page.go({ event: event.target.value });
   byId("thread").onchange = event => page.go({ thread: event.target.value });
@@ -102,6 +106,7 @@ function listen(page) {
     page.go({ search: event.target.value }, Boolean(page.state.search));
   byId("reset").onclick = () => page.go({ zoom: "", above: "", below: "" });
   byId("whole").onclick = () => page.go({ range: "" });
+  byId("show-source").onclick = () => page.go({ source: page.state.source ? "" : "1" });
   byId("save").onclick = () => page.save();
   byId("scheme").onclick = () => page.go({ scheme: page.palette.isDark ? "light" : "dark" }, true);
   // A button hands the keys back, or Enter would press it again.

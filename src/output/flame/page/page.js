@@ -1,19 +1,10 @@
 // Makes the page show a state. Each step is done again only if what it depends on has changed.
 
-const VIEWS = ["callees", "callers", "functions"];
-const ORDERS = /^-?(self|total|count|name|module)$/;
-
 class Page {
   constructor(profile) {
     this.profile = profile;
-    this.kept = new Map();
-    // By the member of the state that has their zoom.
-    this.graphs = {
-      zoom: new Graph(byId("graph")),
-      above: new Graph(byId("above")),
-      below: new Graph(byId("below")),
-    };
-    this.table = new FunctionTable(
+    this.keep = makeMemo();
+    this.views = new Views(
       sort => this.go({ sort }, true),
       key => this.choose(key),
     );
@@ -43,13 +34,6 @@ class Page {
     writeState(state, replaces);
   }
 
-  /** The last result of make() under this name, unless one of the inputs has changed since. */
-  keep(name, inputs, make) {
-    if (!this.kept.get(name)?.inputs.every((input, i) => input === inputs[i]))
-      this.kept.set(name, { inputs, result: make() });
-    return this.kept.get(name).result;
-  }
-
   /** What a URL says may be of another profile, or of none: then the default counts. */
   show(state) {
     this.state = state;
@@ -58,7 +42,8 @@ class Page {
     this.showScheme();
     this.showSelection();
     this.showSearch();
-    this.showViews();
+    this.views.show(state, this.selection, this.search, this.palette);
+    this.showStatus(this.views.selectedBox);
   }
 
   showScheme() {
@@ -116,60 +101,12 @@ class Page {
         : percent(search.weight, selection.now.whole);
   }
 
-  showViews() {
-    const { state, selection, search, graphs } = this;
-    const isDetail = state.view === "functions";
-    for (const view of VIEWS) byId(view).ariaPressed = view === state.view;
-    document.querySelector("main").className = state.view;
-    byId("table").hidden = !isDetail && !search;
-    byId("graph").hidden = isDetail;
-    const named =
-      /^\d+$/.test(state.function) && state.function < this.profile.names.length - 1
-        ? Number(state.function)
-        : undefined;
-    const chosen = named ?? (isDetail ? selection.hottest() : undefined);
-    byId("detail").hidden = !isDetail || chosen === undefined;
-    this.shownGraphs = !isDetail ? ["zoom"] : chosen === undefined ? [] : ["above", "below"];
-    if (!this.shownGraphs.some(name => graphs[name] === this.activeGraph))
-      this.activeGraph = graphs[isDetail ? "below" : "zoom"];
-    if (!byId("table").hidden)
-      this.table.show(
-        selection,
-        search,
-        ORDERS.test(state.sort) ? state.sort : isDetail ? "self" : "total",
-        chosen,
-      );
-    if (!byId("detail").hidden) this.showFunction(chosen);
-    for (const name of this.shownGraphs) {
-      const goesUp = name === "above" || state.view === "callers";
-      const top = this.keep(`${name} ${goesUp}`, [selection, isDetail && chosen], () =>
-        isDetail ? Box.focus(selection, goesUp, chosen) : Box.all(selection, goesUp),
-      );
-      const { path, skip } = parseZoom(state[name]);
-      Object.assign(graphs[name], { palette: this.palette, search });
-      graphs[name].show(top.follow(path), skip);
-    }
-    byId("reset").disabled = !this.shownGraphs.some(name => state[name]);
-    byId("save").disabled = !this.shownGraphs.length;
-    this.showStatus(this.shownGraphs.length ? this.activeGraph.selected : null);
-  }
-
-  showFunction(key) {
-    const { name, module } = this.profile.names[key];
-    byId("function-name").textContent = byId("function-name").title = name;
-    byId("function-figures").replaceChildren(
-      ...figureSpans(figuresOfFunction(this.selection, key)),
-      element("span.faint", module),
-    );
-    byId("show-source").hidden = byId("source").hidden = true;
-  }
-
   showStatus(box) {
     showStatus(this.selection, box, key => this.openFunction(key));
   }
 
   focus() {
-    (this.state.view === "functions" ? byId("table") : this.activeGraph.canvas).focus({
+    (this.state.view === "functions" ? byId("table") : this.views.activeGraph.canvas).focus({
       preventScroll: true,
     });
   }
@@ -184,8 +121,8 @@ class Page {
   zoomTo(graph, box, skip = 0) {
     if (this.state.view === "callers" && box.depth === 1 && !skip && box.names.isFunction)
       return this.openFunction(box.key);
-    const name = this.shownGraphs.find(name => this.graphs[name] === graph);
-    this.activeGraph = graph;
+    this.views.activeGraph = graph;
+    const name = this.views.shown.find(name => this.views.graphs[name] === graph);
     if (name) this.go({ [name]: formatZoom(box.path, skip) });
   }
 
@@ -217,7 +154,7 @@ class Page {
       ...this.notes.map(note => [note, palette.accent]),
     ];
     savePicture(
-      this.shownGraphs.map(name => this.graphs[name]).filter(graph => graph.scroller.clientWidth),
+      this.views.shown.map(name => this.views.graphs[name]),
       paragraphs,
       palette,
     );

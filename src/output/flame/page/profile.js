@@ -23,6 +23,8 @@ class Profile {
     const { title, baseTitle, normalises, notes, doubts, startSeconds, startNs, slotNs } = data;
     Object.assign(this, { title, baseTitle, normalises, notes, doubts });
     Object.assign(this, { startSeconds, startNs, slotNs });
+    this.sources = data.sources; // by a frame's file; empty unless they were asked for
+    this.sourceContext = data.sourceContext;
     this.compares = baseTitle !== null;
     this.events = data.events.length ? data.events : [{ name: "samples", unit: "count" }];
 
@@ -48,7 +50,7 @@ class Profile {
     }));
     if (this.compares)
       this.parts = this.parts.concat(this.parts.map(part => ({ ...part, isBase: true })));
-    this.frames = records(columns.frames, (key, flags) => ({ key, flags }));
+    this.frames = records(columns.frames, (key, flags, file, line) => ({ key, flags, file, line }));
     this.readNodes(columns);
     this.readShares(columns);
   }
@@ -58,6 +60,7 @@ class Profile {
     const parent = (this.parent = new Int32Array(size).fill(-1));
     const end = (this.end = new Int32Array(size).fill(size)); // of the node's subtree
     const key = (this.key = new Int32Array(size).fill(this.names.length - 1));
+    const frame = (this.frame = new Int32Array(size)); // unless it is a command
     const flags = (this.flags = new Uint16Array(size));
     const quality = (this.quality = new Uint8Array(size));
     for (let node = 1; node < size; node++) {
@@ -65,6 +68,7 @@ class Profile {
       for (let rise = rises[node - 1]; rise > 0; rise--, above = parent[above]) end[above] = node;
       const label = labels[node - 1];
       parent[node] = above;
+      frame[node] = label;
       key[node] = above ? this.frames[label].key : this.functionCount + label;
       flags[node] = above ? this.frames[label].flags : 0;
       quality[node] = Math.max(quality[above], qualityOf(flags[node]));
