@@ -135,7 +135,7 @@ struct unspool_error *profile_input_load(struct invocation *invocation, const ch
 
 void profile_input_keep_lines(struct invocation *invocation, struct profile *profile)
 {
-	profile->keeps_lines = true;
+	profile->keeps_lines = profile->drops_offsets = true;
 	if (invocation->options.inlining == INLINE_DEFAULT)
 		invocation->options.inlining = INLINE_ON;
 }

@@ -112,6 +112,8 @@ uint32_t profile_add_function(struct profile *profile, struct profile_function f
 
 uint32_t profile_add_frame(struct profile *profile, struct profile_frame frame)
 {
+	if (profile->drops_offsets)
+		frame.offset = 0;
 	const struct profile_frame blank = { .file = "" };
 	if (!profile->keeps_lines)
 		frame = (struct profile_frame){ frame.function, frame.flags, .file = "" };

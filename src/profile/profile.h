@@ -60,6 +60,7 @@ typedef VEC(struct call_tree) call_forest;
 /** A zeroed profile is empty. Set the options before adding to it. */
 struct profile {
 	bool keeps_lines, keeps_threads, keeps_cpus;
+	bool drops_offsets;	 // with `keeps_lines`: the instructions of a line make one frame
 	bool checks_sources;	 // keeps what shows whether a source file has changed
 	uint64_t slot_ns;	 // if set, each slot of time of this length has roots of its own
 	uint32_t most_slots;	 // or if this is, profile_fit_slots() sets the length

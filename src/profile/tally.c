@@ -39,6 +39,7 @@ bool tally_init(struct tally *tally, const struct session *session, const struct
 {
 	*tally = (struct tally){ .keeps_threads = profile->keeps_threads,
 				 .keeps_cpus = profile->keeps_cpus,
+				 .keeps_offsets = profile->keeps_lines && !profile->drops_offsets,
 				 .slot_ns = profile->slot_ns,
 				 .window = &session->options.filter.times_ns,
 				 .naming = session_naming(session) |
@@ -155,15 +156,16 @@ static uint32_t number_place(struct tally *tally, struct tally_place place, uint
 static NOINLINE uint32_t add_place(struct tally *tally, struct tally_place place, uint32_t image)
 {
 	struct site site;
-	if (!site_look_up(place.image, place.offset, tally->naming & ~NAME_LINES, &site))
+	unsigned naming = tally->keeps_offsets ? tally->naming & ~NAME_LINES : tally->naming;
+	if (!site_look_up(place.image, place.offset, naming, &site))
 		return 0;
 	uint32_t number;
-	if (!site.function || tally->naming & NAME_LINES) {
+	if (!site.function || tally->keeps_offsets) {
 		number = number_place(tally, place, place.offset, image);
-	} else if (site.frame_count == 1) {
+	} else if (site.frame_count == 1 && !(naming & NAME_LINES)) {
 		number = number_place(tally, place, (uintptr_t)site.function, BY_FUNCTION);
 	} else {
-		// Equal chains of inlined functions have equal pointers.
+		// Equal chains of inlined functions and lines have equal pointers.
 		const uintptr_t name[] = { (uintptr_t)site.function, (uintptr_t)site.source };
 		uint32_t key = intern_bytes(&tally->place_names, name, sizeof(name));
 		number = key ? number_place(tally, place, key, BY_NAME) : 0;

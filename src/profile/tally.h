@@ -69,7 +69,7 @@ struct tally {
 	struct table owner_numbers, place_numbers;
 	struct intern_set place_names;
 	struct tally_last_stack *last_stacks; // by thread; NULL until a sample comes
-	bool keeps_threads, keeps_cpus;
+	bool keeps_threads, keeps_cpus, keeps_offsets;
 	const range_list *window; // --time
 	uint64_t slot_ns;	  // as the profile's
 	unsigned naming;	  // what the profile will make of an address

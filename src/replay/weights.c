@@ -33,7 +33,7 @@ static inline bool is_by_address(struct weigher *weigher, const struct function 
 	if (unlikely(function->image != weigher->last_image)) {
 		weigher->last_image = function->image;
 		weigher->last_is_by_address =
-			weigher->tally->naming & NAME_LINES || image_has_source(function->image);
+			weigher->tally->keeps_offsets || image_has_source(function->image);
 	}
 	return weigher->last_is_by_address;
 }
