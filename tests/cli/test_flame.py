@@ -68,7 +68,7 @@ class PictureTest(ScratchTest):
     def test_names_stay_text(self):
         names = [*AWKWARD_NAMES, "]]>&amp;", "\uffff"]
         profile = write_profile(self.scratch / "<i>&.pb.gz", {(name, name): 1 for name in names},
-                                events=[("<e>", "<u>")])
+                                events=[("<e>" + "\udc80" * 400, "<u>")])
         titles = [title for title, _, _ in self.draw("-i", profile)]
         self.assertEqual({element.tag.removeprefix(SVG) for element in self.picture.iter()},
                          {"svg", "pattern", "rect", "g", "title", "text"})

@@ -184,9 +184,13 @@ static void add_figures(const struct picture *picture, uint32_t node, struct buf
 	uint64_t weight = picture->sums[node].weight;
 	bool is_time = !strcmp(event->unit, "nanoseconds");
 	(is_time ? text_add_duration : text_add_grouped)(out, weight);
-	if (!is_time && strcmp(event->unit, "count") != 0)
-		buffer_printf(out, " %s", event->unit);
-	buffer_printf(out, "%s %s", strcmp(event->unit, "count") != 0 ? " of" : "", event->name);
+	bool has_unit = strcmp(event->unit, "count") != 0;
+	if (has_unit && !is_time) {
+		buffer_add_char(out, ' ');
+		escape_text(out, event->unit);
+	}
+	buffer_add_string(out, has_unit ? " of " : " ");
+	escape_text(out, event->name);
 	if (node) {
 		buffer_add_string(out, ", ");
 		text_add_percent(out, weight, picture->sums->weight);
@@ -259,7 +263,7 @@ static void add_heading_text(const struct picture *picture, struct buffer *out)
 	flame_add_notes(picture->tree.profile, options, out);
 }
 
-/** How many bytes go on the next line, which breaks at a space if it can. */
+/** How many bytes of valid UTF-8 go on the next line, which breaks at a space if it can. */
 static size_t wrapped_size(const char *text)
 {
 	size_t most = (size_t)((WIDTH - 2 * MARGIN) / CHARACTER_WIDTH);

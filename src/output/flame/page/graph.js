@@ -24,10 +24,18 @@ class Graph {
     this.rows = [];
     this.zoom = this.palette = this.search = this.selected = null;
     this.skip = 0; // how many of the widest children of `zoom` are left out
-    scroller.onscroll = () => this.draw();
-    new ResizeObserver(() =>
-      this.width !== scroller.clientWidth ? this.layOut() : this.draw(),
-    ).observe(scroller);
+    scroller.onscroll = () => this.followViewport();
+    new ResizeObserver(() => this.followViewport()).observe(scroller);
+  }
+
+  get viewport() {
+    return `${this.scroller.clientWidth} ${this.scroller.clientHeight} ${this.scrolled}`;
+  }
+
+  /** The browser also reports the changes that show() has made, and has drawn already. */
+  followViewport() {
+    if (this.width !== this.scroller.clientWidth) this.layOut();
+    else if (this.viewport !== this.drawnViewport) this.draw();
   }
 
   get scrolled() {
@@ -104,6 +112,7 @@ class Graph {
     const { clientWidth, clientHeight } = this.scroller;
     if (!this.rows.length || !clientWidth) return;
     this.growTo(this.scrolled);
+    this.drawnViewport = this.viewport;
     const pen = freshPen(this.canvas, clientWidth, clientHeight);
     const first = Math.floor(this.scrolled / ROW_HEIGHT);
     this.paint(pen, first, first + clientHeight / ROW_HEIGHT + 2, depth => this.yOf(depth));
