@@ -28,7 +28,8 @@ static struct unspool_error *fill_journal(const struct plan *served, struct jour
 				       .branches_with_source =
 					       served->needs.detail.branches_with_source,
 				       .times = needs_times },
-			   .stacks = STACKS_AT_THE_END },
+			   .stacks = STACKS_AT_THE_END,
+			   .is_preliminary = true },
 		.start = consumer_start_nothing,
 		.replay = replay,
 		.finish = consumer_finish_nothing,

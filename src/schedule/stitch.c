@@ -156,7 +156,8 @@ struct thread_progress *stitcher_enter(struct stitcher *stitcher, struct job_sli
 	}
 	struct thread_progress *thread = find_thread(stitcher, slice);
 	for (size_t i = slice->notes.first; i < slice->notes.end; i++)
-		if (job->flow.notes.items[i].kind == NOTE_FAULT)
+		if (job->flow.notes.items[i].kind == NOTE_FAULT &&
+		    !stitcher->plan->needs.is_preliminary)
 			fault_log_add(&stitcher->faults, &job->flow.notes.items[i],
 				      &slice->start.context);
 	stitcher->instructions += slice->instructions;

@@ -112,6 +112,14 @@ class Calls(ScratchTest):
         self.assertIn("compared by their instructions",
                       unspool("calls", *reading(FIXTURES / "bts")).stderr)
 
+    def test_a_gap_counts_once_however_often_the_trace_is_read(self):
+        def gaps(*args):
+            said = unspool(*args, "-i", FIXTURES / "pt-demo" / "perf.data").stderr
+            return re.findall(r"(\d+) gaps", said)
+        once, = gaps("report")
+        self.assertEqual(gaps("calls"), [once])
+        self.assertEqual(gaps("report", "--time", "+0,+1s"), [once])
+
     def test_during_keeps_one_call_to_the_instruction(self):
         for case in CASES:
             database = self.database(case)
