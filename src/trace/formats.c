@@ -1,12 +1,12 @@
-// The list of trace formats.
 #include "trace/formats.h"
 
 struct unspool_error *trace_source_open_any(struct session *session, struct trace_request request,
 					    struct trace_source **source)
 {
-	// By the type in perf's AUXTRACE_INFO record.
 	static trace_source_open *const openers[] = {
-		[1] = pt_source_open, [2] = bts_source_open, [3] = etm_source_open
+#define TRACE_FORMAT(name, type) [type] = name##_source_open,
+#include "trace/formats.def"
+#undef TRACE_FORMAT
 	};
 	const struct recording *recording = session->recording;
 	uint32_t type = recording->aux.type;

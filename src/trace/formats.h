@@ -2,7 +2,9 @@
 
 #include "trace/source.h"
 
-trace_source_open pt_source_open, bts_source_open, etm_source_open;
+#define TRACE_FORMAT(name, type) trace_source_open name##_source_open;
+#include "trace/formats.def"
+#undef TRACE_FORMAT
 
-/** Opens the session's trace with the opener that formats.c lists for its type. */
+/** Opens the session's trace with the opener that formats.def lists for its type. */
 trace_source_open trace_source_open_any;
