@@ -471,8 +471,8 @@ struct unspool_error *replay_weights(const struct request *request, struct tally
 						     .times = unit != WEIGHT_DEFAULT ||
 							      tallies->slot_ns },
 					 .stacks = STACKS_AT_THE_END,
-					 .quick = unit == WEIGHT_DEFAULT && !by_address &&
-						  !tallies->slot_ns },
+					 .is_light = unit == WEIGHT_DEFAULT && !by_address &&
+						     !tallies->slot_ns },
 			      .start = start,
 			      .replay = weigh_slice,
 			      .finish = finish },

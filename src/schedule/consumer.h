@@ -46,7 +46,7 @@ struct needs {
 	bool output;	   // it appends to replay_output(), and write() gets that in order of time
 	bool dense_output; // about as much as a line for each branch
 	bool whole_past;   // what lies before --time changes what it shows, even without stacks
-	bool quick;	   // it replays a slice in less time than decoding takes
+	bool is_light;	   // it replays a slice in less time than decoding takes
 	bool is_preliminary; // another pass follows, and will report the gaps
 	bool one_at_a_time;  // it keeps state of its own from one slice to the next
 };

@@ -17,7 +17,8 @@ static size_t choose_chunk_bytes(const struct session_options *options, const st
 {
 	if (options->chunk_bytes)
 		return MIN(options->chunk_bytes, CHUNK_BYTES_LIMIT);
-	if (needs->quick && options->jobs == 2)
+	// A range of time is read in whole chunks, so their size must not depend on --jobs.
+	if (needs->is_light && options->jobs == 2 && !options->filter.times_ns.count)
 		return CHUNK_BYTES_FOR_TWO_WORKERS;
 	return needs->dense_output ? CHUNK_BYTES_FOR_DENSE_OUTPUT : CHUNK_BYTES;
 }
@@ -96,7 +97,7 @@ struct unspool_error *plan_open(struct plan *plan, struct session *session,
 			       .may_pause = may_pause(session->recording),
 			       .window_ns = choose_window(options, needs),
 			       .overrun_bytes = needs->part == PART_START,
-			       .replays_in_order = options->jobs <= (needs->quick ? 2U : 1U) ||
+			       .replays_in_order = options->jobs <= (needs->is_light ? 2U : 1U) ||
 						   needs->one_at_a_time ||
 						   options->filter.call.thread };
 	plan->needs.detail.times |=
