@@ -21,9 +21,14 @@ static bool is_unwanted(const struct trace_queue *queue, const struct plan *plan
 	if (queue->tid == -1 || (ranges_keep(&filter->pids, context.thread->pid) &&
 				 ranges_keep(&filter->tids, context.thread->tid)))
 		return false;
-	for (size_t i = 0; plan->needs.stacks && i < machine_thread_count(machine); i++)
-		if (machine_thread(machine, i)->parent == context.thread)
+	// A child starts with its parent's stack, and a coroutine may move within its process.
+	for (size_t i = 0; plan->needs.stacks && i < machine_thread_count(machine); i++) {
+		const struct thread *other = machine_thread(machine, i);
+		if (other->parent == context.thread ||
+		    (other->pid == context.thread->pid && ranges_keep(&filter->pids, other->pid) &&
+		     ranges_keep(&filter->tids, other->tid)))
 			return false;
+	}
 	return true;
 }
 
