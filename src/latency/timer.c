@@ -64,6 +64,8 @@ static void take_clock(struct call_sink *sink, bool has_times)
 
 struct unspool_error *timer_run(struct timer *timer, struct session *session)
 {
+	if (session->options.no_itrace)
+		return error_usage("only a trace shows each call, so leave out --no-itrace");
 	if (!session_has_trace(session))
 		return error_format(
 			"%s holds samples, and only a trace shows each call: record with "

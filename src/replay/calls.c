@@ -169,6 +169,10 @@ static void follow(struct follower *self, const struct branch *event)
 		emit(self, CALL_GAP, 0, false);
 	}
 	bool was_shown = self->open.count;
+	const struct base *base = &self->thread->stack.callers.base;
+	// Calls that are gone when tracing resumes on a new guess ended while it was paused.
+	bool was_paused = event->kind == BRANCH_TRACE_BEGIN && base_is_guess(base) &&
+			  base->origin != self->base.origin;
 	size_t kept = list_changes(self, self->thread->stack.unchanged);
 	const struct open_call *next = self->next.items, *end = next + self->next.count;
 	size_t running = kept; // how many calls go on, whatever their marks
@@ -179,7 +183,7 @@ static void follow(struct follower *self, const struct branch *event)
 		running++;
 	for (; kept < running && self->open.items[kept].flags == next->flags; next++)
 		kept++;
-	leave_calls(self, running, event->kind != BRANCH_GAP);
+	leave_calls(self, running, event->kind != BRANCH_GAP && !was_paused);
 	leave_calls(self, kept, false);
 	if (event->kind == BRANCH_GAP)
 		emit(self, CALL_GAP, 0, false);

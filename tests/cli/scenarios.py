@@ -96,12 +96,13 @@ class Recording:
                  Misc.SWITCH_OUT)
 
     def write(self, path, *traces, features=None):
+        """Each trace is that of the next CPU, or without CPUs of the next thread."""
         with open(path, "wb") as file:
             writer = perfdata.Writer(file, [self.event])
             file.writelines(self.records)
-            for cpu, trace in enumerate(traces):
-                writer.trace(trace + bytes(-len(trace) % 8), 0, TSC + 10**6, cpu, PID,
-                             cpu if self.cpus else -1)
+            for index, trace in enumerate(traces):
+                writer.trace(trace + bytes(-len(trace) % 8), 0, TSC + 10**6, index,
+                             PID if self.cpus else PID + index, index if self.cpus else -1)
             writer.finish({Feature.ARCH: perfdata.string("x86_64"), **(features or {})})
         return path
 

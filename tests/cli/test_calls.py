@@ -6,7 +6,9 @@ import re
 import sqlite3
 from collections import Counter
 from decimal import Decimal
+from struct import pack
 
+from scenarios import PID, Kind, Recording, ScenarioTest, encode, padded
 from support import FIXTURES, ScratchTest, parse_folded, perf, reading, unspool
 
 SERVER = reading(FIXTURES / "pt-server")
@@ -104,6 +106,7 @@ class Calls(ScratchTest):
                 (["report", "--during", "handle", *SERVER], 2, ":slowest"),
                 (["report", "--during", "handle:601", *SERVER], 1, "600 whole calls"),
                 (["report", "--during", "_start:first", *SERVER], 1, "no call of _start"),
+                (["report", "--during", "main:1", "--no-itrace", *SERVER], 2, "out --no-itrace"),
                 (["report", "--before", "1us", *SERVER], 2, "need --during"),
                 (["report", "--quick", *SERVER], 2, "needs --time"),
                 (["report", "--time", "+1s,-1s", *SERVER], 1, "ends before it starts"),
@@ -175,6 +178,12 @@ class Calls(ScratchTest):
                 self.assertTrue(any(true[-len(known):] == known for true in whole), stack)
         self.assertTrue(any("[truncated]" in stack for stack in quick))
 
+    def test_quick_reads_the_same_trace_with_any_number_of_workers(self):
+        options = ["--time", "last 20us", "--quick", "--mark-inferred", "--format", "folded"]
+        one, two = (unspool("export", *options, "--jobs", jobs, *reading(FIXTURES / "pt-demo"))
+                    for jobs in (1, 2))
+        self.assertEqual((one.stdout, one.stderr), (two.stdout, two.stderr))
+
     def test_relative_times_are_those_of_perf(self):
         fields = ["--itrace=b", "--ns", "-F", "tid,time,ip", *SERVER]
         absolute = times_of(unspool("script", *fields).stdout)
@@ -193,3 +202,58 @@ class Calls(ScratchTest):
         called = Counter(line.split()[-1] for line in lines if not line.rstrip().endswith(")"))
         self.assertEqual(called, {"grow_table": 5, "find_slot": 32 + 64 + 128 + 256,
                                   "write_reply": 600})
+
+
+PAUSED = """
+fn _start
+    call first
+    call second
+at_exit: syscall
+fn first
+    call prctl
+    ret
+fn second
+    call prctl
+at_second: ret
+fn prctl
+    syscall
+at_resumed: ret
+"""
+
+MOVING = """
+fn _start
+    call worker
+    syscall
+fn worker
+    call swap
+at_worker: syscall
+fn swap
+    mov (%rdi), %rsp
+    jmp *%rax
+fn idle
+    syscall
+fn other_thread
+    call swap
+    syscall
+"""
+
+
+class Scenarios(ScenarioTest):
+    def test_a_call_that_ends_while_tracing_is_paused_is_not_whole(self):
+        self.record(PAUSED, "sync; pge _start; pgd;"
+                            "pge at_resumed; tip at_second; tip at_exit; pgd")
+        for function in "first", "second":
+            found = calls(function, "-i", self.path)
+            self.assertEqual((found["count"], found["partial"]), (0, 1), function)
+
+    def test_a_thread_filter_keeps_the_callers_of_a_coroutine_from_another_thread(self):
+        program = self.program(MOVING)
+        recording = Recording([program.section])
+        recording.add(Kind.COMM, pack("<ii", PID, PID + 1) + padded("other"))
+        traces = ("sync; pge _start; tip idle; pgd", "sync; pge other_thread; tip at_worker; pgd")
+        path = recording.write(self.scratch / "perf.data",
+                               *(encode(trace, program.labels) for trace in traces))
+        options = ["-i", path, "--mark-inferred"]
+        stacks = folded(*options, "--tid", PID + 1)
+        self.assertIn(("other", "_start [inferred]", "worker"), stacks)
+        self.assertEqual(stacks, folded(*options, "--comms", "other"))
