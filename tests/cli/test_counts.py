@@ -6,6 +6,7 @@ import shutil
 from collections import Counter
 
 from made import MadeTest, folded, summary, table, total
+from scenarios import Recording, ScenarioTest, encode, stacks
 from support import BUILD, FIXTURES, run
 
 LOAD_ADDRESS = 0x400000  # of the fixtures' programs, which are not position-independent
@@ -120,3 +121,26 @@ class Counts(MadeTest):
                 self.assertNotEqual(listing(case), undamaged)
                 self.assertEqual(listing(case), listing(case, *EVERY_THREAD))
                 self.assertEqual(counts(case)[0].total(), total(folded(case)))
+
+
+class MoreBlocksThanTheStoreHolds(ScenarioTest):
+    """Workers then move on to a new generation of blocks, each at a moment of its own."""
+
+    def test_nothing_is_lost_with_the_old_blocks(self):
+        between_syncs, syncs = 6 * 2000, 45
+        blocks = between_syncs * syncs
+        self.assertGreater(blocks, 1 << 19)
+        program = self.program(f"fn _start; .fill {blocks}, 2, 0x0074; at_end: jmp *%rax")  # jz +0
+        trace = b""
+        for last in "tip _start", "pgd":
+            for sync in range(syncs):
+                here = {"here": program.labels["_start"] + 2 * between_syncs * sync}
+                # Six bits in each byte, of which every second says "taken".
+                trace += encode("sync here", here) + b"\xd4" * (between_syncs // 6)
+            trace += encode(last, program.labels)
+        (self.scratch / "symfs").symlink_to("/")
+        path = Recording([program.section]).write(self.scratch / "perf.data", trace)
+        self.assertEqual(stacks(path, "--jobs", 1), {"_start": 2 * (blocks + 1)})
+        found = re.findall(r"^instruction\t.*\t(\d+\t\d+)\t1$",
+                           listing(self.scratch, "--jobs", 3, "--chunk", 1), re.M)
+        self.assertEqual(found, ["2\t2", "2\t0"] * (blocks // 2))
