@@ -1,9 +1,9 @@
 #include "code/flow.h"
 
 // A flow that outgrows the first gets the second at once. Growing by steps would touch twice the
-// pages, and every worker has flows of its own. Both are below the size that gets huge pages.
+// pages, and every worker has flows of its own.
 #define FEW_BRANCHES 4096
-#define MANY_BRANCHES 60000
+#define MANY_BRANCHES 32768
 
 void flow_clear(struct flow *flow)
 {

@@ -328,15 +328,15 @@ bool x86_is_decoy(const uint8_t *after, size_t size, int64_t distance)
 
 bool x86_may_load_sp(const uint8_t *code, size_t size)
 {
+	uint8_t found = 0;
+	// It has no branch, so that the compiler can use vectors.
 	for (size_t i = 0; i + 3 <= size; i++) {
-		uint8_t opcode = code[i + 1], modrm = code[i + 2];
+		uint8_t rex = code[i], opcode = code[i + 1], modrm = code[i + 2];
 		// With its bit of the REX prefix, the same number means R12.
-		bool reg_is_sp = (modrm & 0x38) == RSP << 3 && !(code[i] & 4);
-		bool rm_is_sp = (modrm & 0xc7) == (0xc0 | RSP) && !(code[i] & 1);
-		if ((code[i] & 0xfa) == 0x48 &&
-		    (((opcode == 0x8b || opcode == 0x87) && reg_is_sp) ||
-		     ((opcode == 0x89 || opcode == 0x87 || opcode == 0x01) && rm_is_sp)))
-			return true;
+		uint8_t reg_is_sp = ((rex & 0xfe) == 0x48) & ((modrm & 0x38) == RSP << 3);
+		uint8_t rm_is_sp = ((rex & 0xfb) == 0x48) & ((modrm & 0xc7) == (0xc0 | RSP));
+		found |= (reg_is_sp & ((opcode == 0x8b) | (opcode == 0x87))) |
+			 (rm_is_sp & ((opcode == 0x89) | (opcode == 0x87) | (opcode == 0x01)));
 	}
-	return false;
+	return found;
 }

@@ -181,12 +181,15 @@ const uint8_t *pt_find_psb(const uint8_t *at, const uint8_t *end)
 {
 	static const char psb[] =
 		"\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82";
-	// Wherever a PSB lies, it holds one of every eighth word whole.
-	for (const uint8_t *word = at; end - word >= 8; word += 8) {
-		if (likely(memcmp(word, psb, 8) != 0 && memcmp(word, psb + 1, 8) != 0))
+	// Wherever a PSB lies, it holds one of these words whole.
+	const ptrdiff_t stride = PT_PSB_SIZE - sizeof(uint32_t);
+	for (ptrdiff_t word = 0, last = end - at - sizeof(uint32_t); word <= last; word += stride) {
+		uint32_t value = load_u32(at + word, false);
+		if (likely(value != 0x82028202 && value != 0x02820282))
 			continue;
-		const uint8_t *from = word - MIN(word - at, 8);
-		const uint8_t *found = memmem(from, MIN(end - from, 24), psb, PT_PSB_SIZE);
+		const uint8_t *from = at + word - MIN(word, stride);
+		const uint8_t *found =
+			memmem(from, MIN(end - from, stride + PT_PSB_SIZE), psb, PT_PSB_SIZE);
 		if (!found)
 			continue;
 		// The payload before a PSB may end like one, so it is the last of the pattern.

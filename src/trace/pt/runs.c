@@ -158,6 +158,7 @@ static ALWAYS_INLINE bool has_room(const struct runner *runner, const struct bat
 // GCC does not unroll a loop of these, whatever it is told.
 #define FOUR_TIMES(step) ((step) && (step) && (step) && (step))
 #define FOR_A_WINDOW(step) (FOUR_TIMES(step) && FOUR_TIMES(step) && FOUR_TIMES(step))
+_Static_assert(STEPS_PER_WINDOW == 3 * 4, "FOR_A_WINDOW takes as many steps");
 
 /** Takes the usual runs. True if it stopped at another, and false at a limit. */
 static ALWAYS_INLINE bool steer(const struct pt_walker *walker, struct runner *runner,
