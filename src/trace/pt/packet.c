@@ -31,7 +31,7 @@ static unsigned read_ip(struct pt_reader *reader, struct pt_packet *packet,
 	if (sizes[compression] < 0)
 		return 0;
 	unsigned size = as(packet, kind, 1, sizes[compression]);
-	packet->count = sizes[compression];
+	packet->count = size - 1;
 	if (compression == 3)
 		packet->payload = (int64_t)(packet->payload << 16) >> 16;
 	else if (compression && compression != 6)
