@@ -38,6 +38,9 @@ static struct unspool_error *run(struct invocation *invocation, void *untyped)
 		return error_usage("name the output with -o FILE, or -o - for a pipe");
 	if (settings->strip && !invocation->options.has_itrace)
 		return error_usage("--strip needs --itrace");
+	if (weight_counts_waits(invocation->options.weight))
+		return error_usage("a perf.data cannot hold weighed waits: leave out --weight, or "
+				   "use export --format pprof");
 	settings->is_pipe = !strcmp(invocation->output_path, "-");
 	unsigned flags = OUTPUT_BINARY | (settings->is_pipe ? 0 : OUTPUT_SEEKABLE);
 	bool drops_trace = !invocation->options.has_itrace && !invocation->options.no_itrace;

@@ -268,6 +268,18 @@ class MadeUpSwitches(ScratchTest):
         self.assertEqual(schedule.weights("--weight", "off-cpu", "--mark-inferred"),
                          {"read;[blocked]": 110, "read;[blocked] [inferred]": 1000})
 
+    def one_wait(self):
+        schedule = Schedule(self.scratch)
+        schedule.leave(self.START, 7, "read")
+        schedule.come_back(self.START + 500, 7)
+        schedule.exit(self.START + 600, 7)
+        return schedule
+
+    def test_outputs_that_list_samples_refuse_to_weigh_waits(self):
+        options = [*self.one_wait().write(), "--weight", "wall", "-o", self.scratch / "out"]
+        for command in ["inject"], ["script"], ["export", "--format", "sqlite"]:
+            self.assertIn("--weight", unspool(*command, *options, status=2).stderr)
+
     def test_a_recording_that_cannot_answer_says_what_to_record(self):
         for weight in "wall", "off-cpu":
             done = unspool("report", "--weight", weight, *reading(FIXTURES / "lbr"), status=1)
