@@ -9,6 +9,7 @@
 #include "base/buffer.h"
 #include "profile/pprof.h"
 #include "session/event_choice.h"
+#include "session/waiting.h"
 
 enum {
 	READ_SIZE = 1 << 18,
@@ -159,6 +160,21 @@ static size_t find_default_type(struct importer *importer)
 	return index;
 }
 
+/** Waits are weighed already, under the weight's name: a saved profile can be a recording's base.
+ */
+static struct unspool_error *choose_events(const struct session_options *options,
+					   const char **names, size_t count, const char *path,
+					   struct event_choice *choice)
+{
+	if (!weight_counts_waits(options->weight))
+		return event_choose(names, count, options->event, path, choice);
+	const char *weight = waiting_weight_name(options->weight);
+	for (size_t i = 0; i < count; i++)
+		if (!strcmp(names[i], weight))
+			return event_choose(names, count, weight, path, choice);
+	return error_usage("%s is a profile that was not saved with --weight %s", path, weight);
+}
+
 static struct unspool_error *add_events(struct importer *importer, const char *path)
 {
 	const Pprof__Profile *in = importer->in;
@@ -177,7 +193,7 @@ static struct unspool_error *add_events(struct importer *importer, const char *p
 	}
 	CLEANUP(event_choice_free) struct event_choice choice = { 0 };
 	struct unspool_error *err =
-		event_choose(names.items, names.count, importer->options->event, path, &choice);
+		choose_events(importer->options, names.items, names.count, path, &choice);
 	size_t preferred = find_default_type(importer);
 	for (size_t i = 0; !err && i < names.count; i++) {
 		struct column *column = &importer->columns.items[i];
@@ -435,7 +451,8 @@ struct unspool_error *pprof_input_read(const char *path, const struct session_op
 {
 	const struct filter *filter = &options->filter;
 	if (filter_has_times(filter) || filter->during.function || filter->cpus.count ||
-	    options->has_itrace || options->weight != WEIGHT_DEFAULT)
+	    options->has_itrace ||
+	    (options->weight != WEIGHT_DEFAULT && !weight_counts_waits(options->weight)))
 		return error_usage(
 			"%s is a profile: --time, --cpu, --itrace and --weight need a recording",
 			path);

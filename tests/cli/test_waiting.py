@@ -280,6 +280,14 @@ class MadeUpSwitches(ScratchTest):
         for command in ["inject"], ["script"], ["export", "--format", "sqlite"]:
             self.assertIn("--weight", unspool(*command, *options, status=2).stderr)
 
+    def test_a_saved_profile_of_waits_is_a_base_for_a_recording(self):
+        given, saved = self.one_wait().write(), self.scratch / "wall.pb.gz"
+        unspool("export", "--format", "pprof", "--weight", "wall", *given, "-o", saved)
+        report = report_data("--weight", "wall", *given, "--base", saved, "--fail-over", "1%")
+        self.assertEqual((report["base_total"], report["total"]), (600, 600))
+        done = unspool("report", "--weight", "off-cpu", *given, "--base", saved, status=2)
+        self.assertIn("not saved with --weight off-cpu", done.stderr)
+
     def test_a_recording_that_cannot_answer_says_what_to_record(self):
         for weight in "wall", "off-cpu":
             done = unspool("report", "--weight", weight, *reading(FIXTURES / "lbr"), status=1)
