@@ -27,3 +27,11 @@ static inline const char *wait_frame_name(enum wait_state state)
 	       : state == WAIT_PREEMPTED ? "[preempted]"
 					 : "[waiting]";
 }
+
+static inline bool is_wait_frame_name(const char *name)
+{
+	for (enum wait_state state = WAIT_BLOCKED; state <= WAIT_UNKNOWN; state++)
+		if (!strcmp(name, wait_frame_name(state)))
+			return true;
+	return false;
+}

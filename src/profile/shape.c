@@ -1,6 +1,7 @@
 #include "profile/shape.h"
 
 #include "base/words.h"
+#include "model/wait.h"
 #include "profile/function_name.h"
 #include "profile/name_search.h"
 
@@ -124,8 +125,9 @@ static void shaper_free(struct shaper *shaper)
 
 /** What has become of an old stack, from its root down to one frame. */
 struct shaped {
-	uint32_t node;	// in the new tree
-	uint32_t doubt; // the marks of inferred frames that were dropped below `node`
+	uint32_t node;	 // in the new tree
+	uint32_t doubt;	 // the marks of inferred frames that were dropped below `node`
+	uint32_t module; // that the old stack ends in; a wait is in that of the function that waits
 	bool is_focused, is_ignored;
 	bool lost_its_frame; // so a function that was inlined there has no host
 };
@@ -170,6 +172,9 @@ static bool descend(struct shaper *shaper, struct call_tree *tree, struct shaped
 		    uint32_t label)
 {
 	struct profile_frame frame = shaper->profile->frames.items[label];
+	const struct profile_function *function = profile_function_of(shaper->profile, label);
+	if (function->module || !is_wait_frame_name(function->name))
+		stack->module = function->module;
 	stack->is_focused |= shaper->focused[frame.function];
 	stack->is_ignored |= shaper->ignored[frame.function];
 	if (stack->is_ignored)
@@ -201,10 +206,9 @@ static bool weigh(struct shaper *shaper, struct call_tree *tree, struct shaped s
 		  const struct call_node *old, bool counts_calls)
 {
 	const struct profile *profile = shaper->profile;
-	uint32_t module = old->parent ? profile_function_of(profile, old->label)->module : 0;
 	uint64_t count = counts_calls && stack.lost_its_frame ? 0 : old->count;
 	if (stack.is_ignored || !stack.is_focused || (!old->weight && !count) ||
-	    (shaper->shaping->modules.count && !shaper->kept_modules[module]))
+	    (shaper->shaping->modules.count && !shaper->kept_modules[stack.module]))
 		return true;
 	struct call_node end = tree->nodes.items[stack.node];
 	if (stack.doubt && end.parent)

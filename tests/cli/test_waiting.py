@@ -288,6 +288,10 @@ class MadeUpSwitches(ScratchTest):
         done = unspool("report", "--weight", "off-cpu", *given, "--base", saved, status=2)
         self.assertIn("not saved with --weight off-cpu", done.stderr)
 
+    def test_a_wait_is_in_the_binary_that_waits(self):
+        self.assertEqual(self.one_wait().weights("--weight", "wall", "--dsos", "/./"),
+                         {"read;[blocked]": 500})
+
     def test_a_recording_that_cannot_answer_says_what_to_record(self):
         for weight in "wall", "off-cpu":
             done = unspool("report", "--weight", weight, *reading(FIXTURES / "lbr"), status=1)
