@@ -27,9 +27,7 @@ struct unspool_error *export_folded(struct invocation *invocation,
 				"folded stacks hold one event, here %s; for %s, use --event",
 				profile.events.items[event].name, profile.events.items[other].name);
 	if (!settings->marks_inferred && folded_has_inferred(&profile, event))
-		invocation_warn(invocation,
-				"some of these stacks have inferred frames, which may be "
-				"wrong; --mark-inferred shows them");
+		invocation_warn(invocation, HIDDEN_MARKS_WARNING);
 	return folded_write(&profile, (struct folded_options){ event, settings->marks_inferred },
 			    file);
 }

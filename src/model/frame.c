@@ -37,6 +37,9 @@ static const struct {
 	[DOUBT_LOST_SWITCH] = { "records were lost during the wait, so the thread may have run in "
 				"it",
 				"record with a larger buffer (-m), or with --call-graph fp" },
+	[DOUBT_FOLDED_CODE] = { "several functions share this code, and no call site says which "
+				"was called",
+				"build with -g and -fno-ipa-icf, and link without --icf" },
 };
 
 const char *doubt_text(enum doubt cause)

@@ -38,6 +38,7 @@ enum doubt {
 	DOUBT_JIT_CHAIN,
 	DOUBT_STACK_SEARCH,
 	DOUBT_LOST_SWITCH,
+	DOUBT_FOLDED_CODE,
 	DOUBT_COUNT,
 };
 
@@ -78,6 +79,9 @@ struct frame {
 
 #define UNKNOWN_NAME "[unknown]"
 #define INFERRED_SUFFIX " [inferred]" // after a name, where a format has no field for the mark
+#define HIDDEN_MARKS_WARNING                                                                       \
+	"some of these stacks have inferred frames, which may be wrong; --mark-inferred shows "    \
+	"them"
 
 static inline bool frame_is_marker(const struct frame *frame)
 {

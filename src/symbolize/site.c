@@ -45,6 +45,7 @@ bool site_look_up(struct image *image, uint64_t offset, unsigned naming, struct 
 			function = image_described_function(function, offset) ?: function;
 	}
 	*site = describe(image, offset, function, naming);
+	site->is_ambiguous = site_is_folded(site, naming);
 	return true;
 }
 
@@ -82,6 +83,8 @@ struct named_frame site_frame(const struct site *site, uint32_t depth, uint32_t 
 	if (flags & FRAME_MARKERS)
 		return (struct named_frame){ marker_name(flags),
 					     .flags = flags & FRAME_LOST ?: FRAME_TRUNCATED };
+	if (unlikely(site->is_ambiguous) && !(flags & FRAME_INFERRED))
+		flags |= frame_inferred(DOUBT_FOLDED_CODE);
 	struct named_frame frame = { site->name, site->image, .flags = flags & FRAME_MARKS };
 	if (site->function && site->function->is_kernel)
 		frame.flags |= FRAME_KERNEL;

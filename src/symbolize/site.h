@@ -26,6 +26,7 @@ struct site {
 	const struct source_frame *source; // innermost first
 	uint32_t source_count;
 	uint32_t frame_count; // the real function, and with NAME_INLINED those inlined into it
+	bool is_ambiguous;    // folded code that no caller has named: its frames are inferred
 };
 
 /** The site of an address that no mapping holds, and of a marker. */

@@ -210,6 +210,21 @@ class Folded(NamingTest):
         self.assertIn("left", unspool("report", "-i", data, "--sort=sym").stdout.split())
         self.assertNotIn("left", unspool("report", "-i", data, "--no-inline").stdout.split())
 
+    def test_a_name_that_no_call_site_gives_is_inferred(self):
+        data, database = self.record("gcc", "lld", "-fno-ipa-icf"), self.scratch / "db"
+        stacks = parse_folded(
+            unspool("export", "-i", data, "--format=folded", "--mark-inferred").stdout)
+        self.assertEqual(sum(weight for stack, weight in stacks.items()
+                             if stack[-1].endswith(" [inferred]")), len(self.code))
+        script = unspool("script", "-i", data, "-F", "ip,sym", "--mark-inferred").stdout
+        self.assertEqual(len(re.findall(r" (left|right) \[inferred]", script)), len(self.code))
+        self.assertIn("--mark-inferred", unspool("script", "-i", data).stderr)
+        unspool("export", "-i", data, "--format=sqlite", "-o", database)
+        self.assertEqual(query(database, "SELECT count(*) AS samples FROM samples "
+                               "JOIN stacks ON stacks.id = stack_id JOIN functions "
+                               "ON functions.id = function_id WHERE inferred"),
+                         [{"samples": len(self.code)}])
+
     def test_aliases_keep_one_name(self):
         binary = self.scratch / "library"
         run("cc", "-O2", "-g", "-shared", "-fPIC", "-fvisibility=hidden", "-xc", "-", "-o", binary,

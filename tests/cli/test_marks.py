@@ -115,6 +115,11 @@ class Marks(TimelineTest):
             self.assertNotIn("[inferred]", done.stdout)
             self.assertEqual("--mark-inferred" in done.stderr, warns)
 
+    def test_script_warns_of_them_too(self):
+        for options, count in [([], 1), (["--mark-inferred"], 0), (["-G"], 0)]:
+            done = unspool("script", *reading(DOUBTS), "--itrace=i7ig", "--jobs=3", *options)
+            self.assertEqual(done.stderr.count("--mark-inferred"), count, options)
+
     def test_the_library_s_profile(self):
         tree = run(BUILD / "examples" / "tree", DOUBTS / "perf.data", DOUBTS / "symfs")
         stacks = self.folded(*reading(DOUBTS))

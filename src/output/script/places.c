@@ -178,18 +178,21 @@ void place_format(struct buffer *out, const struct place_style *style,
 	}
 }
 
-void place_format_folded(struct buffer *out, const struct place_style *style,
-			 const struct context *context, uint64_t vaddr, enum piece_role role,
-			 const struct frame *caller)
+bool place_format_folded(struct buffer *out, const struct place_style *style,
+			 const struct context *context, const struct frame *frame,
+			 const struct frame *caller, bool marks_inferred)
 {
-	struct place place = look_up(out, style, context, vaddr, role);
+	enum piece_role role = piece_of_frame(frame->flags);
+	struct place place = look_up(out, style, context, frame->vaddr, role);
 	const struct function *callee =
 		place.function ? site_find_callee(place.function, context, caller) : NULL;
 	if (callee) {
 		place.site = site_in_callee(callee, place.site.offset, naming_for(style, role));
 		place.function = callee;
 	}
-	add_frame(out, &place, role >= PIECE_INFERRED_FRAME);
+	add_frame(out, &place,
+		  marks_inferred && (frame->flags & FRAME_INFERRED || place.site.is_ambiguous));
+	return !place.site.is_ambiguous;
 }
 
 void place_format_marker(struct buffer *out, const struct place_style *style,

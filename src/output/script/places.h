@@ -97,10 +97,10 @@ static ALWAYS_INLINE void place_add(struct buffer *out, struct place_cache *cach
 void place_format(struct buffer *out, const struct place_style *style,
 		  const struct context *context, uint64_t vaddr, enum piece_role role);
 
-/** The lines of such a frame. `caller` may be NULL. */
-void place_format_folded(struct buffer *out, const struct place_style *style,
-			 const struct context *context, uint64_t vaddr, enum piece_role role,
-			 const struct frame *caller);
+/** The lines of such a frame. `caller` may be NULL. False if its name is only one of several. */
+bool place_format_folded(struct buffer *out, const struct place_style *style,
+			 const struct context *context, const struct frame *frame,
+			 const struct frame *caller, bool marks_inferred);
 
 /** The line of a frame that is a marker. */
 void place_format_marker(struct buffer *out, const struct place_style *style,

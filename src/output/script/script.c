@@ -31,6 +31,7 @@ struct script_worker {
 	_Alignas(128) struct line_head head; // no two workers share a cache line
 	struct place_cache *places[SCRIPT_TYPE_COUNT];
 	struct table graph_functions;
+	bool hid_inferred;
 };
 
 struct script {
@@ -49,6 +50,7 @@ struct script {
 /** What the parts of a line need. */
 struct line {
 	const struct script *script;
+	struct script_worker *worker;
 	const struct sample *sample;
 	const struct layout *layout;
 	struct place_cache *places;
@@ -230,7 +232,8 @@ static ALWAYS_INLINE void add_branch(const struct line *line)
 static void add_stack(const struct line *line)
 {
 	const struct sample *sample = line->sample;
-	uint32_t shown = line->script->options->marks_inferred ? ~0U : ~(uint32_t)FRAME_INFERRED;
+	bool marks_inferred = line->script->options->marks_inferred;
+	uint32_t shown = marks_inferred ? ~0U : ~(uint32_t)FRAME_INFERRED, seen = 0;
 	buffer_add_char(line->out, '\n');
 	for (uint32_t i = 0; i < sample->frame_count; i++) {
 		const struct frame *frame = &sample->frames[i];
@@ -238,16 +241,18 @@ static void add_stack(const struct line *line)
 			place_format_marker(line->out, line->places->style, frame);
 			continue;
 		}
+		seen |= frame->flags;
 		enum piece_role role = piece_of_frame(frame->flags & shown);
 		struct place_text piece =
 			place_piece(line->places, sample->context, frame->vaddr, role);
 		if (likely(piece.size))
 			buffer_add(line->out, piece.text, piece.size);
-		else
-			place_format_folded(line->out, line->places->style, sample->context,
-					    frame->vaddr, role,
-					    i + 1 < sample->frame_count ? frame + 1 : NULL);
+		else if (!place_format_folded(line->out, line->places->style, sample->context,
+					      frame, i + 1 < sample->frame_count ? frame + 1 : NULL,
+					      marks_inferred))
+			seen |= FRAME_INFERRED;
 	}
+	line->worker->hid_inferred |= seen & ~shown;
 }
 
 static void add_last_branch(const struct line *line, const struct last_branch *branch)
@@ -334,7 +339,7 @@ static void encode_sample(struct sink *sink, unsigned worker_index, const struct
 		return;
 	}
 
-	const struct line line = { script, sample, layout, *places, out };
+	const struct line line = { script, worker, sample, layout, *places, out };
 	bool is_branch = sample->kind == SAMPLE_BRANCH;
 	bool with_stack = !is_branch && sample->has_stack && layout->fields & FIELD_IP &&
 			  !script->options->hide_stacks;
@@ -453,5 +458,8 @@ struct unspool_error *script_write(struct session *session, const struct script_
 			       .wants_ipc = fields & FIELD_IPC };
 	struct request request = request_as_given(session);
 	err = options->header_only ? NULL : pipeline_samples(&request, &script.sink);
+	for (unsigned i = 0; !err && i < session->options.jobs; i++)
+		if (script.workers[i].hid_inferred)
+			notices_add(&session->notices, HIDDEN_MARKS_WARNING);
 	return err ? err : output_file_drain(file, &script.pending);
 }
