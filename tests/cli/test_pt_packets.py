@@ -331,6 +331,17 @@ class Threads(ScenarioTest):
                 folded = unspool("export", "--format", "folded", "-i", path, status=status).stdout
                 self.assertEqual("[truncated];wait" in folded, not name.startswith("whole"))
 
+    def test_a_snapshot_without_a_sync_point_is_reported(self):
+        program = self.program("fn _start\nsyscall")
+        whole = encode("psb; time 0; psbend; exec64; pge _start; pgd", program.labels)
+        synced = encode("psb; time 50; psbend", {})
+        for other, is_lost in (b"\x06" * 100, True), (b"\x06" * 100 + synced, False):
+            recording = Recording([program.section], cpus=2, snapshot=1)
+            recording.switch(-5, 0, PID)
+            path = recording.write(self.scratch / "perf.data", whole, other)
+            warnings = unspool("report", "-i", path).stderr
+            self.assertEqual("bytes of trace are left out" in warnings, is_lost, warnings)
+
     def test_code_that_is_generated_and_run_with_no_system_call_between(self):
         program = self.program("fn _start\ncall *%rax\nat_back: syscall")
         code, dump = 0x7f0000000000, self.scratch / f"jit-{PID}.dump"

@@ -17,7 +17,8 @@ struct cutter {
 	bool is_snapshot;
 	struct trace_request request;
 	struct trace_source *source;
-	uint64_t late_bytes; // how much of this queue has been listed after the window's end
+	uint64_t late_bytes;	 // how much of this queue has been listed after the window's end
+	uint64_t unsynced_bytes; // of snapshots that hold no PSB
 };
 
 /** The first PSB from `from` on that starts before `until`. */
@@ -119,6 +120,8 @@ static bool cut_whole_stream(struct cutter *cutter, const struct aux_stream *str
 	// A snapshot starts anywhere, as does trace after a loss. The very beginning is a PSB, and
 	// the decoder says so if not.
 	bool is_beginning = !cutter->is_snapshot && !stream->extents.items[0].aux_offset;
+	if (cutter->is_snapshot && cut.position == stream->size && stream->size > PREAMBLE_LIMIT)
+		cutter->unsynced_bytes += stream->size;
 	return cut_stream(cutter, stream, is_beginning ? 0 : cut.position, cut);
 }
 
@@ -144,10 +147,11 @@ static bool cut_queue(struct cutter *cutter, const struct aux_stream *first,
 }
 
 bool pt_list_chunks(struct aux_trace *trace, const struct pt_clock_config *clock, bool is_snapshot,
-		    struct trace_request request, struct trace_source *source)
+		    struct trace_request request, struct trace_source *source,
+		    uint64_t *unsynced_bytes)
 {
 	request.chunk_bytes = MAX(request.chunk_bytes, PT_PSB_SIZE);
-	struct cutter cutter = { trace, clock, is_snapshot, request, source, 0 };
+	struct cutter cutter = { trace, clock, is_snapshot, request, source, 0, 0 };
 	const struct aux_stream *streams = trace->streams.items;
 	for (size_t first = 0, end = 1; first < trace->streams.count; end++) {
 		if (end < trace->streams.count && streams[end].queue == streams[first].queue)
@@ -156,5 +160,6 @@ bool pt_list_chunks(struct aux_trace *trace, const struct pt_clock_config *clock
 			return false;
 		first = end;
 	}
+	*unsynced_bytes = cutter.unsynced_bytes;
 	return true;
 }

@@ -1,4 +1,6 @@
 // Intel PT in a recording: its configuration, and its decoders.
+#include <inttypes.h>
+
 #include "base/cursor.h"
 #include "trace/aux_stream.h"
 #include "trace/formats.h"
@@ -167,8 +169,16 @@ static struct unspool_error *load(struct pt_source *self, struct trace_request r
 			"%s: its trace is by CPU and has no times, so threads cannot be told apart "
 			"and stacks may be wrong; record with timestamps or with --per-thread",
 			recording->path);
-	if (!pt_list_chunks(&self->trace, &self->clock, self->is_snapshot, request, &self->source))
+	uint64_t unsynced_bytes;
+	if (!pt_list_chunks(&self->trace, &self->clock, self->is_snapshot, request, &self->source,
+			    &unsynced_bytes))
 		return error_no_memory();
+	if (unsynced_bytes)
+		notices_add(&self->session->notices,
+			    "%s: %" PRIu64
+			    " bytes of trace are left out, in snapshots that hold no sync point; "
+			    "record larger ones (--snapshot=SIZE), or with a lower psb_period",
+			    recording->path, unsynced_bytes);
 	vec_for_each(chunk, &source->chunks)
 		self->size += chunk->size;
 	return NULL;
