@@ -53,7 +53,7 @@ class Skips(ScratchTest):
             line = line.partition("#")[0].strip()
             if line.startswith("["):
                 section = line
-            elif line and section != "[always]":
+            elif line and section.strip("[]") in SECTIONS.values():
                 listed.add(f"{section} {line}")
         marked = set(run(sys.executable, "-B", __file__).splitlines())
         self.assertEqual({"add": sorted(marked - listed), "remove": sorted(listed - marked)},
