@@ -39,7 +39,8 @@ static const struct {
 				"record with a larger buffer (-m), or with --call-graph fp" },
 	[DOUBT_FOLDED_CODE] = { "several functions share this code, and no call site says which "
 				"was called",
-				"build with -g and -fno-ipa-icf, and link without --icf" },
+				"only the name is in doubt; such code comes of the linker's --icf, "
+				"GCC's -fipa-icf and Rust's merging of functions" },
 };
 
 const char *doubt_text(enum doubt cause)
