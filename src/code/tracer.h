@@ -6,6 +6,7 @@
 #include "code/counter.h"
 #include "code/flow.h"
 #include "code/landmarks.h"
+#include "model/function_choice.h"
 
 /** What the command needs. Work that it did not ask for is left out. */
 struct trace_detail {
@@ -15,8 +16,9 @@ struct trace_detail {
 	 */
 	bool all_branches;
 	bool branches_with_source; // the same, but only in images that have source frames
-	bool times;		   // time marks
-	bool notes;		   // other notes than faults
+	const struct function_choice *branches_in; // or only in these; may be NULL
+	bool times;				   // time marks
+	bool notes;				   // other notes than faults
 };
 
 /** Whether the jumps that stay within this function are events. It may be NULL. */
@@ -24,6 +26,8 @@ static inline bool detail_wants_inner_jumps(const struct trace_detail *detail,
 					    const struct function *function)
 {
 	return detail->all_branches ||
+	       (detail->branches_in &&
+		(!function || detail->branches_in->has(detail->branches_in, function))) ||
 	       (detail->branches_with_source && (!function || image_has_source(function->image)));
 }
 

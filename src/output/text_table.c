@@ -148,6 +148,20 @@ const char *text_table_print_row(struct text_table *table, size_t *at, struct bu
 	return NULL;
 }
 
+void text_table_print(struct text_table *table, const char *indent, struct buffer *out)
+{
+	for (size_t at = 0; !table->cells.failed && at < table->cells.size;) {
+		buffer_add_string(out, indent);
+		buffer_add_string(out, text_table_print_row(table, &at, out));
+		while (out->size && out->bytes[out->size - 1] == ' ')
+			out->size--;
+		buffer_add_char(out, '\n');
+	}
+	out->failed |= table->cells.failed;
+	text_table_free(table);
+	*table = (struct text_table){ 0 };
+}
+
 void text_table_free(struct text_table *table)
 {
 	buffer_free(&table->cells);

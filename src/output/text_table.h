@@ -26,6 +26,9 @@ size_t text_table_indent(const struct text_table *table);
 /** Appends the next row's cells but the last, which is left to the caller. Start `*at` at 0. */
 const char *text_table_print_row(struct text_table *table, size_t *at, struct buffer *out);
 
+/** Appends all rows, each after `indent`, and empties the table. */
+void text_table_print(struct text_table *table, const char *indent, struct buffer *out);
+
 void text_table_free(struct text_table *table);
 
 /** In characters of UTF-8. */

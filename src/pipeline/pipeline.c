@@ -1,5 +1,6 @@
 #include "pipeline/pipeline.h"
 
+#include "profile/profile.h"
 #include "replay/calls.h"
 #include "replay/counts.h"
 #include "replay/samples.h"
@@ -65,12 +66,13 @@ static void add_to_tally(struct sink *sink, unsigned worker, const struct sample
 }
 
 static struct unspool_error *fill_tallies(struct session *session, const struct profile *profile,
-					  struct tally *tallies)
+					  const struct places *places, struct tally *tallies)
 {
 	for (unsigned i = 0; i < session->options.jobs; i++)
 		if (!tally_init(&tallies[i], session, profile))
 			return error_no_memory();
 	struct request request = request_stacks(session, &session->options.itrace);
+	request.places = places;
 	if (request.is_exact)
 		return replay_weights(&request, tallies);
 	bool counts_waits = weight_counts_waits(session->options.weight);
@@ -92,14 +94,31 @@ static struct unspool_error *fill_tallies(struct session *session, const struct 
 			    : run_samples(&request, &sink.sink);
 }
 
+struct unspool_error *pipeline_tallies(struct session *session, const struct places *places,
+				       struct tally *tallies)
+{
+	start(session);
+	struct unspool_error *err =
+		fill_tallies(session, &(struct profile){ .keeps_lines = true }, places, tallies);
+	pipeline_report_missing_binaries(session);
+	return err;
+}
+
 struct unspool_error *pipeline_profile(struct session *session, struct profile *profile)
+{
+	return pipeline_profile_by_places(session, NULL, profile);
+}
+
+struct unspool_error *pipeline_profile_by_places(struct session *session,
+						 const struct places *places,
+						 struct profile *profile)
 {
 	unsigned jobs = session->options.jobs;
 	AUTO_FREE struct tally *tallies = calloc(jobs, sizeof(*tallies));
 	if (!tallies)
 		return error_no_memory();
 	start(session);
-	struct unspool_error *err = fill_tallies(session, profile, tallies);
+	struct unspool_error *err = fill_tallies(session, profile, places, tallies);
 	if (!err)
 		err = tally_merge(tallies, jobs, session, profile);
 	for (unsigned i = 0; i < jobs; i++)

@@ -7,6 +7,7 @@
 #include "model/sample.h"
 #include "symbolize/site.h"
 
+struct event_choice;
 struct profile;
 
 enum {
@@ -129,6 +130,11 @@ uint32_t tally_frame(struct tally *tally, uint32_t parent, const struct context 
 
 /** Adds the sample's period at its stack, or at its address if it has none. */
 void tally_sample(struct tally *tally, const struct sample *sample);
+
+/** What the weights under a root measure. */
+struct profile_event tally_describe_event(const struct session *session,
+					  const struct event_choice *events,
+					  const struct tally_owner *owner);
 
 /** Names the nodes of the tallies and moves them to the profile. tally_free() is still due. */
 struct unspool_error *tally_merge(struct tally *tallies, size_t count, struct session *session,

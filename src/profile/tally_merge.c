@@ -85,10 +85,11 @@ static struct unspool_error *list_distinct(void *arg, size_t item, UNUSED unsign
 	return tally->failed ? error_no_memory() : NULL;
 }
 
-static struct profile_event describe_event(const struct merge *merge,
-					   const struct tally_owner *owner)
+struct profile_event tally_describe_event(const struct session *session,
+					  const struct event_choice *events,
+					  const struct tally_owner *owner)
 {
-	enum weight weight = merge->session->options.weight;
+	enum weight weight = session->options.weight;
 	if (weight_counts_waits(weight))
 		return (struct profile_event){ waiting_weight_name(weight), "nanoseconds",
 					       owner->is_exact ? COUNTS_CALLS : COUNTS_SAMPLES,
@@ -102,14 +103,14 @@ static struct profile_event describe_event(const struct merge *merge,
 		return (struct profile_event){ synthesised_event_name(owner->sample_kind), "count",
 					       COUNTS_SAMPLES, .rank = 0 };
 	bool is_clock = event_is_clock(owner->event);
-	return (struct profile_event){ merge->events.names[owner->event->index],
+	return (struct profile_event){ events->names[owner->event->index],
 				       is_clock ? "nanoseconds" : "count", COUNTS_SAMPLES,
 				       .rank = owner->event->index + 1 };
 }
 
 static uint32_t add_root(struct merge *merge, const struct tally_owner *owner)
 {
-	struct profile_event event = describe_event(merge, owner);
+	struct profile_event event = tally_describe_event(merge->session, &merge->events, owner);
 	struct profile_root root = { owner->comm,	 profile_add_event(merge->profile, event),
 				     owner->thread->pid, owner->thread->tid,
 				     owner->cpu,	 owner->slot_start_ns };

@@ -1,10 +1,18 @@
 #include "replay/weigher.h"
 
+#include "schedule/replay.h"
+
+static NOINLINE uint32_t call_node(struct weigher *weigher, uint32_t parent,
+				   const struct caller *caller)
+{
+	struct frame frame = caller_frame(caller);
+	return tally_frame(weigher->tally, parent, weigher->replay->context, &frame);
+}
+
 /** The hottest loop after the decoder's. */
-static ALWAYS_INLINE const struct branch *weigh_plainly(struct weigher *weigher,
-							const struct branch *event,
-							const struct branch *end,
-							const uint64_t *weights, bool has_weights)
+static ALWAYS_INLINE const struct branch *
+weigh_plainly(struct weigher *weigher, const struct branch *event, const struct branch *end,
+	      const uint64_t *weights, bool has_weights, bool splits_calls)
 {
 	struct stack *stack = weigher->stack;
 	struct callers *callers = &stack->callers;
@@ -43,6 +51,10 @@ static ALWAYS_INLINE const struct branch *weigh_plainly(struct weigher *weigher,
 						  .function = leaf,
 						  .node = node,
 						  .call_length = event->length };
+			if (splits_calls && weigher_chooses(weigher, leaf)) {
+				parent = top->node = call_node(weigher, top[-1].node, top);
+				nodes = tally->nodes.items;
+			}
 		} else if (stack_is_plain_jump(event, leaf)) {
 			parent = top->node;
 			enters = enters_function(event, leaf);
@@ -67,11 +79,13 @@ static ALWAYS_INLINE const struct branch *weigh_plainly(struct weigher *weigher,
 const struct branch *weigh_plain_events(struct weigher *weigher, const struct branch *event,
 					const struct branch *end)
 {
-	return weigh_plainly(weigher, event, end, NULL, false);
+	if (unlikely(weigher->splits_calls))
+		return weigh_plainly(weigher, event, end, NULL, false, true);
+	return weigh_plainly(weigher, event, end, NULL, false, false);
 }
 
 const struct branch *weigh_plain_events_by(struct weigher *weigher, const struct branch *event,
 					   const struct branch *end, const uint64_t *weights)
 {
-	return weigh_plainly(weigher, event, end, weights, true);
+	return weigh_plainly(weigher, event, end, weights, true, false);
 }

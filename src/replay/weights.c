@@ -1,5 +1,8 @@
 #include "replay/weights.h"
 
+#include <assert.h>
+
+#include "replay/counts.h"
 #include "replay/wall_time.h"
 #include "replay/weigher.h"
 #include "schedule/look_ahead.h"
@@ -30,6 +33,8 @@ static inline bool is_by_address(struct weigher *weigher, const struct function 
 {
 	if (!weigher->by_address || !function)
 		return !function;
+	if (weigher->choice)
+		return weigher_chooses(weigher, function);
 	if (unlikely(function->image != weigher->last_image)) {
 		weigher->last_image = function->image;
 		weigher->last_is_by_address =
@@ -43,7 +48,8 @@ static uint32_t caller_node(struct weigher *weigher, uint32_t parent, const stru
 {
 	struct tally *tally = weigher->tally;
 	struct frame frame = caller_frame(caller);
-	if (is_by_address(weigher, caller->function))
+	if (is_by_address(weigher, caller->function) ||
+	    (weigher->splits_calls && weigher_chooses(weigher, caller->function)))
 		return tally_frame(tally, parent, context, &frame);
 	return function_node(tally, parent, caller->function, caller->marks);
 }
@@ -453,7 +459,10 @@ struct unspool_error *replay_weights(const struct request *request, struct tally
 {
 	struct session *session = request->session;
 	enum weight unit = session->options.weight;
-	bool by_address = session_inlines(session);
+	const struct places places = request->places ? *request->places : (struct places){ 0 };
+	bool by_address = request->places ? !places.only_calls : session_inlines(session);
+	bool is_all_by_address = by_address && !places.functions;
+	assert(!places.only_calls || unit == WEIGHT_DEFAULT);
 	unsigned jobs = session->options.jobs;
 	AUTO_FREE struct weigher *weighers = calloc(jobs, sizeof(*weighers));
 	if (!weighers)
@@ -461,13 +470,17 @@ struct unspool_error *replay_weights(const struct request *request, struct tally
 	for (unsigned i = 0; i < jobs; i++)
 		weighers[i] = (struct weigher){ .tally = &tallies[i],
 						.unit = unit,
-						.by_address = by_address };
+						.by_address = by_address,
+						.choice = places.functions,
+						.splits_calls = places.only_calls };
 	// It counts the instructions itself: its pass is too quick to afford another loop over
 	// them.
 	struct weights self = {
-		.consumer = { .needs = { .detail = { .all_branches = by_address &&
+		.consumer = { .needs = { .detail = { .all_branches = is_all_by_address &&
 								     tallies->naming & NAME_LINES,
-						     .branches_with_source = by_address,
+						     .branches_with_source = is_all_by_address,
+						     .branches_in =
+							     by_address ? places.functions : NULL,
 						     .times = unit != WEIGHT_DEFAULT ||
 							      tallies->slot_ns },
 					 .stacks = STACKS_AT_THE_END,
@@ -480,7 +493,9 @@ struct unspool_error *replay_weights(const struct request *request, struct tally
 	};
 	for (unsigned i = 0; weight_counts_waits(unit) && i < jobs; i++)
 		weighers[i].waits = &self.waits;
-	struct unspool_error *err = run_trace(session, &self.consumer);
+	struct unspool_error *err = places.counts
+					    ? replay_counts(session, &self.consumer, places.counts)
+					    : run_trace(session, &self.consumer);
 	waits_free(&self.waits);
 	for (unsigned i = 0; i < jobs; i++)
 		weigher_free(&weighers[i]);

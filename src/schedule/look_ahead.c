@@ -27,6 +27,7 @@ static struct unspool_error *fill_journal(const struct plan *served, struct jour
 		.needs = { .detail = { .all_branches = served->needs.detail.all_branches,
 				       .branches_with_source =
 					       served->needs.detail.branches_with_source,
+				       .branches_in = served->needs.detail.branches_in,
 				       .times = needs_times },
 			   .stacks = STACKS_AT_THE_END,
 			   .is_preliminary = true },

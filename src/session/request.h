@@ -1,8 +1,22 @@
 // What one run makes of a session. It is settled before the run starts, and never changes.
 #pragma once
 
+#include "model/function_choice.h"
 #include "model/sample.h"
 #include "session/session.h"
+
+struct code_counts;
+
+/** Which places of a trace get nodes of their own in a tally that keeps lines. */
+struct places {
+	const struct function_choice *functions; // NULL: all
+	/**
+	 * Only the calls in those, which is far quicker. A function's own weight then lies on any
+	 * of its nodes, and `counts` tells where it belongs.
+	 */
+	bool only_calls;
+	struct code_counts *counts; // unless NULL, the same pass fills it
+};
 
 struct request {
 	struct session *session;
@@ -10,8 +24,9 @@ struct request {
 	bool gives_branch_stacks; // which perf's branch samples never have
 
 	// What a profile of the run counts.
-	bool is_exact;	       // every instruction of a trace, or else:
-	enum sample_kind kind; // the samples of this kind
+	bool is_exact;		     // every instruction of a trace, or else:
+	enum sample_kind kind;	     // the samples of this kind
+	const struct places *places; // if it is exact; NULL leaves them to --inline
 };
 
 /** For an output that lists samples: what --itrace spells out, and no more. */

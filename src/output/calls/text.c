@@ -72,17 +72,7 @@ static void end_row(struct writer *self)
 
 static void print_table(struct writer *self)
 {
-	struct buffer *out = self->page->out;
-	for (size_t at = 0; !self->table.cells.failed && at < self->table.cells.size;) {
-		buffer_add_string(out, "  ");
-		buffer_add_string(out, text_table_print_row(&self->table, &at, out));
-		while (out->size && out->bytes[out->size - 1] == ' ')
-			out->size--;
-		buffer_add_char(out, '\n');
-	}
-	out->failed |= self->table.cells.failed;
-	text_table_free(&self->table);
-	self->table = (struct text_table){ 0 };
+	text_table_print(&self->table, "  ", self->page->out);
 }
 
 static void add_percentiles(struct writer *self, const struct durations *durations)
