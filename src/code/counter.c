@@ -48,36 +48,73 @@ static uint32_t add_branch(struct counter *counter, const struct code_version *v
 	return add_key(counter, &counter->branches, &key, sizeof(key), times);
 }
 
-static NOINLINE void learn_leg(struct counter *counter, struct code_cache *code, struct leg leg,
-			       struct recent_leg *recent)
+static void flush_recent(struct counter *counter, size_t slot)
 {
-	const struct code_version *version = code_cache_version(code, leg.vaddr);
+	uint64_t times = counter->recent[slot].times;
+	if (!times)
+		return;
+	struct leg_numbers numbers = counter->recent_numbers[slot];
+	counter->recent[slot].times = 0;
+	counter->stretches.times.items[numbers.stretch - 1] += times;
+	if (numbers.branch)
+		counter->branches.times.items[numbers.branch - 1] += times;
+}
+
+void counter_flush(struct counter *counter)
+{
+	if (counter->flush)
+		counter->flush(counter->decoder);
+	for (size_t slot = 0; counter->stretches.times.count && slot < ARRAY_SIZE(counter->recent);
+	     slot++)
+		flush_recent(counter, slot);
+}
+
+static NOINLINE void add_new_leg(struct counter *counter, struct code_cache *code,
+				 const struct leg *leg, size_t slot)
+{
+	const struct code_version *version =
+		leg->instructions ? code_cache_version(code, leg->vaddr) : NULL;
 	if (!version)
 		return;
-	uint32_t stretch = add_stretch(counter, version, leg.vaddr, leg.instructions, 1);
-	uint32_t branch =
-		leg.to ? add_branch(counter, version, code_cache_version(code, leg.to), leg, 1) : 0;
-	if (!counter->failed)
-		*recent = (struct recent_leg){ leg.vaddr,  leg.to,  leg.instructions,
-					       code->view, stretch, branch };
+	struct leg_numbers numbers = { .stretch = add_stretch(counter, version, leg->vaddr,
+							      leg->instructions, 1) };
+	if (leg->to)
+		numbers.branch =
+			add_branch(counter, version, code_cache_version(code, leg->to), *leg, 1);
+	if (counter->failed)
+		return;
+	flush_recent(counter, slot);
+	counter->recent[slot] =
+		(struct recent_leg){ leg->vaddr, leg->to, leg->instructions, code->view, 0 };
+	counter->recent_numbers[slot] = numbers;
+}
+
+static ALWAYS_INLINE void add_leg(struct counter *counter, struct code_cache *code, struct leg leg)
+{
+	// Nothing is mapped at the top, so that stands for an unknown target.
+	uint64_t to = (leg.to - !leg.to) & -(uint64_t)counter_wants_branch(leg.kind);
+	size_t slot = hash_to_slot(leg.vaddr ^ to << 20 ^ (uint64_t)leg.instructions << 44,
+				   RECENT_LEG_BITS);
+	struct recent_leg *recent = &counter->recent[slot];
+	if (likely(recent->vaddr == leg.vaddr && recent->to == to &&
+		   recent->instructions == leg.instructions && recent->view == code->view))
+		recent->times++;
+	else
+		add_new_leg(counter, code,
+			    &(struct leg){ leg.vaddr, leg.instructions, leg.kind, leg.from, to },
+			    slot);
 }
 
 void counter_add_leg(struct counter *counter, struct code_cache *code, struct leg leg)
 {
-	if (!leg.instructions)
-		return;
-	// From here on, `to` also says whether there is a branch. Nothing is mapped at the top.
-	leg.to = counter_wants_branch(leg.kind) ? leg.to ?: UINT64_MAX : 0;
-	uint64_t hash = leg.vaddr ^ leg.to << 20 ^ (uint64_t)leg.instructions << 44;
-	struct recent_leg *recent = &counter->recent[hash_to_slot(hash, RECENT_LEG_BITS)];
-	if (unlikely(recent->vaddr != leg.vaddr || recent->to != leg.to ||
-		     recent->instructions != leg.instructions || recent->view != code->view)) {
-		learn_leg(counter, code, leg, recent);
-		return;
-	}
-	counter->stretches.times.items[recent->stretch - 1]++;
-	if (recent->branch)
-		counter->branches.times.items[recent->branch - 1]++;
+	add_leg(counter, code, leg);
+}
+
+void counter_add_events(struct counter *counter, struct code_cache *code,
+			const struct branch *event, const struct branch *end)
+{
+	for (; event < end; event++)
+		add_leg(counter, code, leg_of_event(event, event[-1].to));
 }
 
 void counter_add_block(struct counter *counter, const struct block *block, uint64_t times)

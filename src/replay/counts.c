@@ -13,46 +13,58 @@ struct counting {
 };
 
 /** Counts an event's instructions from number `first` up to `end`, and its branch with the last. */
-static inline void count_event(struct replay *replay, struct counter *counter, size_t index,
-			       uint32_t first, uint32_t end)
+static void count_part(struct replay *replay, struct counter *counter, size_t index, uint32_t first,
+		       uint32_t end)
 {
 	const struct branch *event = &replay->flow->branches.items[index];
-	struct leg leg = { replay_start_of(replay, index), end - first, .from = event->from,
-			   .to = event->to };
-	if (unlikely(first))
-		leg.vaddr = code_cache_step(replay->code, leg.vaddr, first);
-	if (end == event->instructions && event->length)
-		leg.kind = event->kind;
+	struct leg leg = leg_of_event(
+		event, code_cache_step(replay->code, replay_start_of(replay, index), first));
+	leg.instructions = end - first;
+	if (end < event->instructions)
+		leg.kind = BRANCH_FALL_THROUGH;
 	counter_add_leg(counter, replay->code, leg);
+}
+
+/** A place among a slice's instructions. */
+struct place {
+	size_t event;
+	uint32_t instructions; // of that event, which come before it
+};
+
+static void count_between(struct replay *replay, struct counter *counter, struct place from,
+			  struct place to)
+{
+	const struct branch *events = replay->flow->branches.items;
+	if (from.event < to.event) {
+		count_part(replay, counter, from.event, from.instructions,
+			   events[from.event].instructions);
+		counter_add_events(counter, replay->code, &events[from.event + 1],
+				   &events[to.event]);
+		from = (struct place){ to.event, 0 };
+	}
+	if (from.instructions < to.instructions)
+		count_part(replay, counter, to.event, from.instructions, to.instructions);
 }
 
 static void count_events(struct replay *replay, struct counter *counter)
 {
 	const struct job_slice *slice = replay->slice;
-	const struct flow *flow = replay->flow;
-	size_t at = slice->branches.first;
-	uint32_t counted = 0; // of the instructions of the event there
+	struct place edge = { slice->branches.first, 0 }; // of --time, or else the start
 	replay_view_code(replay);
-	for (size_t i = slice->marks.first; i <= slice->marks.end; i++) {
-		const struct time_mark *mark = i < slice->marks.end ? &flow->marks.items[i] : NULL;
-		for (size_t end = mark ? mark->branch : slice->branches.end; at < end; at++) {
-			if (replay->is_visible)
-				count_event(replay, counter, at, counted,
-					    flow->branches.items[at].instructions);
-			counted = 0;
-		}
-		if (!mark)
-			break;
-		// Straight code is cut only where it crosses the edge of --time.
+	for (size_t i = slice->marks.first; i < slice->marks.end; i++) {
+		const struct time_mark *mark = &replay->flow->marks.items[i];
 		bool was_visible = replay->is_visible;
 		replay_set_time(replay, mark->time_ns);
-		uint32_t before = replay_instructions_at(replay, mark);
-		if (replay->is_visible == was_visible || before <= counted)
+		if (replay->is_visible == was_visible)
 			continue;
+		struct place place = { mark->branch, replay_instructions_at(replay, mark) };
 		if (was_visible)
-			count_event(replay, counter, at, counted, before);
-		counted = before;
+			count_between(replay, counter, edge, place);
+		if (place.event > edge.event || place.instructions > edge.instructions)
+			edge = place;
 	}
+	if (replay->is_visible)
+		count_between(replay, counter, edge, (struct place){ slice->branches.end, 0 });
 }
 
 static void count_slice(struct consumer *consumer, struct replay *replay)

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "code/counts.h"
+#include "pipeline/open.h"
 #include "pipeline/pipeline.h"
 #include "session/time_filter.h"
 
@@ -46,7 +47,7 @@ int main(int argc, char **argv)
 		err = set_option(&options, argv[i], argv[i + 1]);
 	struct session *session = NULL;
 	struct code_counts counts = { 0 };
-	err = err ?: session_open(argv[1], &options, &session) ?: pipeline_counts(session, NULL, &counts);
+	err = err ?: pipeline_open(argv[1], &options, &session) ?: pipeline_counts(session, NULL, &counts);
 	vec_for_each(image, &counts.images)
 		print_image(image);
 	code_counts_free(&counts);
