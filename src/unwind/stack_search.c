@@ -203,6 +203,8 @@ static struct findings search_below(struct dwarf_walk *walk, uint64_t end,
 	const struct abi *abi = walk->abi;
 	const struct function *function = place_function(&walk->place);
 	bool is_method = unwinder_traits(walk->unwinder, function) & TRAIT_HOTSPOT_METHOD;
+	bool has_made_frame = is_method && !walk->is_interrupted && !abi->has_link_register &&
+			      end == walk->registers.values[abi->fp];
 	struct findings found = { 0 };
 	for (uint64_t slot = walk->registers.values[abi->sp]; slot < end; slot += abi->word_size) {
 		struct place call = call_in_slot(walk, slot);
@@ -215,10 +217,13 @@ static struct findings search_below(struct dwarf_walk *walk, uint64_t end,
 			found.slot = slot;
 			break;
 		}
-		found.has_return_address = true;
-		// A method that keeps no frame pointer still saves the interpreter's.
+		// A method that keeps no frame pointer still saves its caller's, under the return
+		// address. So once its frame is made, a return address without that is left over.
+		bool follows_saved_pointer =
+			is_method && slot_holds(walk, slot - abi->word_size, end);
+		found.has_return_address |= follows_saved_pointer || !has_made_frame;
 		found.has_skipped_frame |=
-			is_method && slot_holds(walk, slot - abi->word_size, end) &&
+			follows_saved_pointer &&
 			(unwinder_traits(walk->unwinder, caller) & TRAIT_HOTSPOT_INTERPRETER);
 	}
 	return found;

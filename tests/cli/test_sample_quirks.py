@@ -58,6 +58,30 @@ class Chains(QuirkTest):
                              ["caller", expected, callee, "do_irq"])
 
 
+class HotSpotFrames(QuirkTest):
+    NAMES = ["void T.outer()", "void T.other()", "void T.middle()", "void T.leaf()"]
+    RECORD = STACK + 48  # of the frame that the leaf's record leads to
+
+    def read(self, word):
+        """In middle's frame lie the word and then a return address into other."""
+        outer, other, middle, leaf = (CODE + 0x100 * index + 0x40 for index in range(4))
+        (self.scratch / "tmp").mkdir(exist_ok=True)
+        (self.scratch / "tmp" / f"perf-{PID}.map").write_text("".join(
+            f"{CODE + 0x100 * index:x} 100 {name}\n" for index, name in enumerate(self.NAMES)))
+        made = c.Crafted(fields=c.USUAL_FIELDS | c.REGS_USER | c.STACK_USER)
+        made.user_registers, made.user_stack_bytes = 0b111000000, 64  # rbp, rsp and rip
+        rest = made.pack("4Q", 2, STACK, STACK, leaf) + made.pack(
+            "10Q", 64, self.RECORD, middle, word, other, 0, 0, 0, outer, 64)
+        return self.stack(made, [made.mmap(PID, CODE, 0x1000, "//anon"),
+                                 made.sample(PID, 9, leaf, rest)])[-3:]
+
+    def test_a_return_address_that_is_left_over_casts_no_doubt(self):
+        self.assertEqual(self.read(0), ["void T.outer()", "void T.middle()", "void T.leaf()"])
+
+    def test_one_above_the_saved_frame_pointer_may_be_a_skipped_caller(self):
+        self.assertEqual(self.read(self.RECORD)[0], "void T.outer() [inferred]")
+
+
 class UnwindingRecords(QuirkTest):
     CALL_RAX = b"\xff\xd0"
 
