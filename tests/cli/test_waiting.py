@@ -288,6 +288,12 @@ class MadeUpSwitches(ScratchTest):
         done = unspool("report", "--weight", "off-cpu", *given, "--base", saved, status=2)
         self.assertIn("not saved with --weight off-cpu", done.stderr)
 
+    def test_among_modules_a_wait_has_a_row_of_its_own(self):
+        options = [*self.one_wait().write(), "--weight", "wall", "--sort", "dso"]
+        self.assertEqual({row["module"]: row["self"] for row in report_data(*options)["rows"]
+                          if row["self"]}, {"[blocked]": 500, "": 100})
+        self.assertRegex(unspool("report", *options).stdout, r"83\.33%.*\[blocked]")
+
     def test_a_wait_is_in_the_binary_that_waits(self):
         self.assertEqual(self.one_wait().weights("--weight", "wall", "--dsos", "/./"),
                          {"read;[blocked]": 500})

@@ -64,7 +64,9 @@ static void add_frame_cells(struct data_writer *data, const struct report_keys *
 	if (shows_functions(keys))
 		data_text(data, NULL, function->name);
 	if (shows_modules(keys)) {
-		data_text(data, NULL, profile_module_name(profile, function->module));
+		data_text(data, NULL,
+			  row_wait_name(profile, keys, frame->function)
+				  ?: profile_module_name(profile, function->module));
 		data_text(data, NULL,
 			  function->module ? profile->modules.items[function->module].path : "");
 	}

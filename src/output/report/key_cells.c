@@ -86,7 +86,10 @@ void page_add_key(const struct report_page *page, struct buffer *out, uint32_t r
 		return add_root_key(page, out, key, &profile->roots.items[member.root]);
 	const struct profile_frame *frame = &profile->frames.items[member.frame];
 	const struct row_totals *totals = &page->totals.rows[row];
-	if (key == KEY_MODULE) {
+	const char *wait = row_wait_name(profile, &page->options->keys, frame->function);
+	if (wait) {
+		buffer_add_string(out, wait);
+	} else if (key == KEY_MODULE) {
 		add_module(page, out, profile_function_of(profile, member.frame)->module, is_last);
 	} else if (key == KEY_FUNCTION) {
 		page_add_function(page, out, frame->function,

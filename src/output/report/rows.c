@@ -1,5 +1,7 @@
 #include "output/report/rows.h"
 
+#include "model/wait.h"
+
 struct keyed_profile {
 	const struct profile *profile;
 	const struct report_options *options;
@@ -12,10 +14,21 @@ int order_commands(const void *context, uint32_t a, uint32_t b)
 	return strcmp(roots[a].command, roots[b].command);
 }
 
-static const char *path_of(const struct profile *profile, uint32_t function)
+const char *row_wait_name(const struct profile *profile, const struct report_keys *keys,
+			  uint32_t function)
 {
+	const struct profile_function *named = &profile->functions.items[function];
+	return !named->module && !report_has_key(keys, KEY_FUNCTION) &&
+			       !report_has_key(keys, KEY_LINE) && is_wait_frame_name(named->name)
+		       ? named->name
+		       : NULL;
+}
+
+static const char *path_of(const struct keyed_profile *keyed, uint32_t function)
+{
+	const struct profile *profile = keyed->profile;
 	uint32_t module = profile->functions.items[function].module;
-	return module ? profile->modules.items[module].path : "";
+	return module ? profile->modules.items[module].path : row_wait_name(profile, &keyed->options->keys, function) ?: "";
 }
 
 static int compare_frames(const struct keyed_profile *keyed, enum report_key key,
@@ -23,7 +36,7 @@ static int compare_frames(const struct keyed_profile *keyed, enum report_key key
 {
 	const struct profile *profile = keyed->profile;
 	if (key == KEY_MODULE)
-		return strcmp(path_of(profile, a->function), path_of(profile, b->function));
+		return strcmp(path_of(keyed, a->function), path_of(keyed, b->function));
 	// Code without lines has a row for each function.
 	if (key == KEY_LINE && (a->line || b->line))
 		return COMPARE(!a->line, !b->line) ?: strcmp(a->file, b->file) ?: COMPARE(a->line, b->line);

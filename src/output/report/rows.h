@@ -31,5 +31,9 @@ static inline uint32_t row_map_find(const struct row_map *map, uint32_t root_ran
 	return root_rank && frame_rank ? table_get(&map->pairs, root_rank, frame_rank) : frame_rank;
 }
 
+/** Where rows are modules, each kind of wait has its own. Its name, or NULL for any other row. */
+const char *row_wait_name(const struct profile *profile, const struct report_keys *keys,
+			  uint32_t function);
+
 /** Of roots, by their command alone. */
 ranking_order order_commands;
