@@ -142,6 +142,18 @@ static void mind_cut(struct stitcher *stitcher, const struct job_slice *slice)
 						     slice->start.time_ns);
 }
 
+/** How much is decoded outside the window depends on the chunks, so gaps there do not count. */
+static void log_faults(struct stitcher *stitcher, const struct job_slice *slice)
+{
+	const struct range window = stitcher->plan->window_ns;
+	for (size_t i = slice->notes.first; i < slice->notes.end; i++) {
+		const struct trace_note *note = &slice->job->flow.notes.items[i];
+		if (note->kind == NOTE_FAULT && note->time_ns <= window.last &&
+		    (note->time_ns >= window.first || !note->time_ns))
+			fault_log_add(&stitcher->faults, note, &slice->start.context);
+	}
+}
+
 struct thread_progress *stitcher_enter(struct stitcher *stitcher, struct job_slice *slice)
 {
 	struct job *job = slice->job;
@@ -155,11 +167,8 @@ struct thread_progress *stitcher_enter(struct stitcher *stitcher, struct job_sli
 		lane->is_running = job->flow.ends_running;
 	}
 	struct thread_progress *thread = find_thread(stitcher, slice);
-	for (size_t i = slice->notes.first; i < slice->notes.end; i++)
-		if (job->flow.notes.items[i].kind == NOTE_FAULT &&
-		    !stitcher->plan->needs.is_preliminary)
-			fault_log_add(&stitcher->faults, &job->flow.notes.items[i],
-				      &slice->start.context);
+	if (!stitcher->plan->needs.is_preliminary)
+		log_faults(stitcher, slice);
 	stitcher->instructions += slice->instructions;
 	bool has_events = slice->branches.end > slice->branches.first;
 	if (lane->cpu != -1 && stitcher->plan->needs.stacks && !stitcher->plan->source->timeless) {

@@ -257,3 +257,11 @@ class Scenarios(ScenarioTest):
         stacks = folded(*options, "--tid", PID + 1)
         self.assertIn(("other", "_start [inferred]", "worker"), stacks)
         self.assertEqual(stacks, folded(*options, "--comms", "other"))
+
+    def test_gaps_after_a_range_of_time_are_not_reported(self):
+        self.record(PAUSED, "psb; time 0; psbend; exec64; pge _start; pgd; time 2400;"
+                            "pge at_resumed; ovf; fup at_exit; pgd", libipt_agrees=False, cpus=1)
+        gap, = times_of(" " + self.script("b", "time,ip", "--ns")[-1])
+        for until, has_gap in (gap - Decimal("1e-9"), False), (gap, True):
+            done = unspool("report", "-i", self.path, "--time", f",{until}")
+            self.assertEqual(("gap" in done.stdout, "gap" in done.stderr), (has_gap, has_gap))
