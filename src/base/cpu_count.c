@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <stdio.h>
 
+#include "base/descriptor.h"
 #include "base/words.h"
 
 /** The hierarchy of cgroups that controls CPU time, and the process's place in it. */
@@ -13,12 +14,6 @@ struct membership {
 	bool is_v1;
 	char path[PATH_MAX];
 };
-
-static void close_stream(FILE **stream)
-{
-	if (*stream)
-		fclose(*stream);
-}
 
 static bool lists_cpu(const char *controllers)
 {

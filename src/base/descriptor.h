@@ -1,6 +1,7 @@
 // File descriptors, and the place for temporary files.
 #pragma once
 
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/util.h"
@@ -11,6 +12,12 @@ static inline void close_pointee(const int *fd)
 		close(*fd);
 }
 #define AUTO_CLOSE CLEANUP(close_pointee)
+
+static inline void close_stream(FILE **stream)
+{
+	if (*stream)
+		fclose(*stream);
+}
 
 /** Waits where the descriptor is non-blocking. False and errno on failure. */
 bool write_all(int fd, const char *bytes, size_t size);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/descriptor.h"
 #include "base/words.h"
 
 #define FILE_PREFIX "file://"
@@ -55,12 +56,6 @@ static bool add_comm(struct filter *filter, struct word name)
 		return true;
 	char *copy = vec_reserve(&filter->comms, 1) ? strndup(name.text, name.size) : NULL;
 	return copy && vec_push(&filter->comms, copy);
-}
-
-static void close_stream(FILE **stream)
-{
-	if (*stream)
-		fclose(*stream);
 }
 
 static struct unspool_error *add_comms_of_file(struct filter *filter, const char *path)
