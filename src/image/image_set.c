@@ -92,13 +92,13 @@ static void image_destroy(struct image *image)
 	if (image->cfi.state)
 		image->cfi.destroy(image->cfi.state);
 	sources_destroy(image->sources);
-	vec_for_each(function, &image->functions)
-		free(atomic_load_explicit(&function->name, memory_order_relaxed));
+	for (struct made_name *name = image->made_names, *next; name; name = next) {
+		next = name->next;
+		free(name);
+	}
 	vec_free(&image->functions);
-	vec_for_each(function, &image->folded)
-		free(atomic_load_explicit(&function->name, memory_order_relaxed));
 	vec_free(&image->folded);
-	free(image->lookup.starts);
+	vec_free(&image->tiles);
 	free(image->lookup.firsts);
 	free(image->handlers.items);
 	vec_free(&image->core.all);
@@ -110,6 +110,7 @@ static void image_destroy(struct image *image)
 	elf_file_close(&image->file);
 	arena_free(&image->arena);
 	pthread_mutex_destroy(&image->mutex);
+	pthread_mutex_destroy(&image->functions_mutex);
 	free(image);
 }
 
@@ -171,6 +172,7 @@ struct image *image_set_add(struct image_set *set, const struct image_identity *
 				 .index = number - 1,
 				 .mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
 				 .sources_mutex = PTHREAD_MUTEX_INITIALIZER,
+				 .functions_mutex = PTHREAD_MUTEX_INITIALIZER,
 				 .status.state = IMAGE_MISSING };
 	if (kept.kind == IMAGE_KERNEL && !set->kernel && !image_is_guest_kernel(image))
 		set->kernel = image;

@@ -40,12 +40,25 @@ struct segments {
 
 struct named_function {
 	struct function function;
-	char *_Atomic name; // demangled or made up, on first use
+	const char *_Atomic name; // demangled or made up, on first use
 };
 
-/** Equal stretches of the code narrow the search for a function to a cache line or two. */
+/** Few functions get one, so a list is quicker to free them by than the functions are. */
+struct made_name {
+	struct made_name *next;
+	char text[];
+};
+
+/** All that is kept of a function until it is asked for, which most never are. */
+struct tile {
+	uint64_t start; // it ends where the next starts
+	const char *symbol;
+	_Atomic uint32_t number; // in `functions`, from 1; 0 until it is asked for
+	bool is_bounded;
+};
+
+/** Equal stretches of the code narrow the search for a tile to a cache line or two. */
 struct function_index {
-	uint64_t *starts; // of each function
 	uint32_t *
 		firsts; // the last function that starts before each stretch, and then the very last
 	uint64_t base;
@@ -80,8 +93,11 @@ struct image {
 	struct segments core; // kernel code as it ran
 
 	atomic_bool is_tiled;
-	VEC(struct named_function) functions; // empty when memory ran out
+	VEC(struct tile) tiles; // empty when memory ran out
+	pthread_mutex_t functions_mutex;
+	VEC(struct named_function) functions; // with room for all tiles, so that none moves
 	VEC(struct named_function) folded;    // all that share their code, by start
+	struct made_name *_Atomic made_names;
 	struct function_index lookup;
 	struct elf_file mini_debug;
 

@@ -128,15 +128,16 @@ char *lines_next(struct lines *lines)
 
 bool line_take_hex(char **at, uint64_t *value)
 {
+	// Each value plus 1. A branch between figures and letters would be mispredicted too often.
+	static const uint8_t digits[256] = {
+		['0'] = 1, 2,  3,  4,  5,  6,	       7,  8,  9,  10, ['A'] = 11,
+		12,	   13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16,
+	};
 	char *first = *at + ((*at)[0] == '0' && ((*at)[1] | 0x20) == 'x' ? 2 : 0);
 	char *next = first;
 	uint64_t sum = 0;
-	for (;; next++) {
-		unsigned digit = (unsigned)*next - '0', letter = (unsigned)(*next | 0x20) - 'a';
-		if (digit > 9 && letter > 5)
-			break;
-		sum = sum << 4 | (digit <= 9 ? digit : letter + 10);
-	}
+	for (unsigned digit; (digit = digits[(uint8_t)*next]); next++)
+		sum = sum << 4 | (digit - 1);
 	if (next == first || next - first > 16 || !is_blank(*next))
 		return false;
 	while (is_blank(*next))

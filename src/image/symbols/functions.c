@@ -1,6 +1,8 @@
 // Tiles an image with functions: its symbols, then its FDEs, then what is left between them.
+#include <assert.h>
 #include <inttypes.h>
 
+#include "base/lock.h"
 #include "image/dwarf/eh_frame.h"
 #include "image/find/files.h"
 #include "image/find/kernel.h"
@@ -17,30 +19,28 @@ struct tiler {
 	const struct frame_range *range, *ranges_end;
 };
 
-static bool add_tile(struct tiler *tiler, uint64_t end, const char *symbol, bool is_bounded)
+/** False if it would be empty. There is room for it. */
+static ALWAYS_INLINE bool add_tile(struct tiler *tiler, uint64_t end, const char *symbol,
+				   bool is_bounded)
 {
 	struct image *image = tiler->image;
 	if (end <= tiler->at)
-		return true;
-	if (!vec_reserve(&image->functions, 1))
 		return false;
-	image->functions.items[image->functions.count++] =
-		(struct named_function){ .function = { image, tiler->at, end, symbol, NULL,
-						       is_bounded, image_is_in_kernel(image),
-						       false } };
+	assert(image->tiles.count < image->tiles.capacity);
+	image->tiles.items[image->tiles.count++] =
+		(struct tile){ tiler->at, symbol, 0, is_bounded };
 	tiler->at = end;
 	return true;
 }
 
-static bool add_unnamed(struct tiler *tiler, uint64_t end)
+static void add_unnamed(struct tiler *tiler, uint64_t end)
 {
 	for (; tiler->range != tiler->ranges_end && tiler->range->start < end; tiler->range++) {
 		const struct frame_range *range = tiler->range;
-		if (!add_tile(tiler, range->start, NULL, false) ||
-		    !add_tile(tiler, MIN(range->end, end), NULL, range->start == tiler->at))
-			return false;
+		add_tile(tiler, range->start, NULL, false);
+		add_tile(tiler, MIN(range->end, end), NULL, range->start == tiler->at);
 	}
-	return add_tile(tiler, end, NULL, false);
+	add_tile(tiler, end, NULL, false);
 }
 
 /** Call it while each address still has all its symbols. False when out of memory. */
@@ -100,61 +100,91 @@ static uint64_t next_range_start(struct tiler *tiler)
 	return tiler->range != tiler->ranges_end ? tiler->range->start : UINT64_MAX;
 }
 
-static bool add_tiles(struct tiler *tiler, const struct symbols *symbols)
+/** A function goes on after one that is nested in it, and that rest is added to `parts`. */
+static bool add_tiles(struct tiler *tiler, const struct symbols *symbols, struct cold_parts *parts)
 {
-	const struct symbol *outer = NULL; // a function goes on after one that is nested in it
+	// Each has a gap before it, and a symbol may have the rest of an outer one after it.
+	size_t most = 3 * symbols->all.count + 2 * (tiler->ranges_end - tiler->range) + 1;
+	if (most > UINT32_MAX || !vec_reserve(&tiler->image->tiles, most))
+		return false;
+	const struct symbol *outer = NULL;
 	vec_for_each(symbol, &symbols->all) {
 		uint64_t next = symbol == vec_last(&symbols->all) ? UINT64_MAX : symbol[1].start;
-		if (!add_unnamed(tiler, symbol->start))
-			return false;
+		add_unnamed(tiler, symbol->start);
 		uint64_t end = MIN(symbol->end, next);
 		if (symbol->is_label && symbols->is_partial)
 			end = MIN(end, next_range_start(tiler));
 		if (!symbol->is_label && (!outer || symbol->end >= outer->end))
 			outer = symbol;
-		if (!add_tile(tiler, end, symbol->name, true) ||
-		    (outer && !add_tile(tiler, MIN(outer->end, next), outer->name, false)))
+		add_tile(tiler, end, symbol->name, true);
+		uint64_t rest = tiler->at;
+		if (outer && add_tile(tiler, MIN(outer->end, next), outer->name, false) &&
+		    !vec_push(&parts->all, (struct cold_part){ rest, outer->start }))
 			return false;
 	}
-	return add_unnamed(tiler, UINT64_MAX);
+	add_unnamed(tiler, UINT64_MAX);
+	return true;
 }
 
-static struct function *find_function(const struct image *image, uint64_t offset)
+static NOINLINE uint32_t add_function(struct image *image, struct tile *tile)
+{
+	LOCK_SCOPE(&image->functions_mutex);
+	if (tile->number)
+		return tile->number;
+	struct named_function *named = &image->functions.items[image->functions.count++];
+	uint64_t end = tile == vec_last(&image->tiles) ? UINT64_MAX : tile[1].start;
+	*named = (struct named_function){ .function = { image, tile->start, end, tile->symbol,
+							&named->function, tile->is_bounded,
+							image_is_in_kernel(image), false } };
+	atomic_store_explicit(&tile->number, image->functions.count, memory_order_release);
+	return image->functions.count;
+}
+
+static struct tile *find_tile(const struct image *image, uint64_t offset)
 {
 	const struct function_index *index = &image->lookup;
+	struct tile *tiles = image->tiles.items;
 	if (offset < index->base)
-		return &image->functions.items[0].function;
-	const uint64_t *starts = index->starts;
+		return tiles;
 	size_t stretch = MIN((offset - index->base) >> index->shift, index->stretches - 1);
 	size_t low = index->firsts[stretch];
 	for (size_t count = index->firsts[stretch + 1] - low + 1; count > 1;) {
 		size_t half = count / 2;
-		low += starts[low + half] <= offset ? half : 0;
+		low += tiles[low + half].start <= offset ? half : 0;
 		count -= half;
 	}
-	return &image->functions.items[low].function;
+	return &tiles[low];
+}
+
+static struct function *find_function(struct image *image, uint64_t offset)
+{
+	struct tile *tile = find_tile(image, offset);
+	uint32_t number = atomic_load_explicit(&tile->number, memory_order_acquire);
+	return &image->functions.items[(likely(number) ? number : add_function(image, tile)) - 1]
+			.function;
 }
 
 static bool index_functions(struct image *image)
 {
 	struct function_index *index = &image->lookup;
-	size_t count = image->functions.count;
-	index->stretches = count / 4 + 1;
-	index->starts = calloc(count, sizeof(*index->starts));
+	const struct tile *tiles = image->tiles.items;
+	size_t count = image->tiles.count;
+	index->stretches = count / 2 + 1;
 	index->firsts = calloc(index->stretches + 1, sizeof(*index->firsts));
-	if (!index->starts || !index->firsts)
+	// Not vec_reserve(): a huge page would be mostly wasted.
+	image->functions.items = reallocarray(NULL, count, sizeof(*image->functions.items));
+	image->functions.capacity = count;
+	if (!index->firsts || !image->functions.items)
 		return false;
-	for (size_t i = 0; i < count; i++)
-		index->starts[i] = image->functions.items[i].function.start;
 	// The last stretch takes all that is left, so that code far off does not coarsen the rest.
-	index->base = index->starts[count > 1];
-	uint64_t span = index->starts[count - 1 - count / 8] - index->base;
+	index->base = tiles[count > 1].start;
+	uint64_t span = tiles[count - 1 - count / 8].start - index->base;
 	while (index->shift < 63 && span >> index->shift >= index->stretches)
 		index->shift++;
 	size_t last = 0;
 	for (size_t stretch = 0; stretch < index->stretches; stretch++) {
 		while (last + 1 < count &&
-		       (index->starts[last + 1] - index->base) >> index->shift < stretch)
+		       (tiles[last + 1].start - index->base) >> index->shift < stretch)
 			last++;
 		index->firsts[stretch] = last;
 	}
@@ -164,20 +194,6 @@ static bool index_functions(struct image *image)
 
 static void set_parents(struct image *image, const struct cold_parts *cold_parts)
 {
-	const struct function *outer = NULL;
-	vec_for_each(named, &image->functions) {
-		struct function *function = &named->function;
-		function->parent = function;
-		if (!function->symbol || function->is_bounded)
-			continue;
-		// It is the rest of a function, after one that is nested in it.
-		for (const struct named_function *before = named;
-		     (!outer || outer->symbol != function->symbol) &&
-		     before != image->functions.items;)
-			outer = &(--before)->function;
-		if (outer && outer->symbol == function->symbol)
-			function->parent = outer->parent;
-	}
 	vec_for_each(named, &image->folded) {
 		named->function.parent = &named->function;
 		find_function(image, named->function.start)->is_folded = true;
@@ -234,15 +250,12 @@ static void tile(struct image *image)
 			tiler.range = ranges.all.items;
 			tiler.ranges_end = ranges.all.items + ranges.all.count;
 		}
-		// Room for padding after each, so that the array never moves.
-		fits = vec_reserve(&image->functions,
-				   2 * MAX(symbols.all.count, ranges.all.count)) &&
-		       add_tiles(&tiler, &symbols) && index_functions(image);
+		fits = add_tiles(&tiler, &symbols, &cold_parts) && index_functions(image);
 	}
 	if (notices_allocated(image->set->notices, fits))
 		set_parents(image, &cold_parts);
 	else
-		vec_free(&image->functions);
+		vec_free(&image->tiles);
 	vec_free(&symbols.all);
 	vec_free(&cold_parts.all);
 	vec_free(&ranges.all);
@@ -251,7 +264,7 @@ static void tile(struct image *image)
 const struct function *image_function(struct image *image, uint64_t offset)
 {
 	image_once(image, &image->is_tiled, tile);
-	return image->functions.count ? find_function(image, offset) : NULL;
+	return image->tiles.count ? find_function(image, offset) : NULL;
 }
 
 const struct function *function_among_folded(const struct function *folded, const char *name)
@@ -265,8 +278,8 @@ const struct function *function_among_folded(const struct function *folded, cons
 	return NULL;
 }
 
-/** For the caller to free; NULL when out of memory. */
-static char *make_name(const struct function *function)
+/** It lasts as long as the image. NULL when out of memory. */
+static const char *make_name(const struct function *function)
 {
 	CLEANUP(buffer_free) struct buffer name = { 0 };
 	if (function->symbol) {
@@ -280,7 +293,12 @@ static char *make_name(const struct function *function)
 		buffer_add_char(&name, ']');
 	}
 	const char *text = buffer_string(&name);
-	return name.failed ? NULL : strdup(text);
+	struct made_name *made = name.failed ? NULL : malloc(sizeof(*made) + name.size + 1);
+	if (!made)
+		return NULL;
+	memcpy(made->text, text, name.size + 1);
+	made->next = atomic_exchange(&function->image->made_names, made);
+	return made->text;
 }
 
 const char *function_name(const struct function *function, bool demangle)
@@ -288,11 +306,11 @@ const char *function_name(const struct function *function, bool demangle)
 	if (function->symbol && !(demangle && may_be_mangled(function->symbol)))
 		return function->symbol;
 	struct named_function *named = container_of(function, struct named_function, function);
-	char *name = atomic_load_explicit(&named->name, memory_order_acquire);
+	const char *name = atomic_load_explicit(&named->name, memory_order_acquire);
 	if (name)
 		return name;
-	AUTO_FREE char *made = make_name(function);
+	const char *made = make_name(function);
 	if (!notices_allocated(function->image->set->notices, made))
 		return function->symbol ?: UNKNOWN_NAME;
-	return atomic_compare_exchange_strong(&named->name, &name, made) ? take(made) : name;
+	return atomic_compare_exchange_strong(&named->name, &name, made) ? made : name;
 }

@@ -5,10 +5,7 @@
 #include "base/huge_pages.h"
 #include "base/table.h"
 
-enum {
-	DIGIT_BITS = 11,
-	DIGITS = 1 << DIGIT_BITS
-};
+#define MOST_DIGIT_BITS 13
 
 static uint64_t start_of(const char *item)
 {
@@ -16,17 +13,19 @@ static uint64_t start_of(const char *item)
 }
 
 static ALWAYS_INLINE void sort_by_digit(const char *from, char *to, size_t count, size_t size,
-					unsigned shift)
+					unsigned shift, unsigned bits)
 {
-	size_t places[DIGITS] = { 0 };
+	uint32_t places[1 << MOST_DIGIT_BITS];
+	size_t mask = ((size_t)1 << bits) - 1;
+	memset(places, 0, sizeof(*places) << bits);
 	for (size_t i = 0; i < count; i++)
-		places[start_of(from + i * size) >> shift & (DIGITS - 1)]++;
-	for (size_t digit = 0, sum = 0; digit < DIGITS; digit++) {
+		places[start_of(from + i * size) >> shift & mask]++;
+	for (size_t digit = 0, sum = 0; digit <= mask; digit++) {
 		sum += places[digit];
 		places[digit] = sum - places[digit];
 	}
 	for (const char *item = from; item < from + count * size; item += size)
-		memcpy(to + size * places[start_of(item) >> shift & (DIGITS - 1)]++, item, size);
+		memcpy(to + size * places[start_of(item) >> shift & mask]++, item, size);
 }
 
 bool sort_by_start(void *items, size_t count, size_t item_size)
@@ -41,20 +40,26 @@ bool sort_by_start(void *items, size_t count, size_t item_size)
 	}
 	if (is_sorted)
 		return true;
+	if (count > UINT32_MAX)
+		return false;
 	AUTO_FREE char *spare = prefer_huge_pages(malloc(count * item_size), count * item_size);
 	if (!spare)
 		return false;
 	char *to = spare;
-	for (unsigned shift = 0; shift < 64; shift += DIGIT_BITS) {
-		if (!(differing >> shift & (DIGITS - 1)))
+	// As few passes as will do, with about as many digits as items at most.
+	unsigned low = __builtin_ctzll(differing), width = 64 - __builtin_clzll(differing) - low;
+	unsigned passes = howmany(width, MIN(64 - __builtin_clzll(count), MOST_DIGIT_BITS));
+	unsigned bits = howmany(width, passes);
+	for (unsigned shift = low; shift < low + width; shift += bits) {
+		if (!(differing >> shift & ((1U << bits) - 1)))
 			continue;
 		// A size that is known here makes each copy a few instructions.
 		if (item_size == 32)
-			sort_by_digit(from, to, count, 32, shift);
+			sort_by_digit(from, to, count, 32, shift, bits);
 		else if (item_size == 24)
-			sort_by_digit(from, to, count, 24, shift);
+			sort_by_digit(from, to, count, 24, shift, bits);
 		else
-			sort_by_digit(from, to, count, item_size, shift);
+			sort_by_digit(from, to, count, item_size, shift, bits);
 		from = to;
 		to = from == spare ? items : spare;
 	}
