@@ -208,7 +208,9 @@ static void prefetch_after(const struct recording *recording, size_t index)
 		return;
 	const struct record *record = &recording->samples.items[index];
 	__builtin_prefetch(record[3].bytes);
-	__builtin_prefetch(record[3].bytes - 8); // a copy of the stack ends with its size
+	// A copy of the stack ends with its size.
+	__builtin_prefetch(record[2].bytes +
+			   record_header_at(record[2].bytes, recording->big_endian).size - 16);
 	size_t size = record_header_at(record[1].bytes, recording->big_endian).size;
 	for (size_t at = 64; at < MIN(size, most_bytes); at += 64)
 		__builtin_prefetch(record[1].bytes + at);

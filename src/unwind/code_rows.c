@@ -73,11 +73,18 @@ static struct frame_effect decode_at(const struct code_walk *walk, uint64_t offs
 	if (!code)
 		return (struct frame_effect){ .flow = FLOW_STOP };
 	const struct abi *abi = walk->question->abi;
+	if (size < sizeof(uint64_t))
+		return abi->frame_effect(code, size);
+	uint64_t bytes = load_u64(code, false);
 	struct recent_effect *recent =
-		&walk->question->recent->slots[hash_to_slot((uintptr_t)code, RECENT_EFFECT_BITS)];
-	if (recent->code != code || recent->abi != abi)
-		*recent = (struct recent_effect){ code, abi, abi->frame_effect(code, size) };
-	return recent->effect;
+		&walk->question->recent->slots[hash_to_slot((uint32_t)bytes, RECENT_EFFECT_BITS)];
+	if (recent->abi == abi && !((recent->bytes ^ bytes) << (64 - 8 * recent->effect.length)))
+		return recent->effect;
+	struct frame_effect effect = abi->frame_effect(code, size);
+	// What stops a walk may be invalid for bytes beyond the length that it is given.
+	if (effect.flow != FLOW_STOP && effect.length <= sizeof(bytes))
+		*recent = (struct recent_effect){ bytes, abi, effect };
+	return effect;
 }
 
 static int64_t moved(int64_t position, int64_t distance)
@@ -157,16 +164,22 @@ static void apply(const struct code_walk *walk, struct path *path,
 	}
 }
 
-static void add_path(struct code_walk *walk, const struct path *path, uint64_t offset,
-		     bool after_call)
+static bool may_go_to(const struct code_walk *walk, uint64_t offset, bool after_call)
 {
 	bool is_inside = offset >= walk->function->start && offset < walk->function->end;
 	// Ahead, a tail call leads to a return as well as any other way.
-	if (!is_inside && (after_call || !walk->is_ahead)) {
-		const struct function *reached = image_function(walk->function->image, offset);
-		if (!reached || reached->parent != walk->function)
-			return;
-	}
+	if (is_inside || (walk->is_ahead && !after_call))
+		return true;
+	const struct function *reached = image_function(walk->function->image, offset);
+	return reached && reached->parent == walk->function;
+}
+
+/** Leaves a way for later. */
+static void add_path(struct code_walk *walk, const struct path *path, uint64_t offset,
+		     bool after_call)
+{
+	if (!may_go_to(walk, offset, after_call) || table_get(&walk->seen, offset, 0))
+		return;
 	path_list *list = after_call ? &walk->after_calls : &walk->after_branches;
 	if (vec_push(list, *path))
 		vec_last(list)->offset = offset;
@@ -174,7 +187,16 @@ static void add_path(struct code_walk *walk, const struct path *path, uint64_t o
 		walk->is_out_of_memory = true;
 }
 
-/** Follows a path up to the next branch. True if it reaches the goal first. */
+/** False if a path has started there before. */
+static bool mark_seen(struct code_walk *walk, uint64_t offset)
+{
+	if (table_get(&walk->seen, offset, 0))
+		return false;
+	walk->is_out_of_memory |= !table_set(&walk->seen, offset, 0, 1);
+	return true;
+}
+
+/** Follows a path as far as it leads to new code. True if it reaches the goal. */
 static bool follow(struct code_walk *walk, struct path *path)
 {
 	uint64_t goal = walk->question->place->offset;
@@ -190,16 +212,19 @@ static bool follow(struct code_walk *walk, struct path *path)
 			return true;
 		uint64_t target = path->offset + effect.target;
 		if (effect.flow == FLOW_BRANCH) {
-			// The last to be added is tried first: the way that ends nearer below the
-			// goal.
+			// First comes the way that ends nearer below the goal.
 			bool is_nearer = !walk->is_ahead && goal - target < goal - next;
 			add_path(walk, path, is_nearer ? next : target, false);
-			add_path(walk, path, is_nearer ? target : next, false);
-		} else if (effect.flow == FLOW_JUMP || effect.flow == FLOW_CALL) {
-			add_path(walk, path, effect.flow == FLOW_JUMP ? target : next,
-				 effect.flow == FLOW_CALL);
+			next = is_nearer ? target : next;
+		} else if (effect.flow == FLOW_JUMP) {
+			next = target;
+		} else if (effect.flow != FLOW_NEXT) {
+			if (effect.flow == FLOW_CALL)
+				add_path(walk, path, next, true);
+			break;
 		}
-		if (effect.flow != FLOW_NEXT)
+		if (effect.flow != FLOW_NEXT &&
+		    !(may_go_to(walk, next, false) && mark_seen(walk, next)))
 			break;
 		path->offset = next;
 	}
@@ -214,11 +239,8 @@ static enum row_answer search(const struct code_walk *start, struct path *path)
 		path->home[slot] = NOWHERE;
 	path->return_slot = NO_SLOT;
 	for (size_t calls_taken = 0; walk.instructions < INSTRUCTION_LIMIT;) {
-		if (!table_get(&walk.seen, path->offset, 0)) {
-			walk.is_out_of_memory |= !table_set(&walk.seen, path->offset, 0, 1);
-			if (follow(&walk, path))
-				return ROW_FOUND;
-		}
+		if (mark_seen(&walk, path->offset) && follow(&walk, path))
+			return ROW_FOUND;
 		if (walk.is_out_of_memory)
 			return ROW_NO_MEMORY;
 		if (walk.after_branches.count)

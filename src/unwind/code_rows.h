@@ -6,10 +6,11 @@
 
 #define RECENT_EFFECT_BITS 12
 
-/** The ways from places in one function soon meet, so most instructions have just been decoded. */
+/** By the bytes of an instruction, since the same few recur and ways through a function meet. */
 struct recent_effects {
 	struct recent_effect {
-		const uint8_t *code;
+		uint64_t bytes; // the first is the lowest, and those after the instruction mean
+				// nothing
 		const struct abi *abi;
 		struct frame_effect effect;
 	} slots[1 << RECENT_EFFECT_BITS];

@@ -89,20 +89,22 @@ static ALWAYS_INLINE enum unwind_stop find_return_address(const struct dwarf_wal
 	return register_is_known(&walk->registers, abi->ra) ? UNWIND_COMPLETE : UNWIND_NO_REGISTERS;
 }
 
-static ALWAYS_INLINE enum unwind_stop step_by_row(struct dwarf_walk *walk)
+/** The first half of a step by the place's row, which changes no register. */
+static ALWAYS_INLINE enum unwind_stop find_frame(struct dwarf_walk *walk, uint64_t *cfa,
+						 uint64_t *return_address)
+{
+	enum unwind_stop stop = find_cfa(walk, cfa);
+	if (likely(!stop) && unlikely(stop = find_return_address(walk, *cfa, return_address)))
+		walk->wanted_vaddr = *cfa;
+	return stop;
+}
+
+static ALWAYS_INLINE void leave_frame(struct dwarf_walk *walk, uint64_t cfa,
+				      uint64_t return_address)
 {
 	const struct cfi_row *row = walk->place.row;
 	const struct abi *abi = walk->abi;
 	struct registers *registers = &walk->registers;
-	uint64_t cfa, return_address;
-	enum unwind_stop stop = find_cfa(walk, &cfa);
-	if (unlikely(stop))
-		return stop;
-	if (unlikely(stop = find_return_address(walk, cfa, &return_address))) {
-		walk->wanted_vaddr = cfa;
-		return stop;
-	}
-
 	// Rules read the callee's registers, so none is changed before all have been applied.
 	uint64_t values[SLOT_COUNT], restored = 0, lost = 0;
 	for (unsigned i = 0; i < row->rule_count; i++) {
@@ -121,7 +123,15 @@ static ALWAYS_INLINE enum unwind_stop step_by_row(struct dwarf_walk *walk)
 		registers->values[row->rules[i].slot] = values[i];
 	registers->known = (registers->known | restored) & ~lost;
 	registers->values[SLOT_PC] = return_address;
-	return UNWIND_COMPLETE;
+}
+
+static ALWAYS_INLINE enum unwind_stop step_by_row(struct dwarf_walk *walk)
+{
+	uint64_t cfa, return_address;
+	enum unwind_stop stop = find_frame(walk, &cfa, &return_address);
+	if (likely(!stop))
+		leave_frame(walk, cfa, return_address);
+	return stop;
 }
 
 static const struct abi *find_abi(const struct unwinder *unwinder)
@@ -153,10 +163,9 @@ static bool load_registers(struct dwarf_walk *walk)
 	       register_is_known(&walk->registers, abi->sp);
 }
 
-/** Whether the step that has just been made ends where a caller would go on. */
-static bool has_found_caller(struct dwarf_walk *walk)
+/** Whether a caller would go on at this address. */
+static bool is_in_caller(struct dwarf_walk *walk, uint64_t address)
 {
-	uint64_t address = walk->registers.values[SLOT_PC];
 	struct place call = unwinder_locate_call(walk->unwinder, walk->abi, &address);
 	return call.mapping &&
 	       (call.precedes_entry || place_has_no_caller(&call) ||
@@ -168,13 +177,15 @@ static bool try_row(struct dwarf_walk *walk, const struct cfi_row *row, enum unw
 {
 	if (!row || row->abi != walk->abi)
 		return false;
-	struct registers before = walk->registers;
 	walk->place.row = row;
-	*stop = step_by_row(walk);
-	if (*stop ? *stop == UNWIND_DUMP_ENDED || *stop == UNWIND_OTHER_STACK
-		  : has_found_caller(walk))
+	uint64_t cfa, return_address;
+	*stop = find_frame(walk, &cfa, &return_address);
+	if (*stop == UNWIND_DUMP_ENDED || *stop == UNWIND_OTHER_STACK)
 		return true;
-	walk->registers = before;
+	if (!*stop && is_in_caller(walk, return_address)) {
+		leave_frame(walk, cfa, return_address);
+		return true;
+	}
 	walk->place.row = NULL;
 	return false;
 }

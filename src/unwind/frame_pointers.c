@@ -113,7 +113,7 @@ static NOINLINE void follow_to_stopped_code(struct chain_walk *walk, uint64_t va
 	walk->last_is_leaf = true;
 }
 
-static void follow(struct chain_walk *walk, uint64_t return_address, uint32_t flags)
+static NOINLINE void follow(struct chain_walk *walk, uint64_t return_address, uint32_t flags)
 {
 	struct unwinder *unwinder = walk->unwinder;
 	if (unlikely(walk->last.interrupts_caller) && walk->link == LINK_MADE)
@@ -141,6 +141,31 @@ static void follow(struct chain_walk *walk, uint64_t return_address, uint32_t fl
 	walk->previous = walk->last;
 	walk->last = call;
 	walk->last_is_leaf = walk->has_junk = false;
+}
+
+/** What follow() does, for as long as frames are linked by their CFI. Gives the next entry. */
+static size_t follow_linked_calls(struct chain_walk *walk, const struct chain *chain, size_t index)
+{
+	struct unwinder *unwinder = walk->unwinder;
+	if (walk->link != LINK_MADE || walk->has_junk || walk->last.interrupts_caller)
+		return index;
+	size_t first = index, end = MIN(chain->count, index + unwinder_room(unwinder));
+	for (; index < end; index++) {
+		uint64_t return_address = chain_entry(chain, index);
+		struct place call = unwinder_locate(unwinder, return_address - 1);
+		if (!call.row || !call.row->keeps_frame_pointer || call.row->is_signal_frame ||
+		    call.precedes_entry || call.interrupts_caller || place_has_no_caller(&call))
+			break;
+		unwinder_push(unwinder, return_address, FRAME_RETURN_ADDRESS);
+	}
+	if (index == first)
+		return index;
+	walk->previous = index - first > 1
+				 ? unwinder_locate(unwinder, chain_entry(chain, index - 2) - 1)
+				 : walk->last;
+	walk->last = unwinder_locate(unwinder, chain_entry(chain, index - 1) - 1);
+	walk->last_is_leaf = false;
+	return index;
 }
 
 /** The C library's start-up code may keep no frame pointers, and nothing is lost with it. */
@@ -205,6 +230,8 @@ enum unwind_stop unwind_frame_pointers(struct unwinder *unwinder, const struct c
 		follow(&walk, caller.return_address, caller.flags);
 	for (size_t i = caller.next_entry; i < chain->count && !place_has_no_caller(&walk.last);
 	     i++) {
+		if ((i = follow_linked_calls(&walk, chain, i)) == chain->count)
+			break;
 		if (unwinder_is_full(unwinder))
 			return UNWIND_MAX_STACK;
 		if (chain_entry(chain, i))

@@ -40,8 +40,13 @@ static uint32_t search_caller(const struct unwinder *unwinder, const struct abi 
 	size = code ? MIN(MIN(size, caller->end - caller->start), INT32_MAX) : 0;
 	uint32_t found = SITE_NONE;
 	for (size_t at = 0; at + abi->call_size <= size; at += abi->call_alignment) {
-		if (abi->chain == CHAIN_FRAME_POINTER && code[at] != X86_CALL)
-			continue; // the quick way past most bytes
+		if (abi->chain == CHAIN_FRAME_POINTER) { // the quick way past most bytes
+			const uint8_t *call =
+				memchr(code + at, X86_CALL, size - abi->call_size + 1 - at);
+			if (!call)
+				break;
+			at = call - code;
+		}
 		const struct function *target = call_target(abi, unwinder->sample->big_endian,
 							    mapping, caller->start + at, code + at);
 		if (!target || (target != callee && !stub_leads_to(target, callee)))

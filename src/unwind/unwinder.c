@@ -98,8 +98,8 @@ static const struct cfi_row *choose_row(struct unwinder *unwinder, const struct 
 	return from_code && from_code->cfa.kind == CFI_ON_OTHER_STACK ? from_code : row;
 }
 
-struct place unwinder_load_place(struct unwinder *unwinder, const struct mapping *mapping,
-				 uint64_t offset)
+uint32_t unwinder_load_place(struct unwinder *unwinder, const struct mapping *mapping,
+			     uint64_t offset)
 {
 	struct image *image = mapping->image;
 	const struct arch *arch = image_arch(image);
@@ -121,27 +121,24 @@ struct place unwinder_load_place(struct unwinder *unwinder, const struct mapping
 		number = unwinder->rows.count;
 		table_set(&unwinder->row_numbers, (uintptr_t)place.row, 0, number);
 	}
-	place.row_number = number;
-	if (number)
-		table_set(&unwinder->row_at, offset, image_index(image),
-			  number | (place.precedes_entry ? PRECEDES_ENTRY : 0) |
-				  (place.interrupts_caller ? INTERRUPTS_CALLER : 0));
-	return place;
+	if (!notices_allocated(unwinder->notices, number))
+		return 0;
+	uint32_t value = number | (place.precedes_entry ? PRECEDES_ENTRY : 0) |
+			 (place.interrupts_caller ? INTERRUPTS_CALLER : 0);
+	table_set(&unwinder->row_at, offset, image_index(image), value);
+	return value;
 }
 
-struct place unwinder_locate_signed(struct unwinder *unwinder, uint64_t *return_address)
+uint64_t unwinder_strip_signature(const struct unwinder *unwinder, uint64_t return_address)
 {
 	// The signature fills the bits above the kernel's address size, which is not recorded.
-	static const uint8_t address_sizes[] = { 52, 48, 47, 42, 39, 36 };
+	static const uint8_t address_sizes[] = { 64, 52, 48, 47, 42, 39, 36 };
 	for (size_t i = 0; i < ARRAY_SIZE(address_sizes); i++) {
-		uint64_t stripped = *return_address & ((UINT64_C(1) << address_sizes[i]) - 1);
-		struct place place = unwinder_locate(unwinder, stripped - 1);
-		if (place.mapping) {
-			*return_address = stripped;
-			return place;
-		}
+		uint64_t stripped = return_address & UINT64_MAX >> (64 - address_sizes[i]);
+		if (space_find(unwinder->context->user, stripped - 1))
+			return stripped;
 	}
-	return (struct place){ 0 };
+	return return_address;
 }
 
 bool sample_register(const struct perf_sample *sample, const struct abi *abi, unsigned slot,

@@ -78,12 +78,15 @@ static inline void unwinder_push(struct unwinder *unwinder, uint64_t vaddr, uint
 	unwinder->frames[unwinder->count++] = (struct frame){ vaddr, flags };
 }
 
-/** The slow part of unwinder_locate(), for an offset that is not in the cache. */
-struct place unwinder_load_place(struct unwinder *unwinder, const struct mapping *mapping,
-				 uint64_t offset);
+/**
+ * The slow part of unwinder_locate(): adds the offset's value to `row_at`. 0 when out of memory.
+ * The slow parts give numbers, since a place that came through memory would stall the quick ones.
+ */
+uint32_t unwinder_load_place(struct unwinder *unwinder, const struct mapping *mapping,
+			     uint64_t offset);
 
 /** Finds an address of user space. */
-static inline struct place unwinder_locate(struct unwinder *unwinder, uint64_t vaddr)
+static ALWAYS_INLINE struct place unwinder_locate(struct unwinder *unwinder, uint64_t vaddr)
 {
 	const struct mapping *mapping = unwinder->last_mapping;
 	if (!mapping || vaddr - mapping->start >= mapping->end - mapping->start) {
@@ -95,8 +98,8 @@ static inline struct place unwinder_locate(struct unwinder *unwinder, uint64_t v
 	}
 	uint64_t offset = mapping_offset(mapping, vaddr);
 	uint32_t cached = table_get(&unwinder->row_at, offset, unwinder->last_image);
-	if (unlikely(!cached))
-		return unwinder_load_place(unwinder, mapping, offset);
+	if (unlikely(!cached) && !(cached = unwinder_load_place(unwinder, mapping, offset)))
+		return (struct place){ .mapping = mapping, .offset = offset };
 	uint32_t number = cached % INTERRUPTS_CALLER;
 	return (struct place){ mapping,
 			       offset,
@@ -106,17 +109,18 @@ static inline struct place unwinder_locate(struct unwinder *unwinder, uint64_t v
 			       number };
 }
 
-/** The slow part of unwinder_locate_call(). */
-struct place unwinder_locate_signed(struct unwinder *unwinder, uint64_t *return_address);
+/** The return address without its signature; as it was if it has none, or leads nowhere. */
+uint64_t unwinder_strip_signature(const struct unwinder *unwinder, uint64_t return_address);
 
 /** Finds the last byte of the call before a return address, from which it strips any signature. */
-static inline struct place unwinder_locate_call(struct unwinder *unwinder, const struct abi *abi,
-						uint64_t *return_address)
+static ALWAYS_INLINE struct place
+unwinder_locate_call(struct unwinder *unwinder, const struct abi *abi, uint64_t *return_address)
 {
-	struct place place = unwinder_locate(unwinder, *return_address - 1);
-	if (unlikely(!place.mapping) && abi && abi->signs_addresses)
-		return unwinder_locate_signed(unwinder, return_address);
-	return place;
+	const struct mapping *last = unwinder->last_mapping;
+	if (unlikely(abi && abi->signs_addresses) &&
+	    !(last && *return_address - 1 - last->start < last->end - last->start))
+		*return_address = unwinder_strip_signature(unwinder, *return_address);
+	return unwinder_locate(unwinder, *return_address - 1);
 }
 
 /**
