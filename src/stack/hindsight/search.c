@@ -13,7 +13,7 @@ struct search {
 
 	// Where a stack has to go on: at the branch's target, or else at the first return.
 	struct caller goal;
-	bool is_on_top; // the second, so that the goal is each candidate's innermost caller
+	bool is_on_top; // the goal is the first return, so it is each candidate's innermost caller
 	chain fresh_root;
 	size_t offers;
 	bool may_be_unlisted; // a stack waits at the goal that is not known well enough to be tried
@@ -311,7 +311,7 @@ static bool find_goal(struct search *self)
 	if (offer_saved_contexts(self) || offer_own(self, catches, NEAREST))
 		return true;
 	found->must_wait =
-		scope->may_wait && table_get(&scope->landmarks->left_at, self->goal.vaddr, 0);
+		scope->may_wait && table_get(&scope->clues->left_at, self->goal.vaddr, 0);
 	if (found->must_wait)
 		return true;
 	bool was_contradicted = self->offers;
@@ -414,7 +414,7 @@ static bool find_after_switch(struct search *self)
 		return find_fiber(self);
 	default:
 		if (self->site->kind == GUESS_ENTRY &&
-		    !table_get(&self->scope->landmarks->on_top, self->site->from, 0))
+		    !table_get(&self->scope->clues->on_top, self->site->from, 0))
 			return offer(self, CHAIN_EMPTY, (struct source){ 0 });
 		if (self->returns->count)
 			return find_first_return(self);
@@ -430,7 +430,7 @@ static bool find(struct search *self)
 	struct candidates *set = &self->found->set;
 	switch ((enum guess_kind)self->site->kind) {
 	case GUESS_PAUSE:
-		set->is_open = self->scope->landmarks->has_pauses;
+		set->is_open = self->scope->clues->has_pauses;
 		set->cause = set->is_open ? DOUBT_PAUSE : self->scope->own->set.cause;
 		return offer_own(self, is_running, NEAREST);
 	case GUESS_RESUMPTION:
@@ -446,7 +446,7 @@ static bool find(struct search *self)
 		offer_own(self, is_running, NEAREST);
 		return set->count;
 	case GUESS_TRANSFER:
-		set->is_open = table_get(&self->scope->landmarks->refuted_at, self->site->to, 0);
+		set->is_open = table_get(&self->scope->clues->refuted_at, self->site->to, 0);
 		return find_goal(self) || find_first_return(self) || find_new_stack(self);
 	case GUESS_STRAY_RETURN:
 		set->cause = DOUBT_STRAY_RETURN;

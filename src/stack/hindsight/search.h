@@ -9,15 +9,16 @@
 #define SWITCH_DEPTH 3
 
 /** What is known of all guesses before any of them is settled. Each table is a set of addresses. */
-struct landmarks {
+struct clues {
 	struct table resumed_at; // where some stack was resumed
 	struct table left_at;	 // where some stack was left waiting
-	struct table on_top;   // branches to a function's start that ran it on a stack that waited
-	bool resumes_anywhere; // one of those never returned, so it is not known where that waited
+	// Branches that start a function on top of a waiting stack, as Go's scheduler does.
+	struct table on_top;
+	// One such function never returned, so nothing shows where the stack below it waited.
+	bool resumes_anywhere;
 
 	// What went wrong once may have gone wrong unnoticed too. These are learned while settling.
-	struct table
-		refuted_at; // where a stack was resumed that should have been known, and was not
+	struct table refuted_at; // where a stack was resumed that was not among those parked
 	bool has_pauses;
 };
 
@@ -32,7 +33,7 @@ struct search_scope {
 	struct chains *chains;
 	struct intern_set *sets;
 	const struct intern_set *ancestries;
-	const struct landmarks *landmarks;
+	const struct clues *clues;
 	const struct parking *parking;
 	const struct own_stacks *own;
 	uint32_t just_parked; // the candidates that this thread parked last, or 0

@@ -39,7 +39,7 @@ struct settling {
 	struct journal *journal;
 	struct chains *chains;
 	struct settlement *out;
-	struct landmarks landmarks;
+	struct clues clues;
 	struct owner *owners;
 	struct process *processes; // at the index of their first owner
 	struct table process_numbers;
@@ -57,36 +57,36 @@ static void add_address(struct settling *self, struct table *set, uint64_t vaddr
 	self->failed |= vaddr && !table_set(set, vaddr, 0, true);
 }
 
-static void find_landmarks(struct settling *self, const struct guess *guess)
+static void find_clues(struct settling *self, const struct guess *guess)
 {
 	const struct guess_site *site = journal_site(self->journal, guess);
-	struct landmarks *landmarks = &self->landmarks;
+	struct clues *clues = &self->clues;
 	const struct chains *chains = self->chains;
 	const struct caller *top =
 		&chain_link(chains, chain_skip_jump_points(chains, guess->frames))->caller;
 	bool starts_function = site->kind == GUESS_ENTRY || site->kind == GUESS_ON_TOP;
 	if (starts_function || site->kind == GUESS_TRANSFER || site->kind == GUESS_PARK)
-		add_address(self, &landmarks->left_at, top->vaddr);
+		add_address(self, &clues->left_at, top->vaddr);
 	if (site->kind == GUESS_TRANSFER || site->kind == GUESS_STRAY_RETURN) {
-		add_address(self, &landmarks->resumed_at, site->to);
-		add_address(self, &landmarks->resumed_at, search_other_address(site, top));
+		add_address(self, &clues->resumed_at, site->to);
+		add_address(self, &clues->resumed_at, search_other_address(site, top));
 	}
 	if (!starts_function)
 		return;
 	enum routine_role role = routine_role(site->source);
 	bool is_on_top = site->kind == GUESS_ON_TOP || role == ROUTINE_RUNS_ON_TOP;
 	if (is_on_top)
-		add_address(self, &landmarks->on_top, site->from);
+		add_address(self, &clues->on_top, site->from);
 	if (!guess->returns) {
-		landmarks->resumes_anywhere |= is_on_top && role != ROUTINE_SUSPENDS_FIBER;
+		clues->resumes_anywhere |= is_on_top && role != ROUTINE_SUSPENDS_FIBER;
 		return;
 	}
 	chain first =
 		chain_pop(chains, guess->returns, chain_link(chains, guess->returns)->depth - 1);
 	uint64_t vaddr = chain_link(chains, first)->caller.vaddr;
 	if (call_precedes(space_find(site->space, vaddr), vaddr)) {
-		add_address(self, &landmarks->resumed_at, vaddr);
-		add_address(self, &landmarks->on_top, site->from);
+		add_address(self, &clues->resumed_at, vaddr);
+		add_address(self, &clues->on_top, site->from);
 	}
 }
 
@@ -115,7 +115,7 @@ static bool list_own_stacks(struct settling *self, const struct guess *guess)
 	return !base || base->candidates;
 }
 
-/** Where on the stack it will be resumed, if anywhere: that link, and what lies above. */
+/** The caller in which a stack that is left will be resumed, or NULL. Leaves its callers. */
 static const struct caller *find_waiting_place(const struct settling *self, chain *stack)
 {
 	chain level_top = *stack;
@@ -128,8 +128,8 @@ static const struct caller *find_waiting_place(const struct settling *self, chai
 			level++;
 		}
 		if ((is_frame || level <= SWITCH_DEPTH) &&
-		    (table_get(&self->landmarks.resumed_at, link->caller.vaddr, 0) ||
-		     (is_frame && self->landmarks.resumes_anywhere))) {
+		    (table_get(&self->clues.resumed_at, link->caller.vaddr, 0) ||
+		     (is_frame && self->clues.resumes_anywhere))) {
 			*stack = level_top;
 			return &link->caller;
 		}
@@ -225,17 +225,17 @@ static void park_fiber(struct settling *self, struct owner *owner, const struct 
 static void learn_from_refutation(struct settling *self, const struct owner *owner,
 				  const struct guess *guess)
 {
-	struct landmarks *landmarks = &self->landmarks;
+	struct clues *clues = &self->clues;
 	const struct guess_site *site = journal_site(self->journal, guess);
 	const struct guess *base = journal_find(self->journal, guess->origin);
 	const struct guess_site *base_site = base ? journal_site(self->journal, base) : site;
-	landmarks->has_pauses |= site->kind == GUESS_PAUSE || base_site->kind == GUESS_PAUSE;
+	clues->has_pauses |= site->kind == GUESS_PAUSE || base_site->kind == GUESS_PAUSE;
 	if (site->kind != GUESS_TRANSFER || owner->process->parking.is_open)
 		return;
-	add_address(self, &landmarks->refuted_at, site->to);
+	add_address(self, &clues->refuted_at, site->to);
 	// What we took for a new stack may have had the callers that this guess was looking for.
 	if (base_site->kind == GUESS_ENTRY)
-		add_address(self, &landmarks->on_top, base_site->from);
+		add_address(self, &clues->on_top, base_site->from);
 }
 
 static void take_from_parking(struct settling *self, struct owner *owner)
@@ -266,10 +266,10 @@ static void draw_conclusions(struct settling *self, struct owner *owner, struct 
 	}
 	if (found->is_refuted)
 		learn_from_refutation(self, owner, guess);
-	self->landmarks.has_pauses |= site->kind == GUESS_RESUMPTION && found->set.is_open;
+	self->clues.has_pauses |= site->kind == GUESS_RESUMPTION && found->set.is_open;
 	// The thread may have run unseen, and left stacks waiting.
 	parking->is_open |=
-		site->kind <= GUESS_RESUMPTION && (!found->stays || self->landmarks.has_pauses);
+		site->kind <= GUESS_RESUMPTION && (!found->stays || self->clues.has_pauses);
 	if (found->old_root && !table_get(&out->extensions, found->old_root, 0)) {
 		self->failed |=
 			!table_set(&out->extensions, found->old_root, 0, found->new_callers);
@@ -320,7 +320,7 @@ static bool settle(struct settling *self, struct owner *owner, struct guess *gue
 	struct search_scope scope = { .chains = self->chains,
 				      .sets = &self->out->sets,
 				      .ancestries = &self->out->ancestries,
-				      .landmarks = &self->landmarks,
+				      .clues = &self->clues,
 				      .parking = &owner->process->parking,
 				      .own = &self->own,
 				      .just_parked = owner->just_parked.candidates,
@@ -404,7 +404,7 @@ static void prepare(struct settling *self)
 		vec_for_each(guess, &log->guesses) {
 			self->has_times |= needs_times && guess->time_ns;
 			if (guess->site)
-				find_landmarks(self, guess);
+				find_clues(self, guess);
 		}
 	}
 }
@@ -422,9 +422,9 @@ static void start_round(struct settling *self)
 	}
 }
 
-static size_t count_lessons(const struct landmarks *landmarks)
+static size_t count_lessons(const struct clues *clues)
 {
-	return landmarks->refuted_at.count + landmarks->on_top.count + landmarks->has_pauses;
+	return clues->refuted_at.count + clues->on_top.count + clues->has_pauses;
 }
 
 bool settle_guesses(struct journal *journal, struct settlement *settlement)
@@ -442,18 +442,18 @@ bool settle_guesses(struct journal *journal, struct settlement *settlement)
 	prepare(&self);
 	// A refutation casts doubt on like guesses before it too, so it takes another round.
 	for (size_t round = 0, lessons = SIZE_MAX;
-	     round < ROUND_LIMIT && lessons != count_lessons(&self.landmarks); round++) {
-		lessons = count_lessons(&self.landmarks);
+	     round < ROUND_LIMIT && lessons != count_lessons(&self.clues); round++) {
+		lessons = count_lessons(&self.clues);
 		start_round(&self);
 		settle_in_order(&self);
 	}
-	settlement->has_pauses = self.landmarks.has_pauses;
+	settlement->has_pauses = self.clues.has_pauses;
 	for (size_t i = 0; i < count; i++)
 		parking_free(&processes[i].parking);
-	table_free(&self.landmarks.resumed_at);
-	table_free(&self.landmarks.left_at);
-	table_free(&self.landmarks.on_top);
-	table_free(&self.landmarks.refuted_at);
+	table_free(&self.clues.resumed_at);
+	table_free(&self.clues.left_at);
+	table_free(&self.clues.on_top);
+	table_free(&self.clues.refuted_at);
 	table_free(&self.process_numbers);
 	vec_free(&self.returns);
 	vec_free(&self.scratch);

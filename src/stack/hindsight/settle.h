@@ -8,8 +8,8 @@ struct settlement {
 	struct intern_set sets;	      // of struct candidates
 	struct intern_set ancestries; // of struct ancestry
 	VEC(struct guess *) order;    // each guess comes after those that it builds on
-	struct table extensions;      // a root, to the callers that a later guess found above it
-	struct table uncertain;	      // the roots for which that guess was itself open
+	struct table extensions;      // from unknown callers to those that a later guess found
+	struct table uncertain;	      // those of them for which that guess was itself in doubt
 	bool has_pauses;	      // tracing was paused at least once, with no record of it
 };
 
