@@ -209,13 +209,13 @@ static bool flatten(struct numbered_ranges *ranges, struct spans *spans)
 			uint64_t end = vec_last(&open)->end;
 			while (open.count && vec_last(&open)->end <= end)
 				open.count--;
-			if (!vec_push(
-				    &spans->all,
-				    (struct span){ end, open.count ? vec_last(&open)->number : 0 }))
+			if (!vec_push(&spans->all,
+				      (struct address_span){
+					      end, open.count ? vec_last(&open)->number : 0 }))
 				return false;
 		}
 		if (!vec_push(&open, *range) ||
-		    !vec_push(&spans->all, (struct span){ range->start, range->number }))
+		    !vec_push(&spans->all, (struct address_span){ range->start, range->number }))
 			return false;
 	}
 	return true;

@@ -13,13 +13,13 @@ struct numbered_ranges {
 };
 
 /** From a link address to the start of the next span, the innermost range has this number. */
-struct span {
+struct address_span {
 	uint64_t start;
 	uint32_t number; // from 1; 0 for none
 };
 
 struct spans {
-	VEC(struct span) all;
+	VEC(struct address_span) all;
 };
 
 /** Takes the header of the unit at `in`, and leaves `in` after the unit. False with a warning. */
