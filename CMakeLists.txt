@@ -26,7 +26,8 @@ include(cmake/flame.cmake)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(unspool ${cli_sources})
-target_link_libraries(unspool PRIVATE unspool_core)
+pkg_check_modules(NCURSES REQUIRED IMPORTED_TARGET ncursesw)
+target_link_libraries(unspool PRIVATE unspool_core PkgConfig::NCURSES)
 
 include(cmake/library.cmake)
 if(PROJECT_IS_TOP_LEVEL)

@@ -1,4 +1,6 @@
 // unspool calls: how long a function's calls take, and why the slow ones are slow.
+#include "cli/calls_command.h"
+
 #include "cli/profile_input.h"
 #include "output/calls/calls.h"
 #include "pipeline/pipeline.h"
@@ -101,9 +103,10 @@ static struct unspool_error *rank_functions(struct session *session,
 	return NULL;
 }
 
-static struct unspool_error *run(struct invocation *invocation, void *untyped)
+/** Without a function, it ranks them. */
+static struct unspool_error *answer(struct invocation *invocation, const char *function,
+				    const struct settings *settings, struct buffer *text)
 {
-	const struct settings *settings = untyped;
 	struct session *session = NULL;
 	struct unspool_error *err =
 		check_options(invocation)
@@ -111,18 +114,30 @@ static struct unspool_error *run(struct invocation *invocation, void *untyped)
 	if (err)
 		return err;
 	CLEANUP(buffer_free) struct buffer title = { 0 };
-	CLEANUP(buffer_free) struct buffer text = { 0 };
 	profile_input_describe(invocation, &title);
 	struct calls_page page = { .title = buffer_string(&title),
 				   .naming = session_naming(session),
-				   .out = &text };
-	text.failed = title.failed;
-	err = invocation->operand_count
-		      ? describe_function(session, invocation->operands[0], settings, page)
-		      : rank_functions(session, settings, page);
+				   .out = text };
+	text->failed |= title.failed;
+	err = function ? describe_function(session, function, settings, page)
+		       : rank_functions(session, settings, page);
 	// Missing binaries may be why the function is unknown.
 	if (session_has_trace(session))
 		pipeline_report_missing_binaries(session);
+	return err;
+}
+
+struct unspool_error *calls_describe(struct invocation *invocation, const char *function,
+				     uint64_t top, struct buffer *text)
+{
+	return answer(invocation, function, &(struct settings){ FORMAT_TEXT, top }, text)
+		       ?: (text->failed ? error_no_memory() : NULL);
+}
+
+static struct unspool_error *run(struct invocation *invocation, void *settings)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+	struct unspool_error *err = answer(invocation, invocation->operands[0], settings, &text);
 	struct output_file *file = NULL;
 	return err ?: invocation_output(invocation, 0, &file) ?: output_file_drain(file, &text);
 }

@@ -34,7 +34,7 @@ void invocation_warn(struct invocation *invocation, const char *format, ...)
 {
 	AUTO_FREE char *text = TEXT_FORMAT_ARGUMENTS(format);
 	keep_warning(invocation, text);
-	if (text && !print_message("warning: %s", text))
+	if (text && !invocation->watch && !print_message("warning: %s", text))
 		invocation->distrust = invocation->distrust ?: error_no_memory();
 }
 
@@ -70,6 +70,14 @@ static bool limit_wait_for_debuginfod(void)
 		!setenv("DEBUGINFOD_RETRY_LIMIT", "0", 0));
 }
 
+static void set_watched(struct invocation_watch *watch, struct session *session)
+{
+	LOCK_SCOPE(&watch->mutex);
+	watch->session = session;
+	if (session && watch->is_cancelled)
+		session->cancelled = true;
+}
+
 struct unspool_error *invocation_open(struct invocation *invocation, const char *path,
 				      struct session **session)
 {
@@ -81,14 +89,16 @@ struct unspool_error *invocation_open(struct invocation *invocation, const char 
 		return error_format("%s is a profile, not a recording: only report, flame, merge "
 				    "and the folded and pprof formats read those",
 				    path);
-	invocation->options.search.show_progress = show_download;
+	invocation->options.search.show_progress = invocation->watch ? NULL : show_download;
 	struct unspool_error *err = pipeline_open(path, &invocation->options, session);
 	if (err)
 		return err;
 	invocation->sessions.items[invocation->sessions.count++] = *session;
 
 	progress_stop(take(invocation->progress));
-	if (!invocation->output || !invocation->output->is_terminal)
+	if (invocation->watch)
+		set_watched(invocation->watch, *session);
+	else if (!invocation->output || !invocation->output->is_terminal)
 		invocation->progress = progress_start(*session);
 	return NULL;
 }
@@ -146,7 +156,7 @@ static void print_damage(struct invocation *invocation, const struct recording *
 			? strdup(recording->damage)
 			: text_format("%s is damaged: %s", recording->path, recording->damage);
 	keep_warning(invocation, text);
-	if (text)
+	if (text && !invocation->watch)
 		print_message("%s", text);
 }
 
@@ -174,6 +184,8 @@ static void report_and_close(struct invocation *invocation, struct session *sess
 		print_notices(invocation, session);
 	if (session->recording->damage)
 		invocation->status = STATUS_DAMAGED;
+	if (invocation->watch)
+		set_watched(invocation->watch, NULL);
 	session_close(session);
 }
 

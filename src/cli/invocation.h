@@ -15,6 +15,13 @@ enum exit_status {
 	STATUS_GREW, // by more than --fail-over allows
 };
 
+/** Through this another thread follows a run in the background, and cancels it. */
+struct invocation_watch {
+	pthread_mutex_t mutex;
+	struct session *session; // that is open, or NULL
+	bool is_cancelled;
+};
+
 /** One run of a command. */
 struct invocation {
 	const struct command *command;
@@ -28,8 +35,9 @@ struct invocation {
 	char **operands;		// ends with NULL
 	size_t operand_count;
 	given_options given;
-	struct intern_set warnings; // that have been printed so far
-	int status;		    // to exit with if the command returns no error
+	struct intern_set warnings;	// that have been printed so far
+	int status;			// to exit with if the command returns no error
+	struct invocation_watch *watch; // for a run in the background, which prints nothing
 
 	// The frame's own.
 	VEC(struct session *) sessions;

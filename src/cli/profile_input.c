@@ -77,21 +77,11 @@ static struct unspool_error *add_base(struct invocation *invocation, const char 
 	return err;
 }
 
-static bool has_weight(const call_forest *forest)
-{
-	vec_for_each(tree, forest) {
-		vec_for_each(node, &tree->nodes)
-			if (node->weight)
-				return true;
-	}
-	return false;
-}
-
 static struct unspool_error *shape(struct invocation *invocation, struct profile *profile)
 {
-	bool had_weight = has_weight(&profile->trees);
+	bool had_weight = profile_has_weight(profile);
 	struct unspool_error *err = profile_shape(profile, &invocation->shaping);
-	if (!err && had_weight && !has_weight(&profile->trees))
+	if (!err && had_weight && !profile_has_weight(profile))
 		invocation_warn(invocation, "no stack passes --focus, --ignore and --dsos");
 	return err;
 }

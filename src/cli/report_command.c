@@ -1,8 +1,7 @@
 // unspool report: where the work went.
-#include <langinfo.h>
-#include <locale.h>
 #include <sys/ioctl.h>
 
+#include "cli/display.h"
 #include "cli/profile_input.h"
 #include "cli/report_views.h"
 #include "output/report/report.h"
@@ -71,27 +70,6 @@ static const struct command_option options[] = {
 	{ 0 },
 };
 
-static bool locale_name_says_utf8(void)
-{
-	static const char *const variables[] = { "LC_ALL", "LC_CTYPE", "LANG" };
-	for (size_t i = 0; i < ARRAY_SIZE(variables); i++) {
-		const char *name = getenv(variables[i]);
-		if (name && *name)
-			return strcasestr(name, ".UTF-8") || strcasestr(name, ".utf8");
-	}
-	return false;
-}
-
-static bool locale_is_utf8(void)
-{
-	locale_t locale = newlocale(LC_CTYPE_MASK, "", NULL);
-	if (!locale) // it is not installed, or memory ran out: glibc does not say which
-		return locale_name_says_utf8();
-	bool is_utf8 = !strcmp(nl_langinfo_l(CODESET, locale), "UTF-8");
-	freelocale(locale);
-	return is_utf8;
-}
-
 static void fit_terminal(struct report_options *report, int fd)
 {
 	struct winsize size;
@@ -99,9 +77,7 @@ static void fit_terminal(struct report_options *report, int fd)
 		report->screen_lines = size.ws_row - PROMPT_LINES;
 		report->screen_columns = size.ws_col;
 	}
-	const char *terminal = getenv("TERM"), *no_colour = getenv("NO_COLOR");
-	report->has_styles =
-		terminal && strcmp(terminal, "dumb") != 0 && !(no_colour && *no_colour);
+	report->has_styles = display_wants_styles();
 }
 
 static struct unspool_error *check_options(const struct settings *settings)
@@ -189,7 +165,7 @@ static struct unspool_error *run(struct invocation *invocation, void *untyped)
 	CLEANUP(buffer_free) struct buffer title = { 0 };
 	profile_input_describe(invocation, &title);
 	report->title = buffer_string(&title);
-	report->is_utf8 = locale_is_utf8();
+	report->is_utf8 = display_is_utf8();
 	report->jobs = invocation->options.jobs;
 	if (file->is_terminal && !settings->is_stdio)
 		fit_terminal(report, file->fd);

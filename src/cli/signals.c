@@ -11,6 +11,7 @@ static const int crash_signals[] = { SIGBUS, SIGSEGV, SIGABRT };
 
 // A signal handler can reach nothing but static storage.
 static const char *_Atomic partial_path;
+static const struct usual_terminal *_Atomic usual_terminal;
 static atomic_bool line_in_use, is_failing;
 static struct sigaction usual_crash_actions[ARRAY_SIZE(crash_signals)]; // such as a sanitizer's
 
@@ -19,8 +20,20 @@ static void say(const char *text)
 	write_all(STDERR_FILENO, text, strlen(text));
 }
 
+static void give_terminal_back(void)
+{
+	const struct usual_terminal *usual = atomic_exchange(&usual_terminal, NULL);
+	// A job in the background gave it back when it was suspended.
+	pid_t foreground = usual ? tcgetpgrp(STDOUT_FILENO) : 0;
+	if (!usual || (foreground > 0 && foreground != getpgrp()))
+		return;
+	write_all(STDOUT_FILENO, usual->controls, strlen(usual->controls));
+	tcsetattr(STDOUT_FILENO, TCSANOW, &usual->modes);
+}
+
 static void clean_up(void)
 {
+	give_terminal_back();
 	const char *path = partial_path;
 	if (path)
 		unlink(path);
@@ -121,6 +134,12 @@ void signals_release(const sigset_t *usual)
 void signals_guard_output(const char *temporary_path)
 {
 	partial_path = temporary_path;
+	install_handlers();
+}
+
+void signals_guard_screen(const struct usual_terminal *usual)
+{
+	usual_terminal = usual;
 	install_handlers();
 }
 

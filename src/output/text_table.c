@@ -19,7 +19,7 @@ size_t text_width(const char *text, size_t size)
 	return width;
 }
 
-static const char *skip_characters(const char *text, size_t count)
+const char *text_skip_characters(const char *text, size_t count)
 {
 	while (*text && (!starts_character(*text) || count--))
 		text++;
@@ -32,9 +32,9 @@ void text_add_fitted(struct buffer *out, const char *text, size_t width, const c
 	size_t mark = text_width(ellipsis, strlen(ellipsis));
 	if (whole > width && width > mark) {
 		size_t kept = width - mark;
-		buffer_add(out, text, skip_characters(text, kept / 2) - text);
+		buffer_add(out, text, text_skip_characters(text, kept / 2) - text);
 		buffer_add_string(out, ellipsis);
-		text = skip_characters(text, whole - (kept - kept / 2));
+		text = text_skip_characters(text, whole - (kept - kept / 2));
 	}
 	buffer_add_string(out, text);
 }

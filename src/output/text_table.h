@@ -34,6 +34,9 @@ void text_table_free(struct text_table *table);
 /** In characters of UTF-8. */
 size_t text_width(const char *text, size_t size);
 
+/** What follows so many of them; the end if the text has fewer. */
+const char *text_skip_characters(const char *text, size_t count);
+
 /** Appends the text, with `ellipsis` for its middle if it is wider than `width`. */
 void text_add_fitted(struct buffer *out, const char *text, size_t width, const char *ellipsis);
 

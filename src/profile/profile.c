@@ -333,6 +333,16 @@ void profile_make_base(struct profile *profile)
 	profile->compacted_nodes = 0;
 }
 
+bool profile_has_weight(const struct profile *profile)
+{
+	vec_for_each(tree, &profile->trees) {
+		vec_for_each(node, &tree->nodes)
+			if (node->weight)
+				return true;
+	}
+	return false;
+}
+
 bool profile_has_event(const struct profile *profile, const call_forest *forest, uint32_t event)
 {
 	vec_for_each(tree, forest) {

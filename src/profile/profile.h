@@ -141,6 +141,9 @@ bool profile_compact(struct profile *profile);
 /** Sets all that has been added so far aside, as the base. */
 void profile_make_base(struct profile *profile);
 
+/** Whether any stack in `trees` weighs something. */
+bool profile_has_weight(const struct profile *profile);
+
 /** Whether the forest has a root for the event. */
 bool profile_has_event(const struct profile *profile, const call_forest *forest, uint32_t event);
 

@@ -2,7 +2,7 @@
 
 Each page runs in a folder of its own, where every recording that a command names is a fixture. A
 command must succeed on a trace or on samples. Other programs in a pipeline are not run, and
-`record` only prints its plan.
+`record` only prints its plan, and `browse` only reads its options.
 """
 import os
 import re
@@ -68,6 +68,9 @@ class Manual(ScratchTest):
         if arguments[0] == "record":  # this machine may lack the hardware, but not the options
             done = unspool("record", "--dry-run", *arguments[1:], **options)
             self.assertIn(done.returncode, (0, 1), done.stderr)
+            return
+        if arguments[0] == "browse":  # it asks for a terminal once it has taken the options
+            self.assertIn(b"needs a terminal", unspool(*arguments, **options).stderr)
             return
         messages = []
         for case in CASES:

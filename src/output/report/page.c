@@ -9,6 +9,22 @@ enum {
 	LEAST_UNITS = 100,
 };
 
+const struct glyphs *report_glyphs(bool is_utf8)
+{
+	static const struct glyphs ascii = { "...", " > ", " < ", "|-", "`-", "| " };
+	static const struct glyphs unicode = { "…", " → ", " ← ", "├ ", "└ ", "│ " };
+	return is_utf8 ? &unicode : &ascii;
+}
+
+void report_page_free(struct report_page *page)
+{
+	report_totals_free(&page->totals);
+	report_totals_free(&page->base);
+	row_map_free(&page->map);
+	ranking_free(&page->commands);
+	free(page->focus);
+}
+
 void page_cell_text(struct text_table *table, const char *text, bool is_number)
 {
 	escape_text(&table->cells, text);
@@ -65,6 +81,30 @@ const char *page_weight_heading(const struct report_page *page)
 	if (strcmp(page->event->unit, "count") != 0)
 		return page->event->unit;
 	return strlen(page->event->name) <= strlen("instructions") ? page->event->name : "events";
+}
+
+void page_add_whole(const struct report_page *page, const struct report_totals *totals,
+		    struct buffer *out)
+{
+	const struct profile_event *event = page->event;
+	page_set_style(page, STYLE_HEADING);
+	if (weighs_time(page) && page->fits_screen) {
+		text_add_duration(out, totals->weight);
+	} else {
+		text_add_grouped(out, totals->weight);
+		if (strcmp(event->unit, "count") != 0) {
+			buffer_add_char(out, ' ');
+			escape_text(out, event->unit);
+		}
+	}
+	buffer_add_string(out, strcmp(event->unit, "count") != 0 ? " of " : " ");
+	escape_text(out, event->name);
+	page_set_style(page, STYLE_PLAIN);
+	if (event->counting != COUNTS_NOTHING) {
+		buffer_add_string(out, " in ");
+		text_add_amount(out, totals->count,
+				event->counting == COUNTS_CALLS ? "call" : "sample");
+	}
 }
 
 void page_add_command(struct buffer *out, const char *command)

@@ -8,6 +8,9 @@ struct glyphs {
 	const char *ellipsis, *calls, *called_by, *branch, *last_branch, *trunk;
 };
 
+/** Those for UTF-8, or plain ASCII. */
+const struct glyphs *report_glyphs(bool is_utf8);
+
 struct report_page {
 	const struct profile *profile;
 	const struct report_options *options;
@@ -23,6 +26,8 @@ struct report_page {
 	bool *focus;	// by function; NULL without one
 	uint64_t least_weight;
 };
+
+void report_page_free(struct report_page *page);
 
 static inline uint32_t page_function(const struct report_page *page, uint32_t row)
 {
@@ -70,6 +75,10 @@ void page_add_key(const struct report_page *page, struct buffer *out, uint32_t r
 
 /** The heading for page_cell_weight(). */
 const char *page_weight_heading(const struct report_page *page);
+
+/** Such as "1,234 instructions in 56 calls". */
+void page_add_whole(const struct report_page *page, const struct report_totals *totals,
+		    struct buffer *out);
 
 void page_add_command(struct buffer *out, const char *command);
 

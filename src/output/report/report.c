@@ -9,35 +9,13 @@ enum {
 	DATA_VERSION = 1,
 };
 
-static const struct glyphs ascii = { "...", " > ", " < ", "|-", "`-", "| " };
-static const struct glyphs unicode = { "…", " → ", " ← ", "├ ", "└ ", "│ " };
-
 static void add_heading(const struct report_page *page, const char *title,
 			const struct report_totals *totals)
 {
 	struct buffer *out = page->out;
-	const struct profile_event *event = page->event;
 	escape_text(out, title);
 	buffer_add_string(out, ": ");
-	page_set_style(page, STYLE_HEADING);
-	bool is_time = !strcmp(event->unit, "nanoseconds");
-	if (is_time && page->fits_screen) {
-		text_add_duration(out, totals->weight);
-	} else {
-		text_add_grouped(out, totals->weight);
-		if (strcmp(event->unit, "count") != 0) {
-			buffer_add_char(out, ' ');
-			escape_text(out, event->unit);
-		}
-	}
-	buffer_add_string(out, strcmp(event->unit, "count") != 0 ? " of " : " ");
-	escape_text(out, event->name);
-	page_set_style(page, STYLE_PLAIN);
-	if (event->counting != COUNTS_NOTHING) {
-		buffer_add_string(out, " in ");
-		text_add_amount(out, totals->count,
-				event->counting == COUNTS_CALLS ? "call" : "sample");
-	}
+	page_add_whole(page, totals, out);
 	if (totals == &page->base && page->options->normalises && totals->weight)
 		buffer_printf(out, ", scaled below by %.3g",
 			      (double)page->whole / (double)totals->weight);
@@ -204,24 +182,15 @@ static bool format_data(struct report_page *page, struct report_growth *growth)
 	return true;
 }
 
-static void page_free(struct report_page *page)
-{
-	report_totals_free(&page->totals);
-	report_totals_free(&page->base);
-	row_map_free(&page->map);
-	ranking_free(&page->commands);
-	free(page->focus);
-}
-
 struct unspool_error *report_format(const struct profile *profile,
 				    const struct report_options *options, struct buffer *out,
 				    struct report_growth *growth)
 {
 	bool is_text = options->format == FORMAT_TEXT;
-	CLEANUP(page_free)
+	CLEANUP(report_page_free)
 	struct report_page page = { .profile = profile,
 				    .options = options,
-				    .glyphs = options->is_utf8 ? &unicode : &ascii,
+				    .glyphs = report_glyphs(options->is_utf8),
 				    .out = out,
 				    .fits_screen = is_text && options->percent_limit < 0 };
 	*growth = (struct report_growth){ 0 };

@@ -66,6 +66,7 @@ static void add_below(struct adder *shared, const struct addition *addition,
 			row->totals.count += node->count;
 			row->totals.total += --row->depth ? 0 : below;
 			row->totals.seen_inlined |= below && frame.is_inlined;
+			row->totals.seen_inferred |= below && frame.quality == QUALITY_INFERRED;
 			row->totals.seen_real |= below && !frame.is_inlined;
 		}
 		adder.on_stack[frame.quality]--;
@@ -116,6 +117,7 @@ static void gather(struct report_totals *totals, const struct adder *adder, uint
 		totals->rows[i].self += part->self;
 		totals->rows[i].total += part->total;
 		totals->rows[i].count += part->count;
+		totals->rows[i].seen_inferred |= part->seen_inferred;
 		totals->rows[i].seen_real |= part->seen_real;
 		totals->rows[i].seen_inlined |= part->seen_inlined;
 	}

@@ -7,7 +7,7 @@ struct row_totals {
 	uint64_t self;
 	uint64_t total; // of the stacks that hold the row, however many times
 	uint64_t count;
-	bool seen_real, seen_inlined;
+	bool seen_real, seen_inlined, seen_inferred;
 };
 
 /** A node of a tree, with the weight and the count that it stands for. */

@@ -43,6 +43,12 @@ static struct tree_entry *weigh_place(struct brood *brood, struct place_in_tree 
 	entry->weight += place.weight;
 	entry->self += node->weight;
 	entry->count += place.count;
+	uint32_t flags = row ? tree->map->profile->frames.items[node->label].flags : 0;
+	if (flags & FRAME_INFERRED && place.weight) {
+		entry->doubt = entry->inferred ? MIN(entry->doubt, frame_doubt(flags))
+					       : frame_doubt(flags);
+		entry->inferred += place.weight;
+	}
 	return entry;
 }
 
@@ -150,9 +156,13 @@ static int heaviest_first(const void *left, const void *right, void *arg)
 	return COMPARE(b->weight, a->weight) ?: COMPARE(a->row, b->row) ?: COMPARE(ranks[a->command], ranks[b->command]);
 }
 
-/** Finds the entry's children, and keeps those that are heavy enough. */
-static bool expand(struct report_tree *tree, uint32_t index)
+bool report_tree_expand(struct report_tree *tree, uint32_t index)
 {
+	if (!tree->entries.count && !vec_push(&tree->entries, (struct tree_entry){ 0 }))
+		return false;
+	if (tree->entries.items[index].is_expanded)
+		return true;
+	tree->entries.items[index].is_expanded = true;
 	struct brood brood = { .tree = tree, .parent = index };
 	size_t first = tree->entries.count;
 	if (!sort_if_recursive(tree, &tree->entries.items[index]))
@@ -182,7 +192,7 @@ static uint32_t show_line(struct report_tree *tree, uint32_t parent)
 	double enough = (double)tree->entries.items[index].weight * SAME_LINE_SHARE;
 	// The line of a function at the top tells of that function alone.
 	bool stands_alone = !parent && tree->entries.items[index].row;
-	while (expand(tree, index)) {
+	while (report_tree_expand(tree, index)) {
 		entry = &tree->entries.items[index];
 		struct tree_entry *child = &tree->entries.items[entry->first_child];
 		if (stands_alone || !tree->most_lines || !entry->child_count ||
@@ -204,7 +214,7 @@ static uint64_t next_weight(const struct report_tree *tree, uint32_t index)
 bool report_tree_grow(struct report_tree *tree)
 {
 	AUTO_VEC(uint32_t) open = { 0 }; // entries that have a child left to show
-	if (!vec_push(&tree->entries, (struct tree_entry){ 0 }) || !expand(tree, 0) ||
+	if (!report_tree_expand(tree, 0) ||
 	    (tree->entries.items[0].child_count && !vec_push(&open, 0)))
 		return false;
 	for (size_t lines = 0; open.count && (!tree->most_lines || lines < tree->most_lines);

@@ -13,6 +13,9 @@ struct tree_entry {
 	uint32_t row;	  // 0 for a command
 	uint32_t command; // a root that has its name
 	uint64_t weight, self, count;
+	uint64_t inferred; // the part of `weight` for which this frame is inferred
+	enum doubt doubt;  // the first of the causes of that
+	bool is_expanded;  // its children are known
 	uint32_t parent, depth;
 	uint32_t first_child, child_count; // the heaviest comes first
 	uint32_t shown_children;
@@ -37,4 +40,11 @@ struct report_tree {
 
 /** Picks the heaviest branches that fit the limits. False when out of memory. */
 bool report_tree_grow(struct report_tree *tree);
+
+/**
+ * For a viewer, in place of growing the tree: finds an entry's children, unless they are known.
+ * Start with entry 0. The entries may move. False when out of memory.
+ */
+bool report_tree_expand(struct report_tree *tree, uint32_t index);
+
 void report_tree_free(struct report_tree *tree);
