@@ -48,6 +48,16 @@ class BrokenFiles(RecordedProgram):
                     self.assertIn(" recorded+0x", done.stdout)
                     self.assertIn(f"{self.program}: its debug information is damaged", done.stderr)
 
+    def test_a_unit_that_is_damaged_after_its_first_entry(self):
+        section = re.search(r"\.debug_info +PROGBITS +\w+ (\w+) (\w+)",
+                            run("readelf", "-SW", self.program))
+        start, size = (int(number, 16) for number in section.groups())
+        child = int(re.search(r"<1><(\w+)>", run("readelf", "-wi", self.program))[1], 16)
+        contents = bytearray(self.program.read_bytes())
+        contents[start + child:start + size] = b"\xff" * (size - child)
+        self.program.write_bytes(contents)
+        self.assertIn(".debug_info cannot be read", self.unspool("report").stderr)
+
 
 class DeadServers(RecordedProgram):
     """The server is a socket of the test's own, which never accepts a connection."""

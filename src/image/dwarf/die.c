@@ -416,7 +416,7 @@ bool die_walk_next(struct die_walk *walk, struct die *die)
 		uint64_t code = cursor_leb128(&in, false);
 		if (!code) { // the end of a list of children
 			if (depth <= 1)
-				return false;
+				break;
 			depth--;
 			least = MIN(least, depth);
 			continue;
