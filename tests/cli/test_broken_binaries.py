@@ -32,6 +32,14 @@ class BrokenFiles(RecordedProgram):
         self.assertIn(why, self.lines().stderr)
         self.assertIn(why, " ".join(self.unspool("info").stdout.split()))
 
+    def test_a_debug_file_that_is_empty_or_of_another_build(self):
+        run("sh", "-ec", "objcopy --only-keep-debug program names; "
+            "objcopy --strip-all --add-gnu-debuglink=names program", cwd=self.program.parent)
+        os.truncate(names := self.program.with_name("names"), 0)
+        self.assertIn(f"{names} cannot be read as an ELF file", self.lines().stderr)
+        run("cc", "-g", "-xc", "-", "-o", names, input="int main(void) { return 7; }")
+        self.assertIn(f"{names} is of another build", self.lines().stderr)
+
     def test_a_debug_section_that_cannot_be_read(self):
         plain = self.program.read_bytes()
         for compression in "none", "zlib":

@@ -355,14 +355,21 @@ bool search_debug_file_by_id(struct image *image, const struct build_id *id, str
 static bool try_debug_link(struct image *image, const char *path, uint32_t checksum)
 {
 	struct elf_file *debug = &image->debug;
-	if (!elf_file_open_path(debug, &image->set->opener, path))
+	if (!elf_file_open_path(debug, &image->set->opener, path)) {
+		if (path && access(path, F_OK) == 0)
+			image->debug_problem = image_format(
+				image, "its debug file %s cannot be read as an ELF file", path);
 		return false;
+	}
 	const struct build_id *id = &image->file.build_id;
 	bool is_right = id->size ? build_id_equal(id, &debug->build_id)
 				 : crc32_z(0, debug->bytes, debug->size) == checksum;
 	// What is cut short has lost its checksum, and perhaps its build ID.
 	if ((is_right || !debug->build_id.size) && !keep_if_whole(image, debug))
 		return false;
+	if (!is_right && elf_has_debug_info(debug))
+		image->debug_problem =
+			image_format(image, "its debug file %s is of another build", path);
 	// A link can have the name of the stripped binary itself.
 	if (!is_right || !(elf_has_section(debug, ".symtab") || elf_has_debug_info(debug)))
 		elf_file_close(debug);
