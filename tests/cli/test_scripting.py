@@ -93,6 +93,11 @@ class Base(ScratchTest):
         self.assertEqual(self.sums("module", *given, "--sort", "module"),
                          {"app": (0, 7), "other": (2, 0)})
 
+    def test_a_row_shows_the_binary_of_the_input_whichever_name_comes_first(self):
+        for old in "/bin/aaa", "/bin/zzz":
+            given = self.compare({("c", "main", "f"): 1}, {("c", "main", "f"): 3}, old)
+            self.assertEqual({row["path"] for row in report_data(*given)["rows"]}, {"/bin/app"})
+
     def test_normalising_compares_shares(self):
         given = self.compare({("c", "a"): 50, ("c", "b"): 50}, {("c", "a"): 700, ("c", "b"): 300})
         self.assertEqual([(row[-1], row[0]) for row in report_rows(*given, "--normalise")],

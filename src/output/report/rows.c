@@ -2,10 +2,18 @@
 
 #include "model/wait.h"
 
+/** Matching the builds leaves the frames with the old names behind, on no stack. */
+enum frame_use {
+	FRAME_UNUSED,
+	USED_IN_BASE,
+	USED_IN_INPUT
+};
+
 struct keyed_profile {
 	const struct profile *profile;
 	const struct report_options *options;
 	const uint64_t *root_weights; // only where rows are processes
+	const uint8_t *frame_uses;    // only with a base: an enum frame_use for each frame
 };
 
 int order_commands(const void *context, uint32_t a, uint32_t b)
@@ -99,6 +107,22 @@ static int order_for_showing_roots(const void *context, uint32_t a, uint32_t b)
 		       ?: order_roots(keyed->profile, a, b);
 }
 
+static int order_for_showing_frames(const void *context, uint32_t a, uint32_t b)
+{
+	const struct keyed_profile *keyed = context;
+	const uint8_t *uses = keyed->frame_uses;
+	return (uses ? COMPARE(uses[a], uses[b]) : 0) ?: order_frames(keyed->profile, a, b);
+}
+
+static void note_uses(uint8_t *uses, const call_forest *forest, enum frame_use use)
+{
+	vec_for_each(tree, forest) {
+		for (struct tree_walk walk = tree_walk_below(tree, 0); tree_walk_next(&walk);)
+			if (walk.nodes[walk.at].parent)
+				uses[walk.nodes[walk.at].label] = use;
+	}
+}
+
 /** Of the parts that share a rank, the one to show must not depend on their numbers. */
 static void choose_members(struct ranking *ranking, size_t end, ranking_order *order,
 			   const void *context)
@@ -174,9 +198,14 @@ bool row_map_make(struct row_map *map, const struct profile *profile,
 	*map = (struct row_map){ .profile = profile };
 	bool by_process = report_has_key(&options->keys, KEY_PROCESS);
 	AUTO_FREE uint64_t *root_weights = by_process ? profile_weigh_roots(profile) : NULL;
-	if (by_process && !root_weights)
+	AUTO_FREE uint8_t *uses = options->base_title ? calloc(profile->frames.count + 1, 1) : NULL;
+	if ((by_process && !root_weights) || (options->base_title && !uses))
 		return false;
-	struct keyed_profile keyed = { profile, options, root_weights };
+	if (uses) {
+		note_uses(uses, &profile->base_trees, USED_IN_BASE);
+		note_uses(uses, &profile->trees, USED_IN_INPUT);
+	}
+	struct keyed_profile keyed = { profile, options, root_weights, uses };
 	bool by_root = false, by_frame = false;
 	for (unsigned i = 0; i < options->keys.count; i++)
 		*(options->keys.items[i] < KEY_COMMAND ? &by_frame : &by_root) = true;
@@ -185,7 +214,7 @@ bool row_map_make(struct row_map *map, const struct profile *profile,
 		  by_root && (!by_frame || map->frames.count)))
 		return false;
 	choose_members(&map->roots, profile->roots.count, order_for_showing_roots, &keyed);
-	choose_members(&map->frames, profile->frames.count, order_frames, profile);
+	choose_members(&map->frames, profile->frames.count, order_for_showing_frames, &keyed);
 	return list_rows(map);
 }
 
