@@ -24,17 +24,21 @@ bool print_message(const char *format, ...)
 	return is_whole;
 }
 
-static void keep_warning(struct invocation *invocation, const char *text)
+/** Whether it is new: the same file may be read twice, as the input and as its base. */
+static bool keep_warning(struct invocation *invocation, const char *text)
 {
-	if (!text || !intern_bytes(&invocation->warnings, text, strlen(text)))
+	size_t known = invocation->warnings.entries.count;
+	uint32_t number = text ? intern_bytes(&invocation->warnings, text, strlen(text)) : 0;
+	if (!number)
 		invocation->distrust = invocation->distrust ?: error_no_memory();
+	return number > known;
 }
 
 void invocation_warn(struct invocation *invocation, const char *format, ...)
 {
 	AUTO_FREE char *text = TEXT_FORMAT_ARGUMENTS(format);
-	keep_warning(invocation, text);
-	if (text && !invocation->watch && !print_message("warning: %s", text))
+	if (keep_warning(invocation, text) && !invocation->watch &&
+	    !print_message("warning: %s", text))
 		invocation->distrust = invocation->distrust ?: error_no_memory();
 }
 

@@ -98,6 +98,12 @@ class Base(ScratchTest):
             given = self.compare({("c", "main", "f"): 1}, {("c", "main", "f"): 3}, old)
             self.assertEqual({row["path"] for row in report_data(*given)["rows"]}, {"/bin/app"})
 
+    def test_a_file_that_is_its_own_base_warns_once(self):
+        data = FIXTURES / "lbr" / "perf.data"
+        warnings = unspool("report", "-i", data, "--base", data).stderr.splitlines()
+        self.assertIn("is missing", warnings[0])
+        self.assertEqual(len(set(warnings)), len(warnings))
+
     def test_normalising_compares_shares(self):
         given = self.compare({("c", "a"): 50, ("c", "b"): 50}, {("c", "a"): 700, ("c", "b"): 300})
         self.assertEqual([(row[-1], row[0]) for row in report_rows(*given, "--normalise")],
