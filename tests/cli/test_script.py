@@ -175,7 +175,7 @@ class Fields(unittest.TestCase):
         for args, name in ((["-F", "+brstackinsn"], "brstackinsn"), (["-F", "ip,+sym"], "+ or a -"),
                            (["-F", "cpu:ip"], "'cpu'"), (["--dlfilter", "x.so"], "--dlfilter"),
                            (["--symbols=main"], "--symbols"), (["-s", "x.py"], "-s"),
-                           (["--deltatime"], "--deltatime"), (["--itrace=q"], "'q'")):
+                           (["--list"], "--list"), (["--itrace=q"], "'q'")):
             done = unspool("script", *reading(DEMO), *args, status=2)
             self.assertIn(name, done.stderr)
             self.assertEqual(done.stdout, "")
