@@ -288,6 +288,9 @@ static enum unwind_stop refine_cause(struct dwarf_walk *walk, enum unwind_stop s
 		return UNWIND_COMPLETE;
 	if (stop == UNWIND_NO_CFI && place_is_jit(&walk->place))
 		return UNWIND_JIT_NO_FRAME_POINTER;
+	// Go's tables come from its linker, and fail only where the runtime changes stacks.
+	if (stop == UNWIND_BAD_CFI && walk->place.row && walk->place.row->is_go)
+		return UNWIND_OTHER_STACK;
 	if (stop != UNWIND_DUMP_ENDED && stop != UNWIND_BAD_CFI)
 		return stop;
 	uint64_t depth = walk->registers.values[walk->abi->sp] - stack->vaddr;
