@@ -2,11 +2,13 @@
 #pragma once
 
 #include "cli/command.h"
+#include "image/find/sources.h"
 
 struct export_settings {
 	const struct export_format *format;
 	uint64_t min_duration_ns;
 	bool marks_inferred;
+	source_maps maps;
 };
 
 /** Opens the recordings and the output, and writes the one to the other. */

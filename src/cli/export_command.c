@@ -1,4 +1,5 @@
 #include "cli/export.h"
+#include "cli/source_options.h"
 
 struct export_format {
 	const char *name;
@@ -40,6 +41,7 @@ static const struct command_option options[] = {
 	  option_duration, offsetof(struct export_settings, min_duration_ns) },
 	{ "mark-inferred", 0, NULL, "in folded stacks, write NAME [inferred]", option_true,
 	  offsetof(struct export_settings, marks_inferred) },
+	SOURCE_MAP_OPTION(offsetof(struct export_settings, maps)),
 	{ 0 },
 };
 
@@ -54,6 +56,11 @@ static struct unspool_error *run(struct invocation *invocation, void *untyped)
 	return settings->format->run(invocation, settings);
 }
 
+static void free_settings(void *untyped)
+{
+	vec_free(&((struct export_settings *)untyped)->maps);
+}
+
 const struct command export_command = {
 	.name = "export",
 	.summary = "write the stacks in another tool's format",
@@ -66,4 +73,5 @@ const struct command export_command = {
 	.shapes_stacks = true,
 	.takes_output = true,
 	.run = run,
+	.free_settings = free_settings,
 };

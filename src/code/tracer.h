@@ -15,10 +15,10 @@ struct trace_detail {
 	 * function are left out, unless they have BRANCH_LOADS_SP.
 	 */
 	bool all_branches;
-	bool branches_with_source; // the same, but only in images that have source frames
-	const struct function_choice *branches_in; // or only in these; may be NULL
-	bool times;				   // time marks
-	bool notes;				   // other notes than faults
+	bool branches_with_source;	     // the same, but only in images that have source frames
+	struct function_choice *branches_in; // or only in these; may be NULL
+	bool times;			     // time marks
+	bool notes;			     // other notes than faults
 };
 
 /** Whether the jumps that stay within this function are events. It may be NULL. */
@@ -26,8 +26,7 @@ static inline bool detail_wants_inner_jumps(const struct trace_detail *detail,
 					    const struct function *function)
 {
 	return detail->all_branches ||
-	       (detail->branches_in &&
-		(!function || detail->branches_in->has(detail->branches_in, function))) ||
+	       (detail->branches_in && function_is_chosen(detail->branches_in, function)) ||
 	       (detail->branches_with_source && (!function || image_has_source(function->image)));
 }
 

@@ -158,14 +158,20 @@ static struct answer name_scope(struct sources *sources, struct code_unit *unit,
 	return (struct answer){ known, known ? count : 0 };
 }
 
+/** Hold the unit's mutex. */
+static struct line_table *lines_of_unit(struct code_unit *unit)
+{
+	if (!unit->has_lines)
+		line_table_read(unit->in_binary, &unit->lines);
+	unit->has_lines = true;
+	return &unit->lines;
+}
+
 static void add_lines(struct code_unit *unit, const struct scope *scope, uint64_t link_vaddr,
 		      struct source_frame *frames)
 {
-	struct line_table *lines = &unit->lines;
 	LOCK_SCOPE(&unit->mutex);
-	if (!unit->has_lines)
-		line_table_read(unit->in_binary, lines);
-	unit->has_lines = true;
+	struct line_table *lines = lines_of_unit(unit);
 	const struct line_row *row = line_table_find(lines, link_vaddr);
 	if (row) {
 		frames->file = line_table_path(lines, row->file);
@@ -285,7 +291,7 @@ const uint8_t *image_source_md5(struct image *image, uint64_t offset, const char
 	if (!unit)
 		return NULL;
 	LOCK_SCOPE(&unit->mutex);
-	return line_table_md5(&unit->lines, path);
+	return line_table_md5(lines_of_unit(unit), path);
 }
 
 const char *image_callee_symbol(struct image *image, uint64_t return_offset)

@@ -11,7 +11,7 @@ void sources_destroy(struct sources *sources);
 /** NULL if the binary has no DWARF. */
 struct debug_info *image_debug_info(struct image *image);
 
-/** The MD5 sum of a file that image_source() gave for the offset; NULL if the DWARF has none. */
+/** The MD5 sum of a source file of the code at the offset; NULL if the DWARF has none. */
 const uint8_t *image_source_md5(struct image *image, uint64_t offset, const char *path);
 
 /** The function that the source names in the call that returns to this offset, or NULL. */

@@ -12,11 +12,34 @@ struct counting {
 	struct code_counts *counts;
 };
 
+/** Only in the chosen functions do an event's instructions follow each other. */
+static inline bool is_counted(struct function_choice *choice, const struct branch *event)
+{
+	return function_is_chosen(choice, event[-1].function);
+}
+
+static void count_whole_events(struct replay *replay, struct counter *counter,
+			       const struct branch *event, const struct branch *end)
+{
+	struct function_choice *choice = replay->plan->needs.detail.branches_in;
+	while (event < end) {
+		while (choice && event < end && !is_counted(choice, event))
+			event++;
+		const struct branch *stop = choice ? event : end;
+		while (stop < end && is_counted(choice, stop))
+			stop++;
+		counter_add_events(counter, replay->code, event, stop);
+		event = stop;
+	}
+}
+
 /** Counts an event's instructions from number `first` up to `end`, and its branch with the last. */
 static void count_part(struct replay *replay, struct counter *counter, size_t index, uint32_t first,
 		       uint32_t end)
 {
 	const struct branch *event = &replay->flow->branches.items[index];
+	if (index && !is_counted(replay->plan->needs.detail.branches_in, event))
+		return;
 	struct leg leg = leg_of_event(
 		event, code_cache_step(replay->code, replay_start_of(replay, index), first));
 	leg.instructions = end - first;
@@ -38,8 +61,7 @@ static void count_between(struct replay *replay, struct counter *counter, struct
 	if (from.event < to.event) {
 		count_part(replay, counter, from.event, from.instructions,
 			   events[from.event].instructions);
-		counter_add_events(counter, replay->code, &events[from.event + 1],
-				   &events[to.event]);
+		count_whole_events(replay, counter, &events[from.event + 1], &events[to.event]);
 		from = (struct place){ to.event, 0 };
 	}
 	if (from.instructions < to.instructions)

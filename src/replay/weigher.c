@@ -51,7 +51,7 @@ weigh_plainly(struct weigher *weigher, const struct branch *event, const struct 
 						  .function = leaf,
 						  .node = node,
 						  .call_length = event->length };
-			if (splits_calls && weigher_chooses(weigher, leaf)) {
+			if (splits_calls && function_is_chosen(weigher->choice, leaf)) {
 				parent = top->node = call_node(weigher, top[-1].node, top);
 				nodes = tally->nodes.items;
 			}

@@ -10,8 +10,6 @@
 
 struct waits;
 
-#define RECENT_CHOICE_BITS 10
-
 /** A node that stands for callers which hindsight has yet to name. */
 struct pending_link {
 	uint32_t node, thread_node;
@@ -33,9 +31,8 @@ struct weigher {
 	uint64_t instructions;
 	const struct image *last_image; // that is_by_address() asked about
 	bool last_is_by_address;
-	const struct function_choice *choice; // of the request's places, or NULL
-	bool splits_calls; // the chosen functions have a node for each of their calls
-	uintptr_t recent_choices[1 << RECENT_CHOICE_BITS]; // functions, plus 1 if they are chosen
+	struct function_choice *choice; // of the request's places, or NULL
+	bool splits_calls;		// the chosen functions have a node for each of their calls
 
 	// In the slice at hand.
 	struct replay *replay;
@@ -55,18 +52,6 @@ struct weigher {
 	struct straight_counts straight;
 	WORKER_PADDING;
 };
-
-/** Without a choice, all are. */
-static inline bool weigher_chooses(struct weigher *weigher, const struct function *function)
-{
-	if (!weigher->choice)
-		return true;
-	uintptr_t *recent =
-		&weigher->recent_choices[hash_to_slot((uintptr_t)function, RECENT_CHOICE_BITS)];
-	if (unlikely(*recent - (uintptr_t)function > 1))
-		*recent = (uintptr_t)function + weigher->choice->has(weigher->choice, function);
-	return *recent & 1;
-}
 
 static inline bool enters_function(const struct branch *event, const struct function *leaf)
 {

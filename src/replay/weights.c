@@ -34,7 +34,7 @@ static inline bool is_by_address(struct weigher *weigher, const struct function 
 	if (!weigher->by_address || !function)
 		return !function;
 	if (weigher->choice)
-		return weigher_chooses(weigher, function);
+		return function_is_chosen(weigher->choice, function);
 	if (unlikely(function->image != weigher->last_image)) {
 		weigher->last_image = function->image;
 		weigher->last_is_by_address =
@@ -49,7 +49,7 @@ static uint32_t caller_node(struct weigher *weigher, uint32_t parent, const stru
 	struct tally *tally = weigher->tally;
 	struct frame frame = caller_frame(caller);
 	if (is_by_address(weigher, caller->function) ||
-	    (weigher->splits_calls && weigher_chooses(weigher, caller->function)))
+	    (weigher->splits_calls && function_is_chosen(weigher->choice, caller->function)))
 		return tally_frame(tally, parent, context, &frame);
 	return function_node(tally, parent, caller->function, caller->marks);
 }

@@ -113,9 +113,11 @@ struct unspool_error *plan_open(struct plan *plan, struct session *session,
 			"%s: the trace has no times, which --time needs; record it with "
 			"timestamps",
 			session->recording->path);
+	// Where only some functions are to be counted, their events are the quicker way.
+	bool counts_all = needs->counters && !needs->detail.branches_in;
 	plan->decoder_counts =
-		needs->counters && plan->source->can_count && filter_keeps_all(&options->filter);
-	plan->needs.detail.all_branches |= needs->counters && !plan->decoder_counts;
+		counts_all && plan->source->can_count && filter_keeps_all(&options->filter);
+	plan->needs.detail.all_branches |= counts_all && !plan->decoder_counts;
 	plan_period(plan);
 	return NULL;
 }

@@ -9,7 +9,7 @@ struct code_counts;
 
 /** Which places of a trace get nodes of their own in a tally that keeps lines. */
 struct places {
-	const struct function_choice *functions; // NULL: all
+	struct function_choice *functions; // NULL: all
 	/**
 	 * Only the calls in those, which is far quicker. A function's own weight then lies on any
 	 * of its nodes, and `counts` tells where it belongs.

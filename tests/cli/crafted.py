@@ -14,6 +14,7 @@ MMAP, LOST, COMM, FORK, SAMPLE, MMAP2, LOST_SAMPLES, DEFERRED = 1, 2, 3, 7, 9, 1
 ATTR, TRACING_DATA, ROUND, AUXTRACE, FEATURE, COMPRESSED, COMPRESSED2 = 64, 66, 68, 71, 80, 81, 83
 IP, TID, TIME, CALLCHAIN, PERIOD, BRANCH_STACK, IDENTIFIER = 1, 2, 4, 32, 256, 2048, 65536
 REGS_USER, STACK_USER = 4096, 8192
+ANY_BRANCH = 8
 HOSTNAME, ARCH = 3, 6
 KERNEL, USER = 1, 2
 CONTEXT_KERNEL, CONTEXT_USER, CONTEXT_DEFERRED = 2**64 - 128, 2**64 - 512, 2**64 - 640
@@ -26,7 +27,7 @@ class Crafted:
 
     def __init__(self, order="<", fields=USUAL_FIELDS, flags=(SAMPLE_ID_ALL,), configs=(0,)):
         self.order, self.fields, self.flags, self.configs = order, fields, flags, configs
-        self.user_registers = self.user_stack_bytes = 0
+        self.user_registers = self.user_stack_bytes = self.branch_type = 0
         self.attribute_tail = b""
         self.features = {HOSTNAME: self.text("crafted"), ARCH: self.text("x86_64")}
 
@@ -71,7 +72,8 @@ class Crafted:
     def attribute(self, config):
         return perfdata.attribute(0, config, 1000, self.fields, self.flags, order=self.order,
                                   user_registers=self.user_registers, tail=self.attribute_tail,
-                                  user_stack_bytes=self.user_stack_bytes)
+                                  user_stack_bytes=self.user_stack_bytes,
+                                  branch_type=self.branch_type)
 
     def attributes(self):
         return [(self.attribute(config), self.pack("Q", number))

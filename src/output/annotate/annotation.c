@@ -1,5 +1,5 @@
-// A trace is weighed instruction by instruction only where it has to be. Mostly the decoder's
-// counts give each instruction's own weight, and only the function's calls need their stacks.
+// One pass serves the search for the name too: in a trace, every function that the name may mean
+// is weighed and counted instruction by instruction, and the others as a whole.
 #include "output/annotate/annotation.h"
 
 #include "output/annotate/flow.h"
@@ -22,8 +22,6 @@ static bool may_be_meant(const struct function_choice *choice, const struct func
 	if (self->rule.naming & NAME_INLINED && image_has_source(function->image))
 		return true;
 	const char *name = function_name(function->parent, self->rule.naming & NAME_DEMANGLED);
-	if (self->rule.name)
-		return !strcmp(name, self->rule.name);
 	enum name_fit fit = name_search_fit(&self->search, name);
 	notices_allocated(&self->session->notices, fit != FIT_FAILED);
 	return fit > FIT_NONE;
@@ -88,31 +86,12 @@ static bool find_places(struct annotator *self)
 	return add_counted_places(self);
 }
 
-static struct unspool_error *weigh(struct annotator *self)
-{
-	bool is_exact;
-	if (!stacks_weigh(&self->stacks, &self->rule, self->annotation, &is_exact))
-		return error_no_memory();
-	if (is_exact)
-		return NULL;
-	// A line that recurses must not count again what runs on it further in.
-	struct unspool_error *err = stacks_tally(&self->stacks, self->session,
-						 &(struct places){ .functions = &self->choice });
-	if (!err && !stacks_weigh(&self->stacks, &self->rule, self->annotation, &is_exact))
-		return error_no_memory();
-	return err;
-}
-
 static struct unspool_error *annotate(struct annotator *self,
 				      const struct annotation_question *question)
 {
 	struct session *session = self->session;
 	struct annotation *annotation = self->annotation;
-	bool is_traced = request_stacks(session, &session->options.itrace).is_exact;
-	struct places places = { &self->choice,
-				 is_traced && session->options.weight == WEIGHT_DEFAULT &&
-					 !session_inlines(session),
-				 &self->counts };
+	struct places places = { &self->choice, .counts = &self->counts };
 	struct unspool_error *err = name_search_start(&self->search, question->function, "function")
 		?: stacks_tally(&self->stacks, session, &places) ?: find_name(self);
 	if (err)
@@ -120,9 +99,13 @@ static struct unspool_error *annotate(struct annotator *self,
 	if (!find_places(self))
 		return error_no_memory();
 	err = listing_make(annotation, &self->rule, &self->places, question->wants_text);
-	if (!err && is_traced && !flow_take_counts(annotation, &self->counts))
+	if (err)
+		return err;
+	if (!stacks_weigh(&self->stacks, &self->rule, annotation))
 		return error_no_memory();
-	return err ?: weigh(self) ?: is_traced ? NULL : flow_estimate(annotation, session);
+	if (!request_stacks(session, &session->options.itrace).is_exact)
+		return flow_estimate(annotation, session);
+	return flow_take_counts(annotation, &self->counts) ? NULL : error_no_memory();
 }
 
 struct unspool_error *annotation_make(struct session *session,
@@ -130,7 +113,7 @@ struct unspool_error *annotation_make(struct session *session,
 				      struct annotation *annotation)
 {
 	*annotation = (struct annotation){ .naming = session_naming(session) };
-	struct annotator self = { .choice = { may_be_meant },
+	struct annotator self = { .choice = { .decide = may_be_meant },
 				  .session = session,
 				  .annotation = annotation,
 				  .rule = { .naming = annotation->naming } };

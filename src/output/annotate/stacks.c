@@ -13,11 +13,9 @@ enum {
 struct unspool_error *stacks_tally(struct tallied_stacks *stacks, struct session *session,
 				   const struct places *places)
 {
-	stacks_free(stacks);
-	*stacks = (struct tallied_stacks){ .session = session,
-					   .tallies = calloc(session->options.jobs,
-							     sizeof(struct tally)),
-					   .only_calls = places->only_calls };
+	*stacks = (struct tallied_stacks){
+		.session = session, .tallies = calloc(session->options.jobs, sizeof(struct tally))
+	};
 	if (!stacks->tallies)
 		return error_no_memory();
 	struct unspool_error *err =
@@ -113,7 +111,6 @@ struct weighing {
 	const struct tallied_stacks *stacks;
 	const struct listing_rule *rule;
 	struct annotation *annotation;
-	bool recurses;
 
 	// Of the tally at hand.
 	struct table labels; // by a node's key and kind, plus 1, which leaves LABEL_OTHER out
@@ -171,8 +168,8 @@ static void add_stack(struct weighing *self, uint32_t label, uint64_t weight)
 static void add_instruction(struct weighing *self, uint32_t index, uint64_t own, uint64_t below)
 {
 	struct annotated_instruction *item = &self->annotation->instructions.items[index];
-	own = self->stacks->only_calls ? 0 : own;
 	item->self += own;
+	self->annotation->lines.items[item->line].self += own;
 	item->callees += self->instruction_frames[index] ? 0 : below;
 	self->annotation->lines.items[item->line].total +=
 		self->line_frames[item->line] ? 0 : own + below;
@@ -188,7 +185,6 @@ static void walk_below(struct weighing *self, const struct tally *tally, uint32_
 		if (node->label != LABEL_OTHER)
 			count_frame(self, tallied, node->label, walk.entering ? 1 : -1);
 		if (walk.entering) {
-			self->recurses |= self->frames > 1;
 			add_stack(self, node->label, tallied->weight);
 			continue;
 		}
@@ -256,31 +252,9 @@ static bool choose_event(const struct tallied_stacks *stacks, struct annotation 
 	return first.name;
 }
 
-/** Code without any line is one row, which is then the whole function. */
-static void sum_up_lines(const struct weighing *self)
-{
-	struct annotation *annotation = self->annotation;
-	vec_for_each(item, &annotation->instructions) {
-		struct annotated_line *line = &annotation->lines.items[item->line];
-		if (self->stacks->only_calls) {
-			item->self = item->runs;
-			line->total += item->self;
-		}
-		line->self += item->self;
-	}
-	if (annotation->lines.count == 1)
-		annotation->lines.items->total = annotation->total;
-}
-
 bool stacks_weigh(const struct tallied_stacks *stacks, const struct listing_rule *rule,
-		  struct annotation *annotation, bool *is_exact)
+		  struct annotation *annotation)
 {
-	annotation->whole = annotation->self = annotation->total = 0;
-	annotation->inferred = annotation->inlined = annotation->incomplete = 0;
-	vec_for_each(line, &annotation->lines)
-		line->self = line->total = 0;
-	vec_for_each(item, &annotation->instructions)
-		item->self = item->callees = 0;
 	size_t lines = annotation->lines.count;
 	AUTO_FREE uint32_t *frames =
 		calloc(lines + annotation->instructions.count + 1, sizeof(*frames));
@@ -292,7 +266,5 @@ bool stacks_weigh(const struct tallied_stacks *stacks, const struct listing_rule
 	for (unsigned i = 0; fits && i < stacks->session->options.jobs; i++)
 		fits = weigh_tally(&self, &stacks->tallies[i]);
 	table_free(&self.labels);
-	sum_up_lines(&self);
-	*is_exact = !stacks->only_calls || !self.recurses || lines == 1;
 	return fits;
 }

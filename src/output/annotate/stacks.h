@@ -12,7 +12,6 @@
 struct tallied_stacks {
 	struct session *session;
 	struct tally *tallies; // one for each job
-	bool only_calls;       // as of struct places
 	struct event_choice events;
 };
 
@@ -29,9 +28,6 @@ bool stacks_offer_names(const struct tallied_stacks *stacks, struct name_search 
 bool stacks_list_places(const struct tallied_stacks *stacks, const struct listing_rule *rule,
 			known_places *places);
 
-/**
- * Sets all weights of a listed annotation. With `only_calls` its instructions must have their runs,
- * and `*is_exact` is false if recursion leaves the totals of lines in doubt.
- */
+/** Sets all weights of a listed annotation. */
 bool stacks_weigh(const struct tallied_stacks *stacks, const struct listing_rule *rule,
-		  struct annotation *annotation, bool *is_exact);
+		  struct annotation *annotation);
