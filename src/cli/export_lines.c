@@ -5,6 +5,7 @@
 #include "output/callgrind.h"
 #include "output/coverage/lcov.h"
 #include "output/coverage/scope.h"
+#include "output/folded.h"
 #include "pipeline/pipeline.h"
 #include "profile/pprof_input.h"
 #include "symbolize/site.h"
@@ -21,6 +22,9 @@ static struct unspool_error *write_callgrind(struct invocation *invocation,
 	     other && (other = profile_next_event(input.profile, other));)
 		invocation_warn(invocation, "this file holds one event, %s; for %s, use --event",
 				events[input.event].name, events[other].name);
+	if (folded_has_inferred(input.profile, input.event))
+		invocation_warn(invocation, "some of these calls come from inferred frames, which "
+					    "may be wrong; unspool report says which");
 	struct output_file *file = NULL;
 	return title.failed ? error_no_memory()
 			    : invocation_output(invocation, 0, &file) ?: callgrind_write(&input, file);

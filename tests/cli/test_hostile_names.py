@@ -94,6 +94,14 @@ class HostileNames(ScratchTest):
             self.assertIn(" /", self.text("buildid-list", "-i", case / "perf.data"))
             self.text("report", "-i", case / "perf.data")  # its warning names the missing binary
 
+    def test_lines(self):
+        for source, name, case in self.each_case(NAMES[:2]):
+            for args in (["annotate", "run_round", "--instructions"], ["annotate", "run_round"],
+                         ["export", "--format=callgrind"], ["export", "--format=lcov"]):
+                if source == TRACE or "--format=lcov" not in args:
+                    self.assertEqual(self.text(*args, *reading(case)).count("\n"),
+                                     self.text(*args, *reading(source)).count("\n"))
+
     def test_folded(self):
         for source, name, case in self.each_case():
             folded = self.text("export", "--format", "folded", *reading(case))

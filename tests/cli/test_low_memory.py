@@ -63,6 +63,8 @@ class Traces(StarvingTest):
         for words in ("script --itrace=i5000igcr", "flame -o out", "flame -o out --format=svg",
                       "info", "inject --itrace=i5000il -o out", "export --format=pprof -o out",
                       "export --format=perfetto -o out", "export --format=firefox -o out",
+                      "export --format=callgrind -o out", "export --format=lcov -o out",
+                      "annotate run_round", "annotate run_round --format=json",
                       "report --sort=comm,dso,sym --format=json",
                       "report -g callee --hide=/exc/ --collapse-recursion"):
             self.fail_each_new_path(ours(words, TRACE))
