@@ -21,6 +21,8 @@ static const struct command_option options[] = {
 static void explain_missing_lines(struct session *session, const struct annotation *annotation)
 {
 	struct image *image = annotation->instructions.items->function->image;
+	if (image_status(image).state == IMAGE_MISSING || image_status(image).state == IMAGE_WRONG)
+		return; // that has a warning of its own
 	notices_add(&session->notices,
 		    "%s has no source lines for %s; build it with -g, install its debug package or "
 		    "set DEBUGINFOD_URLS",

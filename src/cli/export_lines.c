@@ -88,6 +88,9 @@ struct unspool_error *export_lcov(struct invocation *invocation,
 	struct source_finder finder =
 		source_finder_of(invocation, &settings->maps, &session->notices);
 	struct output_file *file = NULL;
-	return coverage_measure(session, &invocation->shaping.modules, &finder, &coverage)
+	err = coverage_measure(session, &invocation->shaping.modules, &finder, &coverage)
 		?: invocation_output(invocation, 0, &file) ?: lcov_write(&coverage, file);
+	if (!err)
+		invocation_close(invocation, session);
+	return err;
 }

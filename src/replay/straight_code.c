@@ -1,21 +1,5 @@
 #include "replay/straight_code.h"
 
-struct straight_piece {
-	struct straight straight;
-	uint32_t first_share, share_count;
-};
-
-/** Successive instructions of a piece that have one place of the tally. */
-struct straight_share {
-	uint32_t place, instructions;
-};
-
-struct straight_count {
-	struct straight straight;
-	uint64_t runs;
-	uint32_t piece, parent;
-};
-
 void straight_counts_free(struct straight_counts *counts)
 {
 	table_free(&counts->piece_numbers);

@@ -12,6 +12,23 @@ struct straight {
 	uint32_t instructions;
 };
 
+struct straight_piece {
+	struct straight straight;
+	uint32_t first_share, share_count;
+};
+
+/** Successive instructions of a piece that have one place of the tally. */
+struct straight_share {
+	uint32_t place, instructions;
+};
+
+/** The runs of a piece below one node. Pieces and places count from 1. */
+struct straight_count {
+	struct straight straight;
+	uint64_t runs;
+	uint32_t piece, parent;
+};
+
 /** One worker's. A zeroed one is empty. */
 struct straight_counts {
 	struct table piece_numbers; // by a key of the code

@@ -18,7 +18,8 @@
 struct weights {
 	struct consumer consumer;
 	const struct plan *plan;
-	struct weigher *weighers; // by worker
+	struct weigher *weighers;	  // by worker
+	struct straight_counts *straight; // likewise, as the request's places have them
 	struct waits waits;
 };
 
@@ -419,9 +420,13 @@ static void weigh_last_wait(struct weigher *weigher, struct thread_progress *thr
 	weigher->replay = NULL;
 }
 
-static void finish_tally(struct weigher *weigher)
+static void finish_tally(struct weigher *weigher, struct straight_counts *straight)
 {
 	struct tally *tally = weigher->tally;
+	if (straight) {
+		*straight = weigher->straight;
+		weigher->straight = (struct straight_counts){ 0 };
+	}
 	straight_counts_share_out(&weigher->straight, tally);
 	vec_for_each(link, &weigher->links) {
 		uint32_t node =
@@ -438,7 +443,7 @@ static struct unspool_error *finish(struct consumer *consumer, struct thread_pro
 	for (size_t i = 0; self->weighers->waits && i < thread_count; i++)
 		weigh_last_wait(self->weighers, &threads[i]);
 	for (unsigned i = 0; i < session->options.jobs; i++) {
-		finish_tally(&self->weighers[i]);
+		finish_tally(&self->weighers[i], self->straight ? &self->straight[i] : NULL);
 		session->summary.instructions += self->weighers[i].instructions;
 		if (self->weighers[i].failed)
 			return error_no_memory();
@@ -490,6 +495,7 @@ struct unspool_error *replay_weights(const struct request *request, struct tally
 			      .replay = weigh_slice,
 			      .finish = finish },
 		.weighers = weighers,
+		.straight = places.straight,
 	};
 	for (unsigned i = 0; weight_counts_waits(unit) && i < jobs; i++)
 		weighers[i].waits = &self.waits;

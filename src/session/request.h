@@ -6,6 +6,7 @@
 #include "session/session.h"
 
 struct code_counts;
+struct straight_counts;
 
 /** Which places of a trace get nodes of their own in a tally that keeps lines. */
 struct places {
@@ -16,6 +17,9 @@ struct places {
 	 */
 	bool only_calls;
 	struct code_counts *counts; // unless NULL, the same pass fills it
+	/** Unless NULL, each job's straight code goes here, which saves a node for each
+	 * instruction. */
+	struct straight_counts *straight;
 };
 
 struct request {

@@ -150,6 +150,20 @@ class Coverage(ScratchTest):
         self.assertEqual(re.findall("SF:(.*)", done.stdout), ["tests/fixtures/sources/calls.c"])
         self.assertIn("those are left out", done.stderr)
 
+    def test_a_header_that_two_units_reach_differently_is_one_file(self):
+        (self.scratch / "one.h").write_text("static int one(void)\n{\n\treturn 1;\n}\n")
+        units = {"a": "int a(void) { return one(); }",
+                 "b": "int a(void); int main(void) { return a() + one() - 2; }"}
+        for name, text in units.items():
+            (self.scratch / name).mkdir()
+            run("gcc", "-g", "-c", "-xc", "-", "-o", "unit.o", cwd=self.scratch / name,
+                input=f'#include "../one.h"\n{text}\n')
+        run("gcc", "-static", "a/unit.o", "b/unit.o", "-o", "both", cwd=self.scratch)
+        found = records(export("lcov", traced(self.scratch / "both")).stdout,
+                        self.scratch.resolve() / "one.h")
+        self.assertEqual(found["FNDA"], [["2", "one"]])
+        self.assertIn(["3", "2"], found["DA"])
+
     def test_refusals_say_what_to_do(self):
         self.assertIn("--stacks trace", export("lcov", FIXTURES / "lbr", status=1).stderr)
         self.assertIn("nearest: search",

@@ -93,7 +93,7 @@ static struct unspool_error *annotate(struct annotator *self,
 	struct annotation *annotation = self->annotation;
 	struct places places = { &self->choice, .counts = &self->counts };
 	struct unspool_error *err = name_search_start(&self->search, question->function, "function")
-		?: stacks_tally(&self->stacks, session, &places) ?: find_name(self);
+		?: stacks_tally(&self->stacks, session, places) ?: find_name(self);
 	if (err)
 		return err;
 	if (!find_places(self))

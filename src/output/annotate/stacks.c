@@ -1,6 +1,7 @@
 #include "output/annotate/stacks.h"
 
 #include "pipeline/pipeline.h"
+#include "replay/straight_code.h"
 
 /** What a frame is to the annotation. Any other label is the index of an instruction. */
 enum {
@@ -11,15 +12,17 @@ enum {
 };
 
 struct unspool_error *stacks_tally(struct tallied_stacks *stacks, struct session *session,
-				   const struct places *places)
+				   struct places places)
 {
 	*stacks = (struct tallied_stacks){
 		.session = session, .tallies = calloc(session->options.jobs, sizeof(struct tally))
 	};
-	if (!stacks->tallies)
+	places.straight = stacks->straight =
+		calloc(session->options.jobs, sizeof(*stacks->straight));
+	if (!stacks->tallies || !stacks->straight)
 		return error_no_memory();
 	struct unspool_error *err =
-		pipeline_tallies(session, places, stacks->tallies)
+		pipeline_tallies(session, &places, stacks->tallies)
 			?: event_choose_recorded(session->recording, session->options.event,
 						 &stacks->events);
 	for (unsigned i = 0; !err && i < session->options.jobs; i++)
@@ -31,6 +34,9 @@ void stacks_free(struct tallied_stacks *stacks)
 {
 	for (unsigned i = 0; stacks->tallies && i < stacks->session->options.jobs; i++)
 		tally_free(&stacks->tallies[i]);
+	for (unsigned i = 0; stacks->straight && i < stacks->session->options.jobs; i++)
+		straight_counts_free(&stacks->straight[i]);
+	free(take(stacks->straight));
 	free(take(stacks->tallies));
 	event_choice_free(&stacks->events);
 }
@@ -51,19 +57,25 @@ static bool look_up(const struct tally *tally, const struct tally_node *node, st
 
 typedef bool site_visitor(void *arg, const struct tally_node *node, const struct site *site);
 
-/** Visits one node for each function and each address of a tally. */
+static bool visit_site(const struct tally *tally, const struct tally_node *node,
+		       site_visitor *visit, void *arg)
+{
+	struct site site;
+	return look_up(tally, node, &site) && (!site.function || visit(arg, node, &site));
+}
+
+/** Visits each function and each address of a tally once, as a node with its kind and key. */
 static bool visit_sites(const struct tally *tally, site_visitor *visit, void *arg)
 {
 	CLEANUP(table_free) struct table seen = { 0 };
-	vec_for_each(node, &tally->nodes) {
-		if ((node->kind != TALLY_FUNCTION && node->kind != TALLY_ADDRESS) ||
-		    table_get(&seen, node->key, node->kind))
-			continue;
-		struct site site;
-		if (!table_set(&seen, node->key, node->kind, 1) || !look_up(tally, node, &site) ||
-		    (site.function && !visit(arg, node, &site)))
+	vec_for_each(node, &tally->nodes)
+		if (node->kind == TALLY_FUNCTION && !table_get(&seen, node->key, 0) &&
+		    !(table_set(&seen, node->key, 0, 1) && visit_site(tally, node, visit, arg)))
 			return false;
-	}
+	for (size_t i = 0; i < tally->places.count; i++)
+		if (!visit_site(tally, &(struct tally_node){ i, .kind = TALLY_ADDRESS }, visit,
+				arg))
+			return false;
 	return true;
 }
 
@@ -114,7 +126,10 @@ struct weighing {
 
 	// Of the tally at hand.
 	struct table labels; // by a node's key and kind, plus 1, which leaves LABEL_OTHER out
-	struct call_node *nodes;
+	uint32_t *place_labels;
+	struct call_node *nodes; // the `count` of each is the number of its first straight code
+	const struct straight_counts *straight;
+	uint32_t *next_straight; // of the same node, by index
 
 	// How often each is among the frames of the stack at hand.
 	uint32_t frames, sure_frames, copies, markers;
@@ -138,22 +153,21 @@ static bool label_site(void *arg, const struct tally_node *node, const struct si
 }
 
 /** Adds 1 or -1 to the counts of what is on the stack. */
-static inline void count_frame(struct weighing *self, const struct tally_node *node, uint32_t label,
-			       int step)
+static inline void count_frame(struct weighing *self, uint32_t flags, uint32_t label, int step)
 {
 	if (label == LABEL_MARKER || label == LABEL_INLINED) {
 		*(label == LABEL_MARKER ? &self->markers : &self->copies) += step;
 		return;
 	}
 	self->frames += step;
-	self->sure_frames += node->flags & FRAME_INFERRED ? 0 : step;
+	self->sure_frames += flags & FRAME_INFERRED ? 0 : step;
 	if (label == LABEL_ANYWHERE)
 		return;
 	self->instruction_frames[label] += step;
 	self->line_frames[self->annotation->instructions.items[label].line] += step;
 }
 
-static void add_stack(struct weighing *self, uint32_t label, uint64_t weight)
+static inline void add_stack(struct weighing *self, uint32_t label, uint64_t weight)
 {
 	struct annotation *annotation = self->annotation;
 	annotation->whole += weight;
@@ -164,8 +178,18 @@ static void add_stack(struct weighing *self, uint32_t label, uint64_t weight)
 	annotation->incomplete += self->markers && !self->frames ? weight : 0;
 }
 
+static void add_leaf(struct weighing *self, uint32_t label, uint64_t weight)
+{
+	if (label != LABEL_OTHER)
+		count_frame(self, 0, label, 1);
+	add_stack(self, label, weight);
+	if (label != LABEL_OTHER)
+		count_frame(self, 0, label, -1);
+}
+
 /** Once its frame is off the stack. `below` is the weight of the stacks that go on from it. */
-static void add_instruction(struct weighing *self, uint32_t index, uint64_t own, uint64_t below)
+static inline void add_instruction(struct weighing *self, uint32_t index, uint64_t own,
+				   uint64_t below)
 {
 	struct annotated_instruction *item = &self->annotation->instructions.items[index];
 	item->self += own;
@@ -175,17 +199,46 @@ static void add_instruction(struct weighing *self, uint32_t index, uint64_t own,
 		self->line_frames[item->line] ? 0 : own + below;
 }
 
+/** Adds the straight code that ran right below a node, and gives its weight. */
+static uint64_t add_straight_code(struct weighing *self, uint32_t node)
+{
+	const struct straight_counts *straight = self->straight;
+	uint64_t sum = 0;
+	for (uint32_t at = self->nodes[node].count; at; at = self->next_straight[at - 1]) {
+		const struct straight_count *count = &straight->counts.items[at - 1];
+		const struct straight_piece *piece = &straight->pieces.items[count->piece - 1];
+		uint64_t listed = 0;
+		for (uint32_t i = 0; i < piece->share_count; i++) {
+			struct straight_share share =
+				straight->shares.items[piece->first_share + i];
+			uint32_t label = self->place_labels[share.place - 1];
+			uint64_t weight = count->runs * share.instructions;
+			sum += weight;
+			if (label < LABEL_MARKER) {
+				add_instruction(self, label, weight, 0);
+				listed += weight;
+			} else {
+				add_leaf(self, label, weight);
+			}
+		}
+		add_leaf(self, LABEL_ANYWHERE, listed);
+	}
+	return sum;
+}
+
 static void walk_below(struct weighing *self, const struct tally *tally, uint32_t root)
 {
 	struct call_node *nodes = self->nodes;
 	self->annotation->whole += tally->nodes.items[root].weight;
+	add_straight_code(self, root);
 	for (struct tree_walk walk = { nodes, root, root, true }; tree_walk_next(&walk);) {
 		struct call_node *node = &nodes[walk.at];
 		const struct tally_node *tallied = &tally->nodes.items[walk.at];
 		if (node->label != LABEL_OTHER)
-			count_frame(self, tallied, node->label, walk.entering ? 1 : -1);
+			count_frame(self, tallied->flags, node->label, walk.entering ? 1 : -1);
 		if (walk.entering) {
 			add_stack(self, node->label, tallied->weight);
+			node->weight = add_straight_code(self, walk.at);
 			continue;
 		}
 		nodes[node->parent].weight += node->weight + tallied->weight;
@@ -206,8 +259,18 @@ static bool weigh_tally(struct weighing *self, const struct tally *tally)
 	AUTO_FREE struct call_node *nodes = self->nodes =
 		calloc(tally->nodes.count, sizeof(*nodes));
 	table_free(&self->labels);
-	if (!nodes || !visit_sites(tally, label_site, self))
+	AUTO_FREE uint32_t *labels = self->place_labels =
+		calloc(tally->places.count + self->straight->counts.count + 1, sizeof(*labels));
+	if (!nodes || !labels || !visit_sites(tally, label_site, self))
 		return false;
+	for (size_t i = 0; i < tally->places.count; i++)
+		labels[i] = table_get(&self->labels, i, TALLY_ADDRESS) - 1;
+	self->next_straight = labels + tally->places.count;
+	for (size_t i = 0; i < self->straight->counts.count; i++) {
+		struct call_node *parent = &nodes[self->straight->counts.items[i].parent];
+		self->next_straight[i] = parent->count;
+		parent->count = i + 1;
+	}
 	for (size_t i = tally->nodes.count; --i;) {
 		const struct tally_node *node = &tally->nodes.items[i];
 		nodes[i].label = node->kind == TALLY_MARKER
@@ -263,8 +326,10 @@ bool stacks_weigh(const struct tallied_stacks *stacks, const struct listing_rule
 	struct weighing self = { stacks, rule, annotation, .line_frames = frames,
 				 .instruction_frames = frames + lines };
 	bool fits = true;
-	for (unsigned i = 0; fits && i < stacks->session->options.jobs; i++)
+	for (unsigned i = 0; fits && i < stacks->session->options.jobs; i++) {
+		self.straight = &stacks->straight[i];
 		fits = weigh_tally(&self, &stacks->tallies[i]);
+	}
 	table_free(&self.labels);
 	return fits;
 }

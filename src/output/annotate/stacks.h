@@ -11,12 +11,13 @@
 /** A zeroed one may be freed. */
 struct tallied_stacks {
 	struct session *session;
-	struct tally *tallies; // one for each job
+	struct tally *tallies;		  // one for each job
+	struct straight_counts *straight; // likewise
 	struct event_choice events;
 };
 
 struct unspool_error *stacks_tally(struct tallied_stacks *stacks, struct session *session,
-				   const struct places *places);
+				   struct places places);
 void stacks_free(struct tallied_stacks *stacks);
 
 // These three return false when out of memory.

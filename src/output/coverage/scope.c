@@ -81,7 +81,11 @@ static bool find_files(struct scope_maker *self, struct binary *binary)
 		if (!is_here[span->file] || binary->files[span->file] ||
 		    !source_locate(self->finder, path, found))
 			continue;
-		if (!enter_file(self, binary, span->file, found))
+		// Units in different directories reach one header by different ways.
+		char plain[PATH_MAX];
+		bool is_roundabout =
+			(strstr(found, "/../") || strstr(found, "/./")) && realpath(found, plain);
+		if (!enter_file(self, binary, span->file, is_roundabout ? plain : found))
 			return false;
 		binary->found_files++;
 		check_file(self, image, span, path, found);
