@@ -3,6 +3,7 @@
 #include "schedule/look_ahead.h"
 #include "schedule/replay.h"
 #include "schedule/run.h"
+#include "stack/plain_walk.h"
 
 #define BATCH_EVENTS 256
 
@@ -219,54 +220,38 @@ static const struct branch *pass_plain_events(struct follower *self, const struc
 					      const struct branch *end)
 {
 	struct stack *stack = &self->thread->stack;
-	struct callers *callers = &stack->callers;
-	size_t count = callers->frames.count, base = self->base_calls;
-	if (stack->excess || !stack->leaf || !count || self->open.count != base + count + 1)
+	struct plain_walk walk;
+	if (self->open.count != self->base_calls + stack->callers.frames.count + 1 ||
+	    !plain_walk_start(&walk, stack))
 		return event;
-	// Below this, a return has more to do: it ends a jump point's life, or leaves no caller.
-	size_t lowest =
-		callers->jump_points.count ? MAX(vec_last(&callers->jump_points)->depth, 1) : 1;
-	size_t highest = MIN(callers->frames.capacity, STACK_DEPTH_LIMIT);
-	highest = MIN(highest, self->open.capacity - base - 1);
-	struct caller *frames = callers->frames.items;
+	size_t room = self->open.capacity - self->open.count;
+	walk.highest = walk.top + MIN((size_t)(walk.highest - walk.top), room);
 	struct open_call *leaf = vec_last(&self->open);
+	size_t depth = self->open.count - 1;
 	struct call_event *out = self->events + self->batch.count;
 	uint64_t now = self->thread->instructions;
 	for (; event < end && out < self->events + BATCH_EVENTS - 1; event++) {
-		const struct caller *top = &frames[count - 1];
-		bool has_plain_target = event->function && !(event->flags & BRANCH_TO_SWITCH);
-		bool leaves = true, enters = true;
-		if (stack_is_plain_return(event, top)) {
-			if (unlikely(count <= lowest || top->function != event->function ||
-				     top->marks))
-				break;
-			enters = false;
-		} else if (likely(has_plain_target && stack_is_plain_call(event) &&
-				  count < highest)) {
-			frames[count] = (struct caller){ .vaddr = event->from + event->length,
-							 .function = leaf->function,
-							 .call_length = event->length };
-			leaves = false;
-		} else if (has_plain_target && stack_is_plain_jump(event, leaf->function)) {
-			leaves = enters = event->function != leaf->function;
-		} else {
+		if (unlikely(event->flags & BRANCH_TO_SWITCH))
 			break;
-		}
+		enum plain_step step = plain_walk_step(&walk, event);
+		if (step == PLAIN_NONE)
+			break;
 		now += event->instructions;
-		if (leaves) {
-			*out++ = (struct call_event){ leaf->function, now,	  base + count--,
+		if (step == PLAIN_JUMP && walk.leaf == leaf->function)
+			continue;
+		if (step != PLAIN_CALL) {
+			*out++ = (struct call_event){ leaf->function, now,	  depth--,
 						      leaf->flags,    CALL_LEAVE, true };
 			leaf--;
 		}
-		if (enters) {
-			*++leaf = call_of(event->function, 0);
-			*out++ = (struct call_event){ leaf->function, now,	  base + ++count,
+		if (step != PLAIN_RETURN) {
+			*++leaf = call_of(walk.leaf, 0);
+			*out++ = (struct call_event){ leaf->function, now,	  ++depth,
 						      leaf->flags,    CALL_ENTER, true };
 		}
 	}
-	callers->frames.count = count;
-	stack->leaf = leaf->function;
-	self->open.count = base + count + 1;
+	plain_walk_end(&walk, stack);
+	self->open.count = depth + 1;
 	self->batch.count = out - self->events;
 	self->thread->instructions = now;
 	return event;

@@ -1,6 +1,7 @@
 #include "replay/weigher.h"
 
 #include "schedule/replay.h"
+#include "stack/plain_walk.h"
 
 static NOINLINE uint32_t call_node(struct weigher *weigher, uint32_t parent,
 				   const struct caller *caller)
@@ -14,63 +15,35 @@ static ALWAYS_INLINE const struct branch *
 weigh_plainly(struct weigher *weigher, const struct branch *event, const struct branch *end,
 	      const uint64_t *weights, bool has_weights, bool splits_calls)
 {
-	struct stack *stack = weigher->stack;
-	struct callers *callers = &stack->callers;
-	if (stack->excess || !stack->leaf || !callers->frames.count || weigher->tally->failed)
-		return event;
 	struct tally *tally = weigher->tally;
-	struct caller *frames = callers->frames.items, *top = vec_last(&callers->frames);
-	const struct caller *highest =
-		frames + MIN(callers->frames.capacity, STACK_DEPTH_LIMIT) - 1;
-	// Below this, a return has more to do: it ends a jump point's life, or leaves no caller.
-	const struct caller *lowest =
-		frames +
-		(callers->jump_points.count ? MAX(vec_last(&callers->jump_points)->depth, 1) : 1);
-	const struct function *leaf = stack->leaf;
+	struct plain_walk walk;
+	if (tally->failed || !plain_walk_start(&walk, weigher->stack))
+		return event;
 	uint32_t node = weigher->leaf;
 	uint64_t instructions = 0;
 	struct tally_node *nodes = tally->nodes.items;
 	for (; event < end; event++) {
-		uint64_t weight = has_weights ? *weights++ : event->instructions;
-		uint32_t parent = node;
-		bool enters = true;
-		if (stack_is_plain_return(event, top)) {
-			if (unlikely(top < lowest || top->function != event->function ||
-				     top->marks))
-				break;
-			nodes[node].weight += weight;
-			instructions += event->instructions;
-			leaf = top->function;
-			node = top--->node;
+		const struct function *left = walk.leaf;
+		enum plain_step step = plain_walk_step(&walk, event);
+		if (step == PLAIN_NONE)
+			break;
+		nodes[node].weight += has_weights ? *weights++ : event->instructions;
+		instructions += event->instructions;
+		if (step == PLAIN_RETURN) {
+			node = walk.top[1].node;
 			continue;
 		}
-		if (unlikely(!event->function))
-			break;
-		if (likely(stack_is_plain_call(event) && top < highest)) {
-			*++top = (struct caller){ .vaddr = event->from + event->length,
-						  .function = leaf,
-						  .node = node,
-						  .call_length = event->length };
-			if (splits_calls && function_is_chosen(weigher->choice, leaf)) {
-				parent = top->node = call_node(weigher, top[-1].node, top);
-				nodes = tally->nodes.items;
-			}
-		} else if (stack_is_plain_jump(event, leaf)) {
-			parent = top->node;
-			enters = enters_function(event, leaf);
-		} else {
-			break;
-		}
-		nodes[node].weight += weight;
-		instructions += event->instructions;
-		leaf = event->function;
-		node = tally_child(tally, parent, TALLY_FUNCTION, (uintptr_t)leaf, 0);
+		if (step == PLAIN_CALL)
+			walk.top->node = splits_calls && function_is_chosen(weigher->choice, left)
+						 ? call_node(weigher, walk.top[-1].node, walk.top)
+						 : node;
+		bool enters = step == PLAIN_CALL || enters_function(event, left);
+		node = tally_child(tally, walk.top->node, TALLY_FUNCTION, (uintptr_t)walk.leaf, 0);
 		nodes = tally->nodes.items;
 		nodes[node].count += enters;
 	}
-	callers->frames.count = top - frames + 1;
-	stack->leaf = leaf;
-	weigher->parent = top->node;
+	plain_walk_end(&walk, weigher->stack);
+	weigher->parent = walk.top->node;
 	weigher->leaf = node;
 	weigher->instructions += instructions;
 	return event;

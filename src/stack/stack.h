@@ -44,8 +44,7 @@ void stack_apply(struct stack *stack, const struct branch *branch,
 /** Gives a new thread or process its first stack, from its parent's within the system call. */
 void stack_fork(struct stack *child, const struct stack *parent, bool is_thread);
 
-// Nearly all events are of the next three kinds, which need no rule. A loop that has to be quick
-// may handle them itself, as their comments say.
+// Nearly all events are of the next three kinds, which need no rule; see plain_walk.h.
 
 /** It only changes the leaf. */
 static inline bool stack_is_plain_jump(const struct branch *branch, const struct function *leaf)
