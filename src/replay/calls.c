@@ -13,6 +13,12 @@ struct open_call {
 	uint32_t flags;
 };
 
+/** The encoded exits of the calls that a thread had open when --time or the trace ended. */
+struct held_exits {
+	uint32_t thread;
+	struct buffer bytes;
+};
+
 /** One worker's view of the thread at hand. */
 struct follower {
 	struct call_sink *sink;
@@ -27,6 +33,7 @@ struct follower {
 	VEC(struct open_call) open, next; // outermost first; the second is scratch
 	struct base base;		  // of the stack, when its callers were last listed
 	size_t base_calls;		  // how many of the open calls it stands for
+	VEC(struct held_exits) held;
 	WORKER_PADDING;
 };
 
@@ -34,6 +41,7 @@ struct calls {
 	struct consumer consumer;
 	struct call_sink *sink;
 	struct follower *followers; // by worker
+	unsigned jobs;
 };
 
 static inline struct open_call call_of(const struct function *function, uint32_t marks)
@@ -136,6 +144,31 @@ static void resume(struct follower *self, struct thread_progress *thread)
 		open_whole_stack(self);
 }
 
+static void end_slice(struct follower *self)
+{
+	if (self->sink->end_slice && self->out)
+		self->sink->end_slice(self->sink, self->worker, self->out);
+	self->out = NULL;
+}
+
+/**
+ * Whether a thread's first event after --time is decoded at all depends on the chunks. So its exits
+ * wait for the end of the pass, where those of the other threads are written.
+ */
+static void hold_exits(struct follower *self)
+{
+	end_slice(self);
+	if (!vec_push(&self->held, (struct held_exits){ .thread = self->thread->index })) {
+		self->failed = true;
+		return;
+	}
+	struct buffer *out = self->out = &vec_last(&self->held)->bytes;
+	leave_calls(self, 0, false);
+	hand_over(self);
+	end_slice(self);
+	self->failed |= out->failed;
+}
+
 /**
  * Before an event's instructions count: enters or leaves the whole stack where the filters start or
  * stop keeping events. Returns whether they keep this one.
@@ -148,6 +181,8 @@ static bool approach(struct follower *self, struct replay *replay)
 	bool is_kept = replay->keeps_context &&
 		       (!filter->times_ns.count || filter_keeps_time(filter, now_ns));
 	replay->was_visible |= is_kept;
+	if (self->open.count && now_ns > self->plan->window_ns.last)
+		hold_exits(self);
 	self->out = replay_output(replay);
 	if (!is_kept) {
 		leave_calls(self, 0, false);
@@ -273,13 +308,6 @@ static void pass_events(struct follower *self, struct replay *replay, const stru
 	hand_over(self);
 }
 
-static void end_slice(struct follower *self)
-{
-	if (self->sink->end_slice && self->out)
-		self->sink->end_slice(self->sink, self->worker, self->out);
-	self->out = NULL;
-}
-
 static void replay_slice(struct consumer *consumer, struct replay *replay)
 {
 	struct follower *self =
@@ -332,26 +360,34 @@ static struct unspool_error *write_calls(struct consumer *consumer, const char *
 	return sink->write(sink, bytes, size);
 }
 
+static int by_thread(const void *a, const void *b)
+{
+	return COMPARE(((const struct held_exits *)a)->thread,
+		       ((const struct held_exits *)b)->thread);
+}
+
 static struct unspool_error *leave_open_calls(struct consumer *consumer,
 					      struct thread_progress *threads, size_t count)
 {
-	struct follower *self = container_of(consumer, struct calls, consumer)->followers;
-	CLEANUP(buffer_free) struct buffer out = { 0 };
-	struct unspool_error *err = NULL;
-	for (size_t i = 0; !err && i < count; i++) {
+	struct calls *calls = container_of(consumer, struct calls, consumer);
+	struct follower *self = calls->followers;
+	for (size_t i = 0; i < count; i++) {
 		self->batch.context = &threads[i].context;
 		self->batch.cpu = threads[i].cpu;
-		self->out = &out;
-		out.size = 0;
 		resume(self, &threads[i]);
-		leave_calls(self, 0, false);
-		hand_over(self);
-		end_slice(self);
-		if (self->failed || out.failed)
-			err = error_no_memory();
-		else if (out.size)
-			err = write_calls(consumer, out.bytes, out.size);
+		if (self->open.count)
+			hold_exits(self);
 	}
+	for (struct follower *other = self + 1; other < self + calls->jobs; other++) {
+		if (!vec_append(&self->held, other->held.items, other->held.count))
+			return error_no_memory();
+		other->held.count = 0;
+	}
+	vec_sort(&self->held, by_thread);
+	struct unspool_error *err = self->failed ? error_no_memory() : NULL;
+	vec_for_each(exits, &self->held)
+		if (!err && exits->bytes.size)
+			err = write_calls(consumer, exits->bytes.bytes, exits->bytes.size);
 	return err;
 }
 
@@ -372,11 +408,15 @@ struct unspool_error *replay_calls(struct session *session, struct call_sink *si
 					    .write = write_calls,
 					    .finish = leave_open_calls },
 			      .sink = sink,
-			      .followers = followers };
+			      .followers = followers,
+			      .jobs = jobs };
 	struct unspool_error *err = run_trace(session, &self.consumer);
 	for (unsigned i = 0; i < jobs; i++) {
 		vec_free(&followers[i].open);
 		vec_free(&followers[i].next);
+		vec_for_each(exits, &followers[i].held)
+			buffer_free(&exits->bytes);
+		vec_free(&followers[i].held);
 	}
 	return err;
 }

@@ -7,6 +7,7 @@
 #include "stack/stack.h"
 
 struct thread_progress {
+	uint32_t index; // among those that the consumer's finish() gets
 	struct stack stack;
 	struct last_branches last_branches;
 	uint64_t instructions;

@@ -26,9 +26,11 @@ bool stitcher_init(struct stitcher *stitcher, const struct plan *plan, size_t la
 	size_t count = machine_thread_count(plan->session->machine) + lane_count;
 	*stitcher = (struct stitcher){ .plan = plan,
 				       .threads = calloc(count, sizeof(*stitcher->threads)) };
-	for (; stitcher->threads && stitcher->thread_count < count; stitcher->thread_count++)
-		stack_init(&stitcher->threads[stitcher->thread_count].stack,
-			   stitcher->thread_count);
+	for (; stitcher->threads && stitcher->thread_count < count; stitcher->thread_count++) {
+		struct thread_progress *thread = &stitcher->threads[stitcher->thread_count];
+		thread->index = stitcher->thread_count;
+		stack_init(&thread->stack, thread->index);
+	}
 	return stitcher->threads && open_first_blackouts(stitcher);
 }
 
@@ -241,6 +243,7 @@ bool stitcher_pass(struct stitcher *stitcher, struct job_slice *slice,
 	pass_queue(plan, slice, &job->lane->progress);
 
 	struct thread_progress *entry = &slice->thread;
+	entry->index = thread->index;
 	entry->instructions = thread->instructions;
 	entry->context = thread->context;
 	entry->cpu = thread->cpu;

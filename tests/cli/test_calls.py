@@ -8,7 +8,7 @@ from collections import Counter
 from decimal import Decimal
 from struct import pack
 
-from scenarios import PID, Kind, Recording, ScenarioTest, encode, padded
+from scenarios import PID, TSC, Kind, Recording, ScenarioTest, at, encode, padded, perfdata
 from support import FIXTURES, ScratchTest, parse_folded, perf, reading, unspool
 
 SERVER = reading(FIXTURES / "pt-server")
@@ -265,3 +265,20 @@ class Scenarios(ScenarioTest):
         for until, has_gap in (gap - Decimal("1e-9"), False), (gap, True):
             done = unspool("report", "-i", self.path, "--time", f",{until}")
             self.assertEqual(("gap" in done.stdout, "gap" in done.stderr), (has_gap, has_gap))
+
+    def test_a_timeline_that_ends_early_is_the_same_for_any_chunks(self):
+        """Only large chunks show that the second thread goes on after the range."""
+        program = self.program(PAUSED)
+        recording = Recording([program.section], cpus=2)
+        recording.add(Kind.FORK, pack("<iiiiQ", PID, PID, PID + 1, PID, 0), at(-10))
+        for cpu in 0, 1:
+            recording.switch(-5, 0, PID + cpu, cpu)
+        start = "psb; time 0; psbend; exec64; pge _start; pgd;"
+        later = "psb; time 9600; psbend; exec64; pge at_resumed; pgd"
+        path = recording.write(self.scratch / "perf.data", encode(start, program.labels),
+                               encode(start + later, program.labels))
+        until = Decimal(perfdata.nanoseconds(TSC + 2400)) / 10**9
+        small, large = (unspool("export", "--format", "perfetto", "-i", path, "-o", "-", "--time",
+                                f",{until}", "--chunk-size", size, text=False).stdout
+                        for size in (1, 100000))
+        self.assertEqual(small, large)
