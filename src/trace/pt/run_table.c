@@ -10,7 +10,7 @@ enum {
 	TABLES_PER_TRACE_BYTE = 2, // more than any but the shortest trace needs
 };
 
-_Static_assert(PT_RUN_LENGTH_BITS *(PT_RUN_BITS + 1) <= 64, "a run's offsets fit in a word");
+_Static_assert(PT_RUN_BITS + 1 <= 64 / PT_RUN_LENGTH_BITS, "a run's offsets fit in a word");
 _Static_assert(2 * BLOCK_COUNT_LIMIT <= 1 << 20, "a run can name any table and exit");
 
 struct pt_numbers_used {

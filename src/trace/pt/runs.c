@@ -12,7 +12,7 @@ enum {
 	PACKETS_PER_RUN = PT_RUN_BITS + 1,
 };
 
-_Static_assert(STEPS_PER_WINDOW *PT_RUN_BITS <= 57, "pt_bits_from() gives no more");
+_Static_assert(STEPS_PER_WINDOW <= 57 / PT_RUN_BITS, "pt_bits_from() gives no more");
 _Static_assert(KEPT_STEPS <= UINT8_MAX + 1 && PACKETS_PER_RUN <= sizeof(uint64_t),
 	       "one store marks all positions of a step");
 
