@@ -6,7 +6,7 @@
 
 enum {
 	// Each is as much as keeps a chunk's events, or its output, within a core's own cache.
-	CHUNK_BYTES = 16 << 10,
+	CHUNK_BYTES = 15 << 10, // below the usual distance between PSBs, which varies a little
 	CHUNK_BYTES_FOR_DENSE_OUTPUT = 2 << 10,
 	// Two workers that replay in order wait for each other less with fewer chunks.
 	CHUNK_BYTES_FOR_TWO_WORKERS = 64 << 10,

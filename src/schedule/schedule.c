@@ -6,7 +6,7 @@
 #include "schedule/stitch.h"
 
 // How many jobs may be ahead of the output. It is what bounds memory.
-#define JOB_LIMIT(workers) (2 * (size_t)(workers) + 2)
+#define JOB_LIMIT(workers) (3 * (size_t)(workers) / 2 + 3)
 
 struct worker {
 	struct tracer tracer;
