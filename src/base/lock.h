@@ -16,6 +16,20 @@ static inline void unlock_pointee(pthread_mutex_t **mutex)
 	UNUSED CLEANUP(unlock_pointee)                                                             \
 	pthread_mutex_t *held_ = (pthread_mutex_lock(mutex), (mutex))
 
+static inline pthread_mutex_t *lock_after_spinning(pthread_mutex_t *mutex)
+{
+	for (int tries = 0; tries < 256; tries++)
+		if (!pthread_mutex_trylock(mutex))
+			return mutex;
+	pthread_mutex_lock(mutex);
+	return mutex;
+}
+
+/** For a mutex that is taken often, and mostly held for less time than it takes to fall asleep. */
+#define BRIEF_LOCK_SCOPE(mutex)                                                                    \
+	UNUSED CLEANUP(unlock_pointee)                                                             \
+	pthread_mutex_t *held_ = lock_after_spinning(mutex)
+
 /**
  * For data that is loaded on first use and is then immutable. Tells one caller to load it, and
  * makes the others wait. That caller holds the mutex until it calls once_end().

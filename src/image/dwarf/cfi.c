@@ -292,7 +292,7 @@ const struct cfi_row *image_cfi_row(struct image *image, uint64_t offset)
 	uint64_t link_vaddr;
 	if (!arch || !arch->abi || !binary_link_vaddr(image, offset, &link_vaddr))
 		return NULL;
-	LOCK_SCOPE(binary_lock(image));
+	BRIEF_LOCK_SCOPE(binary_lock(image));
 	struct image_cfi *cfi = open_cfi(image);
 	// After a failed allocation, libdw may be in no state to go on.
 	if (!cfi || image->set->notices->is_out_of_memory)
