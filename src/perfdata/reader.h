@@ -40,6 +40,8 @@ struct reader {
 	struct table sampled_tids;
 	VEC(struct record) deferred_chains;
 	uint64_t malformed_records, unowned_samples;
+	uint64_t sample_bytes;
+	uint16_t largest_sample;
 	uint64_t text_lines; // in a pipe, other than perf's own
 	bool out_of_memory;
 };

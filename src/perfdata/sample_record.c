@@ -154,10 +154,11 @@ enum sample_check sample_decode(const struct recording *recording, const struct 
 	return in.overrun ? SAMPLE_MALFORMED : SAMPLE_WHOLE;
 }
 
-void perf_sample_parse(const struct recording *recording, const struct record *record,
-		       struct perf_sample *sample)
+void perf_sample_parse_copy(const struct recording *recording, const struct record *record,
+			    const uint8_t *copy, struct perf_sample *sample)
 {
-	sample_decode(recording, record, sample);
+	sample_decode(recording, &(struct record){ .bytes = copy }, sample);
+	sample->record = record;
 	uint64_t count = sample->callchain_count;
 	if (count >= 2 && load_u64(sample->callchain + 8 * (count - 2), sample->big_endian) ==
 				  CONTEXT_USER_DEFERRED) {

@@ -39,9 +39,16 @@ struct perf_sample {
 	} callchain_span; // where in the record it is or would be, with its count
 };
 
+/** As perf_sample_parse(), with the sample's fields pointing into a copy of the record's bytes. */
+void perf_sample_parse_copy(const struct recording *recording, const struct record *record,
+			    const uint8_t *copy, struct perf_sample *sample);
+
 /** `record` points into recording.samples. It cannot fail: opening has checked them. */
-void perf_sample_parse(const struct recording *recording, const struct record *record,
-		       struct perf_sample *sample);
+static inline void perf_sample_parse(const struct recording *recording, const struct record *record,
+				     struct perf_sample *sample)
+{
+	perf_sample_parse_copy(recording, record, record->bytes, sample);
+}
 
 /** The same, for one thread that goes through all samples: it lets their pages go now and then. */
 static inline void perf_sample_read(const struct recording *recording, const struct record *record,

@@ -21,8 +21,25 @@ struct unspool_error *storage_map(struct storage *storage, int fd, struct region
 	if (bytes == MAP_FAILED)
 		return error_errno("cannot map it into memory");
 	*region = (struct region){ bytes, status.st_size };
+	if (storage->regions.count < STORAGE_OPEN_FILES)
+		storage->descriptors[storage->regions.count] =
+			fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 	storage->regions.items[storage->regions.count++] = *region;
 	return NULL;
+}
+
+size_t storage_read(const struct storage *storage, const uint8_t *from, uint8_t *to, size_t size)
+{
+	for (size_t i = 0; i < MIN(storage->regions.count, STORAGE_OPEN_FILES); i++) {
+		const struct region *region = &storage->regions.items[i];
+		size_t offset = (uintptr_t)from - (uintptr_t)region->bytes;
+		if (offset >= region->size)
+			continue;
+		ssize_t count = pread(storage->descriptors[i], to, MIN(size, region->size - offset),
+				      offset);
+		return MAX(count, 0);
+	}
+	return 0;
 }
 
 void storage_release(const struct storage *storage, const uint8_t *bytes, size_t size)
@@ -42,6 +59,9 @@ void storage_free(struct storage *storage)
 {
 	vec_for_each(region, &storage->regions)
 		munmap((void *)region->bytes, region->size);
+	for (size_t i = 0; i < MIN(storage->regions.count, STORAGE_OPEN_FILES); i++)
+		if (storage->descriptors[i] >= 0)
+			close(storage->descriptors[i]);
 	vec_free(&storage->regions);
 }
 

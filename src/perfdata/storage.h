@@ -12,13 +12,19 @@ struct region {
 	size_t size;
 };
 
+#define STORAGE_OPEN_FILES 64
+
 /** A zeroed storage is empty. */
 struct storage {
 	VEC(struct region) regions;
+	int descriptors[STORAGE_OPEN_FILES]; // of the first regions' files; -1 where there is none
 };
 
 /** Maps all of a regular file until the storage is freed. */
 struct unspool_error *storage_map(struct storage *storage, int fd, struct region *region);
+
+/** Copies bytes without mapping their pages. Gives how many, which may be fewer or none. */
+size_t storage_read(const struct storage *storage, const uint8_t *from, uint8_t *to, size_t size);
 
 /** Drops the pages of a range from memory. Ranges outside the storage are left alone. */
 void storage_release(const struct storage *storage, const uint8_t *bytes, size_t size);

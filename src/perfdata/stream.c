@@ -31,6 +31,8 @@ static void file_sample(struct reader *reader, const struct sample_entry *entry)
 				 ordering_time(reader, entry->has_time, entry->time_ns) };
 	recording->events.items[entry->event].sample_count++;
 	recording->sampled_modes |= 1U << entry->cpu_mode;
+	reader->sample_bytes += entry->size;
+	reader->largest_sample = MAX(reader->largest_sample, entry->size);
 	note_thread(reader, entry->thread);
 	reader->out_of_memory |= !vec_push(&recording->samples, record);
 }

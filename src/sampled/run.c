@@ -37,8 +37,11 @@ static struct unspool_error *encode_batch(struct run *run, size_t batch, unsigne
 		for (; next_sideband < due; next_sideband++)
 			sink->sideband(sink, worker, &recording->sideband.items[next_sideband],
 				       &out);
+		if (i == end || !sink->sample)
+			continue;
+		sample_reader_expect(run->reader, worker, i, end);
 		struct sample sample;
-		if (i < end && sink->sample && sample_reader_get(run->reader, worker, i, &sample))
+		if (sample_reader_get(run->reader, worker, i, &sample))
 			sink->sample(sink, worker, &sample, &out);
 	}
 	run->outputs[worker] = out;

@@ -1,6 +1,7 @@
 #include "sampled/sample_reader.h"
 
 #include "machine/prefetch.h"
+#include "perfdata/sample_copies.h"
 #include "sampled/wall_time.h"
 #include "session/event_choice.h"
 #include "unwind/unwind.h"
@@ -13,6 +14,7 @@ struct reader_worker {
 	struct context contexts[CACHED_CONTEXTS]; // by thread ID
 	unsigned context_misses;		  // among the last few samples
 	struct context guest;
+	struct sample_copies copies;
 	struct perf_sample parsed;
 	struct last_branch *branches;
 	struct summary summary;
@@ -21,7 +23,7 @@ struct reader_worker {
 
 struct sample_reader {
 	struct session *session;
-	bool wants_stacks;
+	bool wants_stacks, copies_samples;
 	bool *keeps_event; // by index
 	struct unwind_study *study;
 	struct wall_time wall; // empty unless the weight counts waits
@@ -148,7 +150,11 @@ struct unspool_error *sample_reader_create(struct session *session, bool wants_s
 	struct sample_reader *made = calloc(1, sizeof(*made));
 	if (!made)
 		return error_no_memory();
-	*made = (struct sample_reader){ .session = session, .wants_stacks = wants_stacks };
+	*made = (struct sample_reader){
+		.session = session,
+		.wants_stacks = wants_stacks,
+		.copies_samples = wants_stacks && sample_copies_are_quicker(session->recording)
+	};
 	struct unspool_error *err = prepare(made);
 	if (err)
 		sample_reader_destroy(made);
@@ -166,6 +172,7 @@ void sample_reader_destroy(struct sample_reader *reader)
 		summary_add(&reader->session->summary, &worker->summary);
 		unwinder_destroy(worker->unwinder);
 		free(worker->branches);
+		vec_free(&worker->copies.buffer);
 	}
 	unwind_study_destroy(reader->study);
 	wall_time_free(&reader->wall);
@@ -225,6 +232,14 @@ static bool ran_in_kernel(const struct machine *machine, const struct perf_sampl
 			  : perf_sample_mode(parsed) == PERF_RECORD_MISC_KERNEL;
 }
 
+void sample_reader_expect(struct sample_reader *reader, unsigned worker, size_t first, size_t end)
+{
+	const struct recording *recording = reader->session->recording;
+	struct sample_copies *copies = &reader->workers[worker].copies;
+	if (reader->copies_samples && !sample_copies_find(copies, first))
+		sample_copies_load(copies, recording, first, MIN(end - first, COPIED_SAMPLES));
+}
+
 bool sample_reader_get(struct sample_reader *reader, unsigned worker_index, size_t index,
 		       struct sample *sample)
 {
@@ -232,14 +247,16 @@ bool sample_reader_get(struct sample_reader *reader, unsigned worker_index, size
 	const struct record *record = &session->recording->samples.items[index];
 	struct reader_worker *worker = &reader->workers[worker_index];
 	struct perf_sample *parsed = &worker->parsed;
-	prefetch_after(session->recording, index);
+	const uint8_t *copy = sample_copies_find(&worker->copies, index);
+	if (!copy)
+		prefetch_after(session->recording, index);
 	// Prefetching costs more than it saves while the same few threads keep running.
 	if (index % PREFETCHED_SAMPLES == 0) {
 		if (worker->context_misses > PREFETCHED_SAMPLES / 2)
 			machine_prefetch(session->machine, session->recording, index);
 		worker->context_misses = 0;
 	}
-	perf_sample_parse(session->recording, record, parsed);
+	perf_sample_parse_copy(session->recording, record, copy ?: record->bytes, parsed);
 	const struct wall_time *wall = &reader->wall;
 	if (wall->weights_ns
 		    ? !wall->weights_ns[index]

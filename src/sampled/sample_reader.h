@@ -15,6 +15,9 @@ struct unspool_error *sample_reader_create(struct session *session, bool wants_s
 /** Adds to the session's summary. Accepts NULL. */
 void sample_reader_destroy(struct sample_reader *reader);
 
+/** Says that the worker will get the samples from `first` up to `end` next, in order. */
+void sample_reader_expect(struct sample_reader *reader, unsigned worker, size_t first, size_t end);
+
 /**
  * Makes the sample for recording.samples[index], valid until the worker's next call.
  * False if the filters or --event leave it out.
