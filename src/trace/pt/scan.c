@@ -50,6 +50,8 @@ bool pt_scan_segment(struct pt_segment *segment, struct pt_reader *reader, struc
 		segment->last = pt_read_packet(reader);
 	} while (take_packet(segment, &segment->last, clock));
 	segment->bit_count = segment->writer.count;
+	// Loads of whole words reach past the last bit.
+	memset(segment->bits.items + (segment->bit_count + 7) / 8, 0, 2 * sizeof(uint64_t));
 	segment->tips.items[segment->tips.count] = (struct pt_tip){ .bits_before = UINT32_MAX };
 	segment->ticks.items[segment->ticks.count] = (struct pt_tick){ .position = UINT32_MAX };
 	return true;
