@@ -85,7 +85,7 @@ static struct switch_samples find_switch_samples(const struct recording *recordi
 	struct switch_samples found = { 0 };
 	vec_for_each(event, &recording->events) {
 		found.layout = sched_switch_layout(event);
-		if (event->sample_count && found.layout.state_size) {
+		if (event->sample_count && found.layout.is_known) {
 			found.event = event;
 			break;
 		}

@@ -255,7 +255,8 @@ static void take_sample(struct search *search, const struct record *record)
 	perf_sample_read(search->recording, record, &sample);
 	note_record(search, sample.cpu, sample.time_ns, false);
 	bool is_switch = sample.event == search->switch_event;
-	bool has_fields = is_switch && sched_switch_read(&search->layout, &sample, &fields);
+	bool has_fields = is_switch && search->layout.state_size &&
+			  sched_switch_read(&search->layout, &sample, &fields);
 	if (find_subject(search, sample.tid, sample.time_ns, &subject) &&
 	    !subject.progress->has_ended) {
 		if (is_switch)

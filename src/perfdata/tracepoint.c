@@ -15,13 +15,15 @@ static bool find_field(const struct perf_event *event, const char *name, uint32_
 
 struct sched_switch_layout sched_switch_layout(const struct perf_event *event)
 {
-	struct sched_switch_layout layout;
+	struct sched_switch_layout layout = { 0 };
 	uint32_t tid_size;
-	bool is_known = event_is_sched_switch(event) &&
-			find_field(event, "next_pid", &layout.next_tid_offset, &tid_size) &&
-			find_field(event, "prev_state", &layout.state_offset, &layout.state_size) &&
-			tid_size == 4 && layout.state_size;
-	return is_known ? layout : (struct sched_switch_layout){ 0 };
+	layout.is_known = event_is_sched_switch(event) &&
+			  find_field(event, "next_pid", &layout.next_tid_offset, &tid_size) &&
+			  tid_size == 4;
+	if (!layout.is_known ||
+	    !find_field(event, "prev_state", &layout.state_offset, &layout.state_size))
+		layout.state_offset = layout.state_size = 0;
+	return layout;
 }
 
 bool sched_switch_read(const struct sched_switch_layout *layout, const struct perf_sample *sample,
@@ -29,11 +31,13 @@ bool sched_switch_read(const struct sched_switch_layout *layout, const struct pe
 {
 	// The states are in the lowest byte, and a mark for preemption is somewhere above them.
 	const unsigned dead_states = 0x30;
-	if (!layout->state_size || sample->raw_size < layout->next_tid_offset + 4 ||
+	if (!layout->is_known || sample->raw_size < layout->next_tid_offset + 4 ||
 	    sample->raw_size < layout->state_offset + layout->state_size)
 		return false;
-	uint8_t state = sample->raw[layout->state_offset +
-				    (sample->big_endian ? layout->state_size - 1 : 0)];
+	uint8_t state = !layout->state_size
+				? 0
+				: sample->raw[layout->state_offset +
+					      (sample->big_endian ? layout->state_size - 1 : 0)];
 	*fields = (struct sched_switch){
 		.next_tid = load_u32(sample->raw + layout->next_tid_offset, sample->big_endian),
 		.is_runnable = !state,

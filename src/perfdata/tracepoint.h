@@ -8,10 +8,11 @@ static inline bool event_is_sched_switch(const struct perf_event *event)
 	return starts_with(event->name, "sched:sched_switch");
 }
 
-/** Where the kernel put the fields of sched:sched_switch. All is 0 if the recording does not say.
+/** Where the kernel put the fields of sched:sched_switch.
  */
 struct sched_switch_layout {
-	uint32_t next_tid_offset, state_offset, state_size;
+	bool is_known;
+	uint32_t next_tid_offset, state_offset, state_size; // the last is 0 if there is no state
 };
 
 struct sched_switch_layout sched_switch_layout(const struct perf_event *event);
