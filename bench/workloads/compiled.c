@@ -22,7 +22,7 @@ static struct variable *variable_named(struct parser *parser, const char *name, 
 	for (size_t i = 0; i < length; i++)
 		hash = hash * 33 ^ name[i];
 	struct variable **place = &parser->buckets[hash % 64];
-	while (*place && (strncmp((*place)->name, name, length) || (*place)->name[length]))
+	while (*place && (strncmp((*place)->name, name, length) != 0 || (*place)->name[length]))
 		place = &(*place)->next;
 	if (!*place && length < sizeof((*place)->name) && (*place = calloc(1, sizeof(**place))))
 		memcpy((*place)->name, name, length);
