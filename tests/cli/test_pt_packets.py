@@ -419,18 +419,38 @@ class Windows(ScenarioTest):
         first, last = ("{}.{:09}".format(*divmod(at(ticks).time, 10**9)) for ticks in (2000, 3000))
         self.assert_stacks({"_start;work": 9}, "--time", f"{first},{last}")
 
+    def bursts(self, program, times):
+        """A PSB and a run of the program for each time, each run longer than the one before."""
+        return [encode(f"psb; {time}; psbend; exec64; pge _start; tnt64 {'t' * i}nt; pgd",
+                       program.labels) for i, time in enumerate(times)]
+
+    def assert_bursts_are_found(self, numbers):
+        options = "b", "time,ip,addr", "--ns", "--chunk-size", 1
+        lines = self.script(*options)
+        for number in numbers:
+            time = "{}.{:09}".format(*divmod(at(9000 * (number + 1)).time, 10**9))
+            expected = [line for line in lines if line.startswith(time)]
+            self.assertGreater(len(expected), number)
+            self.assertEqual(self.script(*options, "--time", f"{time},{time}"), expected)
+
     def test_a_time_range_is_found_past_a_psb_whose_time_is_missing_or_too_early(self):
-        program, count = self.program(LOOP), 9
-        for odd_place, odd_time in product((None, 4, 6, 8), ("", "time 0")):
-            parts = [f"psb; {odd_time if i == odd_place else f'time {9000 * (i + 1)}'}; psbend; "
-                     f"exec64; pge _start; tnt64 {'t' * i}nt; pgd" for i in range(count)]
+        program = self.program(LOOP)
+        for odd_place, odd_time in product((4, 6, 8), ("", "time 0")):
+            times = [odd_time if i == odd_place else f"time {9000 * (i + 1)}" for i in range(9)]
             self.path = Recording([program.section], 1).write(
-                self.scratch / "perf.data", encode(";".join(parts), program.labels))
-            options = "b", "time,ip,addr", "--ns", "--chunk-size", 1
-            lines = self.script(*options)
-            for wanted in {0, 1, 2, 3, 5, 7, 8} - {odd_place}:
-                time = "{}.{:09}".format(*divmod(at(9000 * (wanted + 1)).time, 10**9))
-                expected = [line for line in lines if line.startswith(time)]
-                with self.subTest(place=odd_place, time=odd_time, wanted=wanted):
-                    self.assertGreater(len(expected), wanted)
-                    self.assertEqual(self.script(*options, "--time", f"{time},{time}"), expected)
+                self.scratch / "perf.data", b"".join(self.bursts(program, times)))
+            with self.subTest(place=odd_place, time=odd_time):
+                self.assert_bursts_are_found({0, 1, 2, 3, 5, 7, 8} - {odd_place})
+
+    def test_a_time_range_is_found_in_a_trace_with_holes(self):
+        program = self.program(LOOP)
+        bursts = self.bursts(program, [f"time {9000 * (i + 1)}" for i in range(9)])
+        recording, self.path = Recording([program.section], 1), self.scratch / "perf.data"
+        with open(self.path, "wb") as file:
+            writer = perfdata.Writer(file, [recording.event])
+            file.writelines(recording.records)
+            for first, end in (0, 1), (1, 4), (4, 5), (5, 6), (6, 9):
+                trace = b"".join(bursts[first:end])
+                writer.trace(trace + bytes(-len(trace) % 8), 4096 * first, TSC + 10**6, 0, PID, 0)
+            writer.finish({perfdata.Feature.ARCH: perfdata.string("x86_64")})
+        self.assert_bursts_are_found(range(9))
