@@ -124,7 +124,7 @@ class Figures(TerminalTest):
         self.leave()
 
     def test_a_thread_is_chosen_as_by_tid(self):
-        self.browse(*reading(CROWD), size=TALL)
+        self.browse(*reading(CROWD), "--jobs", 2, size=TALL)
         threads = printed_table(*reading(CROWD), "--sort", "thread")
         self.press("t")
         self.settle(lambda: self.table()[1:], threads)

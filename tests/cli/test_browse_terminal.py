@@ -87,7 +87,7 @@ class Terminal(TerminalTest):
         for columns, lines in (1, 1), (3, 2), (12, 5), (40, 8), (300, 90), (80, 24):
             self.tmux("resize-window", "-x", columns, "-y", lines)
             self.press(*dice.choices(keys, k=120), "Enter")
-        self.press("?")
+        self.tmux("send-keys", "-H", "a9")  # no character starts so
         self.leave()
 
     def test_names_stay_text_in_every_view_and_locale(self):
@@ -107,6 +107,8 @@ class Terminal(TerminalTest):
                 for name in expected:
                     self.see(name)
                 self.assertEqual("".join(self.lines()).isascii(), locale == "C")
+            self.press("1", "/", "größe日", "BSpace", "Enter")
+            self.see("1 of 1 that match")
             for view, text in ("t", r"\x1b[2Jcmd"), ("2", r"\x1b[2Jcmd (the command)"):
                 self.press(view)
                 self.see(text)

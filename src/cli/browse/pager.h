@@ -27,6 +27,6 @@ const char *pager_text(const struct pager *pager, size_t line);
 void pager_clear(struct pager *pager);
 
 /** These three have the forms that a view needs, with a pager as its state. */
-void pager_draw(struct browser *browser, void *pager, struct area area);
-bool pager_press(struct browser *browser, void *pager, int key);
-void pager_free(void *pager);
+void pager_draw(struct browser *browser, void *state, struct area area);
+bool pager_press(struct browser *browser, void *state, int key);
+void pager_free(void *state);

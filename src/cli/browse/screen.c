@@ -125,11 +125,14 @@ static int widen(struct screen *screen, const char *text, int room, wide_text *w
 	return used;
 }
 
-static void add_wide(struct screen *screen, enum look look, const wide_text *wide, int width)
+static void add_wide(struct screen *screen, enum look look, wide_text *wide, int width)
 {
 	attrset(attributes_of(screen, look));
-	if (wide->count)
-		mvaddnwstr(screen->y, screen->x, wide->items, (int)wide->count);
+	// Even when it is given a length, ncurses reads up to the terminator.
+	if (vec_push(wide, L'\0'))
+		mvaddwstr(screen->y, screen->x, wide->items);
+	else
+		screen->failed = true;
 	screen->x += width;
 }
 

@@ -1,9 +1,5 @@
 #include "cli/browse/search.h"
 
-#include <limits.h>
-#include <wchar.h>
-#include <wctype.h>
-
 #include "cli/browse/terminal.h"
 
 enum {
@@ -52,17 +48,14 @@ static void drop_character(struct buffer *text)
 bool search_press(struct search *search, const struct selection *selection, int key)
 {
 	struct buffer *text = &search->text;
-	char bytes[MB_LEN_MAX];
-	size_t size = key < PRESS_NOTHING && iswprint(key) ? wcrtomb(bytes, key, &(mbstate_t){ 0 })
-							   : SIZE_MAX;
 	if (key == PRESS_ENTER || key == PRESS_ESCAPE || (key == PRESS_BACKSPACE && !text->size))
 		search->is_typing = false;
 	if (key == PRESS_ESCAPE || key == CONTROL_U)
 		text->size = 0;
 	else if (key == PRESS_BACKSPACE)
 		drop_character(text);
-	else if (size != SIZE_MAX)
-		buffer_add(text, bytes, size);
+	else if (key >= ' ')
+		buffer_add_char(text, (char)key);
 	else
 		return true;
 	return find_matches(search, selection);

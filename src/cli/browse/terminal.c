@@ -12,6 +12,7 @@
 
 enum {
 	ESCAPE_MILLISECONDS = 50, // after which Esc is not the start of another key
+	BEYOND_LAST_LINE = 999,
 	CONTROL_L = 'L' & 0x1f,
 };
 
@@ -21,10 +22,10 @@ struct terminal {
 	struct usual_terminal usual;
 };
 
-/** Adds a capability's string, if the terminal has it, without the "$<2>" that asks for a delay. */
-static void add_control(struct usual_terminal *usual, const char *capability)
+/** Adds a capability's string, which may be NULL, without the "$<2>" that asks for a delay. */
+static void add_control(struct usual_terminal *usual, const char *control)
 {
-	const char *control = tigetstr(capability) ?: "";
+	control = control ?: "";
 	size_t used = strlen(usual->controls);
 	snprintf(usual->controls + used, sizeof(usual->controls) - used, "%.*s",
 		 (int)(strchrnul(control, '$') - control), control);
@@ -37,9 +38,11 @@ static struct unspool_error *read_capabilities(struct usual_terminal *usual)
 	if (setupterm(name, STDOUT_FILENO, &status) != OK)
 		return error_usage("the kind of terminal is unknown (TERM=%s)" USE_REPORT, name);
 	bool moves_cursor = tigetstr("cup");
+	if (moves_cursor) // without a second screen, the prompt is to come below the picture
+		add_control(usual, tiparm(tigetstr("cup"), BEYOND_LAST_LINE, 0));
 	static const char *const undoing[] = { "sgr0", "cnorm", "rmkx", "rmcup" };
 	for (size_t i = 0; i < ARRAY_SIZE(undoing); i++)
-		add_control(usual, undoing[i]);
+		add_control(usual, tigetstr(undoing[i]));
 	del_curterm(cur_term);
 	return moves_cursor
 		       ? NULL
@@ -97,10 +100,10 @@ struct unspool_error *terminal_take_over(struct terminal *terminal)
 	return NULL;
 }
 
-static int translate_function_key(wint_t key)
+static int translate_function_key(int key)
 {
 	static const struct {
-		wint_t key;
+		int key;
 		enum press press;
 	} presses[] = {
 		{ KEY_UP, PRESS_UP },	      { KEY_DOWN, PRESS_DOWN },
@@ -118,16 +121,15 @@ static int translate_function_key(wint_t key)
 
 int terminal_read_key(struct terminal *terminal, int milliseconds)
 {
-	wint_t key;
 	wtimeout(stdscr, milliseconds);
-	int kind = get_wch(&key);
-	if (kind == ERR)
+	int key = getch(); // after a byte that is not UTF-8, get_wch() would swallow later keys
+	if (key == ERR)
 		return isatty(fileno(terminal->keys)) ? PRESS_NOTHING : PRESS_HANG_UP;
-	if (kind == KEY_CODE_YES)
+	if (key >= KEY_MIN)
 		return translate_function_key(key);
 	if (key == CONTROL_L)
 		clearok(curscr, true);
-	return key == '\b' ? PRESS_BACKSPACE : key == '\r' ? PRESS_ENTER : (int)key;
+	return key == '\b' ? PRESS_BACKSPACE : key == '\r' ? PRESS_ENTER : key;
 }
 
 void terminal_close(struct terminal *terminal)

@@ -3,14 +3,14 @@
 
 #include "base/error.h"
 
-/** What terminal_read_key() gives besides characters, which are their code points. */
+/** What terminal_read_key() gives besides the bytes that are typed. */
 enum press {
 	PRESS_TAB = '\t',
 	PRESS_ENTER = '\n',
 	PRESS_ESCAPE = 0x1b,
 	PRESS_BACKSPACE = 0x7f,
-	PRESS_NOTHING = 0x110000, // the wait ended, or the window changed: draw again
-	PRESS_HANG_UP,		  // the terminal is gone
+	PRESS_NOTHING = 0x100, // the wait ended, or the window changed: draw again
+	PRESS_HANG_UP,	       // the terminal is gone
 	PRESS_UP,
 	PRESS_DOWN,
 	PRESS_LEFT,
