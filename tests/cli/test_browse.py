@@ -93,6 +93,8 @@ class Figures(TerminalTest):
         self.settle(shown, around(callees.most_common()[0][0])[0])
         self.press("BSpace")
         self.settle(shown, first)
+        self.press("Escape", "Down", "1")
+        self.see(f":  {callees.most_common()[0][0]}  in /bin/app")
         self.leave()
 
     def test_flame_boxes_are_as_wide_as_their_weight_and_zoom(self):

@@ -73,6 +73,14 @@ static inline struct search *browser_search(struct browser *browser)
 	return browser->view <= VIEW_FLAME ? &browser->function_search : &browser->text_search;
 }
 
+/** The tab that a key leads to; TAB_COUNT if it is not such a key. */
+static inline enum view_id browser_tab_of(const struct browser *browser, int key)
+{
+	if (key == PRESS_TAB || key == PRESS_BACK_TAB)
+		return (browser->tab + (key == PRESS_TAB ? 1 : TAB_COUNT - 1)) % TAB_COUNT;
+	return key >= '1' && key < '1' + TAB_COUNT ? key - '1' : TAB_COUNT;
+}
+
 /** Returns `succeeded`, the outcome of an allocation. If false, the browser ends with an error. */
 static inline bool browser_allocated(struct browser *browser, bool succeeded)
 {

@@ -196,6 +196,8 @@ static bool press(struct browser *browser, void *state, int key)
 	} else if (key == 'n' || key == 'N') {
 		go_to_match(browser, callers, key == 'n');
 	} else {
+		if (row && browser_tab_of(browser, key) < TAB_COUNT)
+			browser->row = row;
 		return list_press(&callers->list, key);
 	}
 	return true;

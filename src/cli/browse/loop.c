@@ -94,11 +94,8 @@ static void toggle(struct browser *browser, enum view_id view)
 
 static void press_anywhere(struct browser *browser, int key)
 {
-	if (key >= '1' && key < '1' + TAB_COUNT)
-		browser_open(browser, key - '1');
-	else if (key == PRESS_TAB || key == PRESS_BACK_TAB)
-		browser_open(browser,
-			     (browser->tab + (key == PRESS_TAB ? 1 : TAB_COUNT - 1)) % TAB_COUNT);
+	if (browser_tab_of(browser, key) < TAB_COUNT)
+		browser_open(browser, browser_tab_of(browser, key));
 	else if (key == 't')
 		toggle(browser, VIEW_THREADS);
 	else if (key == 'w')
