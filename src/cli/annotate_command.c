@@ -23,9 +23,7 @@ static void explain_missing_lines(struct session *session, const struct annotati
 	struct image *image = annotation->instructions.items->function->image;
 	if (image_status(image).state == IMAGE_MISSING || image_status(image).state == IMAGE_WRONG)
 		return; // that has a warning of its own
-	notices_add(&session->notices,
-		    "%s has no source lines for %s; build it with -g, install its debug package or "
-		    "set DEBUGINFOD_URLS",
+	notices_add(&session->notices, "%s has no source lines for %s; " LINES_REMEDY,
 		    image_path(image), annotation->name);
 }
 

@@ -91,7 +91,7 @@ struct unspool_error *invocation_open(struct invocation *invocation, const char 
 		return error_usage("standard input is a terminal, not a recording");
 	if (pprof_input_recognises(path))
 		return error_format("%s is a profile, not a recording: only report, flame, merge "
-				    "and the folded and pprof formats read those",
+				    "and the folded, pprof and callgrind formats read those",
 				    path);
 	invocation->options.search.show_progress = invocation->watch ? NULL : show_download;
 	struct unspool_error *err = pipeline_open(path, &invocation->options, session);

@@ -101,6 +101,14 @@ class Traces(ScratchTest):
         self.assertEqual(own, {line: truth[line] for line in (line_of("mixing"),
                                                               line_of("mixing") + 1)})
 
+    def test_a_long_function_names_its_heaviest_lines_first(self):
+        source, program = self.scratch / "long.c", self.scratch / "long"
+        source.write_text("volatile int v; int main(void) {\n" + "v++;\n" * 50 +
+                          "while (v < 999) v++;\nreturn 0; }\n")
+        run("gcc", "-g", "-static", source, "-o", program)
+        self.assertRegex(unspool("annotate", "main", *reading(traced(program))).stdout,
+                         r"\nHeaviest lines, by self: long.c:52 9\d\.\d\d%, ")
+
     def test_unclear_names(self):
         def refusal(*words, status):
             return unspool("annotate", *words, *reading(FIXTURES / "pt-demo"), status=status).stderr

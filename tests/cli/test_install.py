@@ -93,7 +93,8 @@ class Installed(BuildTest):
             self.assertLessEqual(set(commands()), set(complete("")))
             self.assertEqual(set(complete("report", "--")), options_of("report"))
             self.assertEqual(complete("export", "--format", ""),
-                             ["folded", "pprof", "perfetto", "firefox", "sqlite"])
+                             ["folded", "pprof", "callgrind", "lcov", "perfetto", "firefox",
+                              "sqlite"])
             self.assertEqual(complete("report", "-i", "perf"), [])
 
 

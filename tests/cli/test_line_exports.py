@@ -22,6 +22,10 @@ def records(text, source):
             for kind in ("DA", "FN", "FNDA", "BRDA")}
 
 
+def with_lines(costs):
+    return {place: cost for place, cost in costs.items() if place[1] and cost}
+
+
 class Callgrind(ScratchTest):
     def test_each_line_and_instruction_equals_valgrinds(self):
         for name, level in ("lines.c", "-O0"), ("lines.c", "-O2"), ("shapes.cc", "-O2"):
@@ -35,8 +39,8 @@ class Callgrind(ScratchTest):
                            Counter())
             with self.subTest(name, level=level):
                 self.assertGreater(len(in_file(true_lines, source)), 10)
-                self.assertEqual(in_file(lines, source), in_file(true_lines, source))
-                self.assertEqual(in_file(reported, source), in_file(true_lines, source))
+                self.assertEqual(with_lines(lines), with_lines(true_lines))
+                self.assertEqual(with_lines(reported), with_lines(true_lines))
                 self.assertEqual(lines.total(), summary(case)["instructions"])
                 start, size = (int(field, 16) for field in re.search(
                     r"(\w+) (\w+) T main", run("nm", "-S", program)).groups())
@@ -163,6 +167,10 @@ class Coverage(ScratchTest):
                         self.scratch.resolve() / "one.h")
         self.assertEqual(found["FNDA"], [["2", "one"]])
         self.assertIn(["3", "2"], found["DA"])
+
+    def test_a_binary_without_lines_is_named(self):
+        self.assertIn("without source lines are left out, such as [kernel.kallsyms]",
+                      export("lcov", FIXTURES / "pt-kernel").stderr)
 
     def test_refusals_say_what_to_do(self):
         self.assertIn("--stacks trace", export("lcov", FIXTURES / "lbr", status=1).stderr)

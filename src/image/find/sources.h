@@ -47,5 +47,6 @@ enum source_state source_check(struct source_finder *finder, const struct source
 enum source_state source_read(struct source_finder *finder, const struct source_file *file,
 			      struct buffer *text);
 
-/** For a warning about missing files. */
+/** For warnings about a binary without lines, and about missing files. */
+#define LINES_REMEDY "build it with -g, install its debug package or set DEBUGINFOD_URLS"
 #define SOURCE_REMEDY "say where with --source-map OLD=NEW"

@@ -15,6 +15,8 @@ enum {
 	MOST_BRANCHES = 4, // in the note of a line
 	MOST_TARGETS = 5,
 	TAB_WIDTH = 4,
+	SCREEN_LINES = 40, // a function with more has its heaviest lines named first
+	MOST_HEAVY_LINES = 5,
 };
 
 struct printer {
@@ -311,6 +313,29 @@ static void add_caveat(const struct printer *self, uint64_t weight, const char *
 	buffer_printf(self->page->out, " %s\n", text);
 }
 
+static int by_self(const void *left, const void *right)
+{
+	const struct annotated_line *a = left, *b = right;
+	return COMPARE(b->self, a->self) ?: COMPARE(a->instruction, b->instruction);
+}
+
+static void add_heaviest_lines(const struct printer *self)
+{
+	const struct annotation *annotation = self->annotation;
+	struct buffer *out = self->page->out;
+	AUTO_VEC(struct annotated_line) lines = { 0 };
+	vec_for_each(line, &annotation->lines)
+		out->failed |= line->line && line->self && !vec_push(&lines, *line);
+	vec_sort(&lines, by_self);
+	for (size_t i = 0; i < MIN(lines.count, MOST_HEAVY_LINES); i++) {
+		buffer_add_string(out, i ? ", " : "Heaviest lines, by self: ");
+		escape_text(out, path_basename(lines.items[i].file));
+		buffer_printf(out, ":%" PRIu32 " ", lines.items[i].line);
+		text_add_percent(out, lines.items[i].self, annotation->self);
+	}
+	buffer_add_string(out, lines.count ? "\n" : "");
+}
+
 static void add_summary(const struct printer *self)
 {
 	const struct annotation *annotation = self->annotation;
@@ -356,6 +381,8 @@ void annotation_print_text(const struct annotation_page *page)
 	}
 	struct printer self = { page, annotation, .next_on_line = links };
 	add_summary(&self);
+	if (annotation->lines.count > SCREEN_LINES)
+		add_heaviest_lines(&self);
 	if (page->shows_instructions || !page->files->count)
 		add_instructions(&self);
 	else

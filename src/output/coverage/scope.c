@@ -116,6 +116,20 @@ static bool add_binary(struct scope_maker *self, struct binary *binary, bool has
 	       coverage_add(self->coverage, binary->counts, &binary->spans, binary->files);
 }
 
+/** It names the one of which most code ran, which is most likely the program. */
+static void warn_of_binaries_without_lines(const struct scope_maker *self)
+{
+	const struct image_counts *largest = NULL;
+	vec_for_each(binary, &self->binaries)
+		if (binary->is_wanted && !binary->spans.all.count &&
+		    (!largest || binary->counts->instructions.count > largest->instructions.count))
+			largest = binary->counts;
+	if (largest)
+		notices_add(&self->session->notices,
+			    "binaries without source lines are left out, such as %s; " LINES_REMEDY,
+			    image_path(largest->image));
+}
+
 static struct unspool_error *add_binaries(struct scope_maker *self)
 {
 	bool has_sources = false;
@@ -128,10 +142,11 @@ static struct unspool_error *add_binaries(struct scope_maker *self)
 	vec_for_each(binary, &self->binaries)
 		if (binary->spans.all.count && !add_binary(self, binary, has_sources))
 			return error_no_memory();
-	if (self->coverage->lines.count)
+	if (self->coverage->lines.count) {
+		warn_of_binaries_without_lines(self);
 		return NULL;
-	return error_format("%s: none of the code that ran has source lines; build it with -g, "
-			    "install its debug package or set DEBUGINFOD_URLS",
+	}
+	return error_format("%s: none of the code that ran has source lines; " LINES_REMEDY,
 			    self->session->recording->path);
 }
 
