@@ -67,7 +67,7 @@ static uint32_t fail(struct tally *tally)
 	return 0;
 }
 
-static uint32_t add_node(struct tally *tally, struct tally_node node)
+uint32_t tally_add_node(struct tally *tally, struct tally_node node)
 {
 	uint32_t number = tally->nodes.count;
 	if (tally->failed || number == UINT32_MAX || !add_slots(tally, TALLY_SLOTS_PER_NODE) ||
@@ -85,7 +85,7 @@ uint32_t tally_other_child(struct tally *tally, uint32_t parent, enum tally_kind
 		size_t slot = tally_near_slot(parent, key) ^ i;
 		uint32_t number = tally->near_children.items[slot];
 		if (!number) {
-			number = add_node(tally, node);
+			number = tally_add_node(tally, node);
 			return tally->near_children.items[slot] = number;
 		}
 		if (tally_node_is(&tally->nodes.items[number], parent, kind, key, flags))
@@ -96,7 +96,7 @@ uint32_t tally_other_child(struct tally *tally, uint32_t parent, enum tally_kind
 	uint32_t number = table_get(&tally->far_children, far_key, parent);
 	if (number)
 		return number;
-	number = add_node(tally, node);
+	number = tally_add_node(tally, node);
 	return number && table_set(&tally->far_children, far_key, parent, number) ? number
 										  : fail(tally);
 }

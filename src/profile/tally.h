@@ -81,6 +81,9 @@ struct tally {
 bool tally_init(struct tally *tally, const struct session *session, const struct profile *profile);
 void tally_free(struct tally *tally);
 
+/** Adds a node that no lookup will find, whether or not it has an equal. 0 when out of memory. */
+uint32_t tally_add_node(struct tally *tally, struct tally_node node);
+
 /** The slow part of tally_child(). */
 uint32_t tally_other_child(struct tally *tally, uint32_t parent, enum tally_kind kind, uint64_t key,
 			   uint16_t flags);

@@ -37,7 +37,8 @@ struct merge {
 };
 
 enum {
-	SITES_PER_TASK = 128
+	SITES_PER_TASK = 128,
+	RECENT_OUTER_BITS = 12,
 };
 
 /** The nearest node at or above this one that is not a link, or 0. */
@@ -184,19 +185,29 @@ static bool add_frames(struct merge *merge, struct marked_site *marked)
 	return site_frames_add(&merge->frames, &marked->site, marked->flags);
 }
 
-/** Puts the outer frames of a site with inlined functions between the node and its parent. */
-static bool add_outer_frames(struct part *part, const uint32_t *frames, uint32_t count,
-			     struct call_node *node)
+/**
+ * Puts the outer frames of a site with inlined functions between the node and its parent. It shares
+ * the nodes that `recent` still has, which is most of them, as siblings tend to lie together.
+ */
+static bool add_outer_frames(struct part *part, uint32_t *recent, const uint32_t *frames,
+			     uint32_t count, struct call_node *node)
 {
+	struct call_tree *tree = &part->tree;
 	for (uint32_t i = 0; i < count; i++) {
 		struct call_node outer = { .label = frames[i], .parent = node->parent };
+		uint32_t *number = &recent[hash_to_slot((uint64_t)outer.parent << 32 | outer.label,
+							RECENT_OUTER_BITS)];
+		const struct call_node *known = &tree->nodes.items[*number];
+		if (!*number || known->label != outer.label || known->parent != outer.parent) {
+			*number = tree->nodes.count;
+			if (*number == UINT32_MAX || !vec_push(&tree->nodes, outer))
+				return false;
+		}
+		node->parent = *number;
 		if (part->is_exact) { // it is the real function that was called
-			outer.count = node->count;
+			tree->nodes.items[*number].count += node->count;
 			node->count = 0;
 		}
-		node->parent = part->tree.nodes.count;
-		if (node->parent == UINT32_MAX || !vec_push(&part->tree.nodes, outer))
-			return false;
 	}
 	return true;
 }
@@ -212,6 +223,7 @@ static struct unspool_error *convert(void *arg, size_t item, UNUSED unsigned wor
 	tree->nodes.capacity = tally->nodes.capacity;
 	tree->nodes.items = (void *)take(tally->nodes.items);
 	vec_free(&tally->nodes);
+	uint32_t recent[1 << RECENT_OUTER_BITS] = { 0 };
 	for (size_t i = 0; i < count; i++) {
 		struct tally_node old;
 		memcpy(&old, &tree->nodes.items[i], sizeof(old));
@@ -225,7 +237,8 @@ static struct unspool_error *convert(void *arg, size_t item, UNUSED unsigned wor
 				&merge->sites.items[part->meanings.items[old.key]];
 			const uint32_t *frames = &merge->frames.frames.items[marked->first_frame];
 			node.label = frames[marked->site.frame_count - 1];
-			if (!add_outer_frames(part, frames, marked->site.frame_count - 1, &node))
+			if (!add_outer_frames(part, recent, frames, marked->site.frame_count - 1,
+					      &node))
 				return error_no_memory();
 		}
 		tree->nodes.items[i] = node;

@@ -5,6 +5,8 @@
 #include "code/code_cache.h"
 #include "profile/tally.h"
 
+#define RECENT_STRAIGHT_BITS 14
+
 /** Instructions that follow each other. */
 struct straight {
 	uint64_t vaddr;
@@ -24,26 +26,60 @@ struct straight_share {
 
 /** The runs of a piece below one node. Pieces and places count from 1. */
 struct straight_count {
-	struct straight straight;
 	uint64_t runs;
 	uint32_t piece, parent;
+};
+
+/** What ran lately is counted in a cache of these, which nearly always has it. */
+struct recent_straight {
+	uint64_t vaddr;
+	const struct function *function;
+	uint32_t instructions, parent;
+	uint32_t runs, piece; // both 0 in a free slot
 };
 
 /** One worker's. A zeroed one is empty. */
 struct straight_counts {
 	struct table piece_numbers; // by a key of the code
-	struct table count_numbers; // by that and the parent node
 	VEC(struct straight_piece) pieces;
 	VEC(struct straight_share) shares;
+	struct recent_straight *recent;
+	// What leaves that cache is appended, and now and then all are sorted by parent and summed.
 	VEC(struct straight_count) counts;
+	size_t summed; // how many there were after the last time
+	bool failed;   // memory ran out
 };
 
+/** Call it before counting. False when out of memory. */
+bool straight_counts_start(struct straight_counts *counts);
 void straight_counts_free(struct straight_counts *counts);
 
-/** Counts one run below the node `parent`. `code` views `context`. False when out of memory. */
-bool straight_counts_add(struct straight_counts *counts, struct tally *tally, uint32_t parent,
-			 struct straight straight, struct code_cache *code,
-			 const struct context *context);
+/** The slow part of straight_counts_add(). */
+void straight_counts_replace(struct straight_counts *counts, struct recent_straight *slot,
+			     struct recent_straight run, struct tally *tally,
+			     struct code_cache *code);
 
-/** Adds all that has been counted to the tally's weights. */
+/** Counts one run below the node `parent`. `code` views the context in which it ran. */
+static ALWAYS_INLINE void straight_counts_add(struct straight_counts *counts, struct tally *tally,
+					      uint32_t parent, struct straight straight,
+					      struct code_cache *code)
+{
+	uint64_t key = straight.vaddr ^ (uint64_t)parent << 28 ^ straight.instructions << 20;
+	struct recent_straight *slot = &counts->recent[hash_to_slot(key, RECENT_STRAIGHT_BITS)];
+	if (likely(slot->vaddr == straight.vaddr && slot->parent == parent &&
+		   slot->instructions == straight.instructions &&
+		   slot->function == straight.function && slot->runs < UINT32_MAX))
+		slot->runs++;
+	else
+		straight_counts_replace(counts, slot,
+					(struct recent_straight){ straight.vaddr, straight.function,
+								  straight.instructions, parent,
+								  .runs = 1 },
+					tally, code);
+}
+
+/** Completes `counts`. False if memory has run out at any time. */
+bool straight_counts_finish(struct straight_counts *counts, const struct tally *tally);
+
+/** After that, adds them to the tally's weights. */
 void straight_counts_share_out(const struct straight_counts *counts, struct tally *tally);

@@ -8,7 +8,15 @@
 #include "replay/straight_code.h"
 #include "stack/chains.h"
 
+#define RECENT_NODE_BITS 13
+
 struct waits;
+
+/** What tally_frame() gave lately for a frame below a node, in one view of the code. */
+struct recent_node {
+	uint64_t vaddr;
+	uint32_t flags, parent, view, node;
+};
 
 /** A node that stands for callers which hindsight has yet to name. */
 struct pending_link {
@@ -50,8 +58,24 @@ struct weigher {
 	VEC(chain) unattached;	     // scratch
 	event_weights event_weights; // scratch
 	struct straight_counts straight;
+	struct recent_node *recent_nodes; // NULL unless `by_address`
 	WORKER_PADDING;
 };
+
+/** Whether its call sites and instructions get nodes of their own. Else it has one. */
+static inline bool is_by_address(struct weigher *weigher, const struct function *function)
+{
+	if (!weigher->by_address || !function)
+		return !function;
+	if (weigher->choice)
+		return function_is_chosen(weigher->choice, function);
+	if (unlikely(function->image != weigher->last_image)) {
+		weigher->last_image = function->image;
+		weigher->last_is_by_address =
+			weigher->tally->keeps_offsets || image_has_source(function->image);
+	}
+	return weigher->last_is_by_address;
+}
 
 static inline bool enters_function(const struct branch *event, const struct function *leaf)
 {
@@ -68,3 +92,8 @@ const struct branch *weigh_plain_events(struct weigher *weigher, const struct br
 /** The same, but each event weighs its item of `weights`. */
 const struct branch *weigh_plain_events_by(struct weigher *weigher, const struct branch *event,
 					   const struct branch *end, const uint64_t *weights);
+
+/** As weigh_plain_events(), with `by_address`. The first event's instructions start at `vaddr`. */
+const struct branch *weigh_plain_events_by_address(struct weigher *weigher,
+						   const struct branch *event,
+						   const struct branch *end, uint64_t vaddr);

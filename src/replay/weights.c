@@ -29,21 +29,6 @@ static inline uint32_t function_node(struct tally *tally, uint32_t parent,
 	return tally_child(tally, parent, TALLY_FUNCTION, (uintptr_t)function, flags);
 }
 
-/** Whether its call sites and instructions get nodes of their own. Else it has one. */
-static inline bool is_by_address(struct weigher *weigher, const struct function *function)
-{
-	if (!weigher->by_address || !function)
-		return !function;
-	if (weigher->choice)
-		return function_is_chosen(weigher->choice, function);
-	if (unlikely(function->image != weigher->last_image)) {
-		weigher->last_image = function->image;
-		weigher->last_is_by_address =
-			weigher->tally->keeps_offsets || image_has_source(function->image);
-	}
-	return weigher->last_is_by_address;
-}
-
 static uint32_t caller_node(struct weigher *weigher, uint32_t parent, const struct caller *caller,
 			    const struct context *context)
 {
@@ -178,30 +163,19 @@ static NOINLINE void apply_rule(struct weigher *weigher, const struct branch *ev
 static void weigh_straight_code(struct weigher *weigher, uint64_t vaddr, uint32_t instructions)
 {
 	struct straight straight = { vaddr, weigher->stack->leaf, instructions };
-	weigher->failed |=
-		!straight_counts_add(&weigher->straight, weigher->tally, weigher->parent, straight,
-				     weigher->replay->code, weigher->replay->context);
+	straight_counts_add(&weigher->straight, weigher->tally, weigher->parent, straight,
+			    weigher->replay->code);
 }
 
-/** Takes the events from `at` on that need no rule, where some functions are named by address. */
-static size_t weigh_mixed_events(struct weigher *weigher, size_t at, size_t end, size_t *plain_end)
+/** Takes the events from `at` on that need no rule, and gives the index of the next. */
+static size_t weigh_plain_span(struct weigher *weigher, size_t at, size_t end)
 {
 	const struct branch *events = weigher->replay->flow->branches.items;
-	if (weigher->leaf) {
-		for (*plain_end = MAX(*plain_end, at);
-		     *plain_end < end && !is_by_address(weigher, events[*plain_end].function);)
-			++*plain_end;
-		return weigh_plain_events(weigher, events + at, events + *plain_end) - events;
-	}
-	const struct function *leaf = weigher->stack->leaf;
-	for (; leaf && at < end && events[at].function == leaf &&
-	       stack_is_plain_jump(&events[at], leaf);
-	     at++) {
-		weigher->instructions += events[at].instructions;
-		weigh_straight_code(weigher, replay_start_of(weigher->replay, at),
-				    events[at].instructions);
-	}
-	return at;
+	if (!weigher->by_address)
+		return weigh_plain_events(weigher, events + at, events + end) - events;
+	return weigh_plain_events_by_address(weigher, events + at, events + end,
+					     replay_start_of(weigher->replay, at)) -
+	       events;
 }
 
 static void add_weight(struct weigher *weigher, size_t index, uint64_t weight)
@@ -330,20 +304,14 @@ static void weigh_mark_by_mark(struct weigher *weigher)
 {
 	const struct job_slice *slice = weigher->replay->slice;
 	const struct flow *flow = weigher->replay->flow;
-	const struct branch *events = flow->branches.items;
 	bool is_plain = weigher->unit == WEIGHT_DEFAULT;
 	size_t at = slice->branches.first;
-	size_t plain_end = at; // no event from `at` up to this one leads to code that is by address
 	for (size_t mark = slice->marks.first; mark <= slice->marks.end; mark++) {
 		size_t end = mark < slice->marks.end ? flow->marks.items[mark].branch
 						     : slice->branches.end;
 		while (at < end) {
 			if (is_plain && weigher->has_nodes && !weigher->counted)
-				at = weigher->by_address
-					     ? weigh_mixed_events(weigher, at, end, &plain_end)
-					     : (size_t)(weigh_plain_events(weigher, events + at,
-									   events + end) -
-							events);
+				at = weigh_plain_span(weigher, at, end);
 			if (at < end)
 				weigh_event(weigher, at++);
 		}
@@ -352,11 +320,26 @@ static void weigh_mark_by_mark(struct weigher *weigher)
 	}
 }
 
+/** A worker gets them with its first slice, since many may have none. False when out of memory. */
+static bool need_caches(struct weigher *weigher)
+{
+	if (!weigher->by_address || weigher->unit != WEIGHT_DEFAULT || weigher->recent_nodes)
+		return true;
+	if (weigher->straight.recent || straight_counts_start(&weigher->straight))
+		weigher->recent_nodes =
+			calloc(1 << RECENT_NODE_BITS, sizeof(*weigher->recent_nodes));
+	return weigher->recent_nodes;
+}
+
 static void weigh_slice(struct consumer *consumer, struct replay *replay)
 {
 	struct weigher *weigher =
 		&container_of(consumer, struct weights, consumer)->weighers[replay->worker];
 	const struct job_slice *slice = replay->slice;
+	if (!need_caches(weigher)) {
+		replay->failed = true;
+		return;
+	}
 	weigher->replay = replay;
 	weigher->stack = &replay->thread->stack;
 	weigher->counted = 0;
@@ -374,7 +357,7 @@ static void weigh_slice(struct consumer *consumer, struct replay *replay)
 		weigh_summed_marks(weigher);
 	else
 		weigh_mark_by_mark(weigher);
-	replay->failed |= weigher->failed;
+	replay->failed |= weigher->failed || weigher->straight.failed;
 }
 
 static struct unspool_error *start(struct consumer *consumer, const struct plan *plan)
@@ -423,6 +406,7 @@ static void weigh_last_wait(struct weigher *weigher, struct thread_progress *thr
 static void finish_tally(struct weigher *weigher, struct straight_counts *straight)
 {
 	struct tally *tally = weigher->tally;
+	weigher->failed |= !straight_counts_finish(&weigher->straight, tally);
 	if (straight) {
 		*straight = weigher->straight;
 		weigher->straight = (struct straight_counts){ 0 };
@@ -458,6 +442,7 @@ static void weigher_free(struct weigher *weigher)
 	vec_free(&weigher->unattached);
 	vec_free(&weigher->event_weights);
 	straight_counts_free(&weigher->straight);
+	free(weigher->recent_nodes);
 }
 
 struct unspool_error *replay_weights(const struct request *request, struct tally *tallies)
