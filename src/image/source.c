@@ -271,6 +271,15 @@ static struct code_unit *unit_at(struct image *image, uint64_t offset, uint64_t 
 		       : NULL;
 }
 
+uint64_t image_inlined_reach(struct image *image, uint64_t offset)
+{
+	uint64_t link_vaddr;
+	struct code_unit *unit = unit_at(image, offset, &link_vaddr);
+	return unit ? MIN(spans_reach(&image_debug_info(image)->unit_spans, link_vaddr),
+			  spans_reach(&scopes_of(unit)->spans, link_vaddr))
+		    : 1;
+}
+
 const struct function *image_described_function(const struct function *folded, uint64_t offset)
 {
 	uint64_t link_vaddr;

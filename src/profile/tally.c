@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "image/source.h"
 #include "profile/profile.h"
 
 enum {
@@ -206,10 +207,20 @@ static ALWAYS_INLINE uint32_t find_place(struct tally *tally, const struct conte
 	return number;
 }
 
-uint32_t tally_place_at(struct tally *tally, const struct context *context, uint64_t vaddr)
+uint32_t tally_place_at(struct tally *tally, const struct context *context, uint64_t vaddr,
+			uint64_t *reach)
 {
 	const struct mapping *mapping = NULL;
-	return find_place(tally, context, vaddr, NULL, &mapping);
+	uint32_t number = find_place(tally, context, vaddr, NULL, &mapping);
+	*reach = 1;
+	if (!mapping || !mapping->image || tally->keeps_offsets || tally->naming & NAME_LINES)
+		return number;
+	uint64_t offset = mapping_offset(mapping, vaddr);
+	const struct function *function = image_function(mapping->image, offset);
+	if (function && offset < function->end)
+		*reach = MIN(MIN(function->end - offset, mapping->end - vaddr),
+			     image_inlined_reach(mapping->image, offset));
+	return number;
 }
 
 static ALWAYS_INLINE uint32_t add_frame(struct tally *tally, uint32_t parent,

@@ -124,8 +124,12 @@ static inline uint64_t tally_slot_start(const struct tally *tally, uint64_t time
 	return tally->slot_ns ? time_ns - time_ns % tally->slot_ns : 0;
 }
 
-/** The key of an address's TALLY_ADDRESS nodes, plus 1. 0 when out of memory. */
-uint32_t tally_place_at(struct tally *tally, const struct context *context, uint64_t vaddr);
+/**
+ * The key of an address's TALLY_ADDRESS nodes, plus 1. 0 when out of memory. It is the same for at
+ * least `*reach` bytes from the address on.
+ */
+uint32_t tally_place_at(struct tally *tally, const struct context *context, uint64_t vaddr,
+			uint64_t *reach);
 
 /** A TALLY_ADDRESS or a TALLY_MARKER. */
 uint32_t tally_frame(struct tally *tally, uint32_t parent, const struct context *context,

@@ -40,10 +40,14 @@ static NOINLINE uint32_t add_piece(struct straight_counts *counts, struct tally 
 				   struct straight straight, struct code_cache *code)
 {
 	struct straight_piece piece = { straight, .first_share = counts->shares.count };
-	uint64_t vaddr = straight.vaddr;
+	uint64_t vaddr = straight.vaddr, place_vaddr = vaddr, reach = 0;
+	uint32_t place = 0;
 	for (uint32_t i = 0; i < straight.instructions;
 	     i++, vaddr = code_cache_step(code, vaddr, 1)) {
-		uint32_t place = tally_place_at(tally, &code->context, vaddr);
+		if (vaddr - place_vaddr >= reach) {
+			place = tally_place_at(tally, &code->context, vaddr, &reach);
+			place_vaddr = vaddr;
+		}
 		if (piece.share_count && vec_last(&counts->shares)->place == place)
 			vec_last(&counts->shares)->instructions++;
 		else if (place && vec_push(&counts->shares, (struct straight_share){ place, 1 }))

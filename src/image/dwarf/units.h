@@ -44,3 +44,10 @@ static inline uint32_t spans_find(const struct spans *spans, uint64_t link_vaddr
 	size_t count = count_up_to(spans->all.items, spans->all.count, start, link_vaddr);
 	return count ? spans->all.items[count - 1].number : 0;
 }
+
+/** How many addresses from this one on lie in its span. */
+static inline uint64_t spans_reach(const struct spans *spans, uint64_t link_vaddr)
+{
+	size_t count = count_up_to(spans->all.items, spans->all.count, start, link_vaddr);
+	return count < spans->all.count ? spans->all.items[count].start - link_vaddr : UINT64_MAX;
+}
