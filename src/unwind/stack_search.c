@@ -36,7 +36,7 @@ static struct place call_in_slot(struct dwarf_walk *walk, uint64_t slot)
 
 static bool slot_holds(const struct dwarf_walk *walk, uint64_t slot, uint64_t expected)
 {
-	uint64_t word;
+	uint64_t word = 0;
 	return stack_load(&walk->stack, slot, &word) && word == expected;
 }
 

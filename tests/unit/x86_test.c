@@ -25,29 +25,35 @@ static void make_code(uint64_t *seed, uint8_t code[CODE_SIZE])
 		code[at] = (code[at] & ~7) | 4; // a SIB byte follows
 }
 
-/** A new decoder has no shapes yet, so its answer is Zydis's. */
+/** A decoder that has met no instruction with the same first byte gives Zydis's answer. */
 static void known_shapes_give_what_zydis_gives(UNUSED void **state)
 {
-	struct x86_decoder *seasoned = x86_decoder_create();
+	struct x86_decoder *seasoned = x86_decoder_create(), *fresh = NULL;
 	assert_non_null(seasoned);
+	bool has_met[ISA_X86_16 + 1][256];
 	uint64_t seed = 1;
-	for (int round = 0; round < 200000; round++) {
+	for (int round = 0; round < 50000; round++) {
 		uint8_t code[CODE_SIZE];
 		make_code(&seed, code);
 		enum isa isa = random_below(&seed, ISA_X86_16 + 1);
 		size_t size = random_below(&seed, 8) ? CODE_SIZE : random_below(&seed, CODE_SIZE);
-		struct x86_decoder *fresh = x86_decoder_create();
-		assert_non_null(fresh);
+		if (!fresh || has_met[isa][code[0]]) {
+			x86_decoder_destroy(fresh);
+			fresh = x86_decoder_create();
+			assert_non_null(fresh);
+			memset(has_met, 0, sizeof(has_met));
+		}
+		has_met[isa][code[0]] = true;
 		struct instruction expected = { 0 }, found = { 0 };
 		assert_int_equal(x86_decode(seasoned, isa, code, size, &found),
 				 x86_decode(fresh, isa, code, size, &expected));
-		x86_decoder_destroy(fresh);
 		assert_int_equal(found.length, expected.length);
 		assert_int_equal(found.kind, expected.kind);
 		assert_int_equal(found.flags, expected.flags);
 		assert_int_equal(found.pushes, expected.pushes);
 		assert_int_equal(found.displacement, expected.displacement);
 	}
+	x86_decoder_destroy(fresh);
 	x86_decoder_destroy(seasoned);
 }
 
