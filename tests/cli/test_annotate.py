@@ -13,7 +13,7 @@ import crafted
 from lines import SOURCE, annotation, built, by_line, callgrind, in_file, line_of, traced
 from made import table
 from recorder import needs_recorder, record
-from support import FIXTURES, ScratchTest, perf, reading, run, unspool
+from support import FIXTURES, ScratchTest, reading, run, unspool
 
 UNITS = {"pt": "x86_64", "bts": "x86_64", "etm": "aarch64"}
 
@@ -133,7 +133,9 @@ class Samples(ScratchTest):
     @needs_recorder
     def test_instructions_equal_perf_annotates(self):
         data = record(self.scratch / "perf.data", program=[built("lines.c", "-O2"), "10000000"])
-        shown = perf("annotate", "--stdio", "--show-nr-samples", "--no-source", "-i", data, "work")
+        # perf 6.12 crashes here on memory that it has freed, which Valgrind leaves as it was.
+        shown = run("valgrind", "perf", "annotate", "--stdio", "--show-nr-samples", "--no-source",
+                    "-i", data, "work")
         truth = {int(at, 16): int(count) for count, at in
                  re.findall(r"^ +([1-9]\d*) +: +([0-9a-f]+):", shown, re.M)}
         done = unspool("annotate", "work", "--format=json", "-i", data)

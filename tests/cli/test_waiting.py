@@ -350,10 +350,11 @@ class Traces(MadeTest):
                     sum(blocked.values()) / waits_by_perf(case / "perf.data")["[blocked]"], 1,
                     delta=0.03)
                 for function in {stack[-2] for stack in blocked}:
-                    start, size = re.search(rf"(\w+) (\w+) \w {function}$",
-                                            run("nm", "-S", program), re.M).groups()
+                    symbols = run("nm", "--numeric-sort", program)
+                    start, end = re.search(rf"^(\w+) \w {function}\n(?:\1 .*\n)*(\w+)", symbols,
+                                           re.M).groups()
                     code = run(f"{target}-linux-gnu-objdump", "-d", f"--start-address=0x{start}",
-                               f"--stop-address={int(start, 16) + int(size, 16)}", program)
+                               f"--stop-address=0x{end}", program)
                     self.assertRegex(code, r"\t(syscall|svc)\b", function)
 
     def test_cuts_and_windows_change_no_weight(self):
