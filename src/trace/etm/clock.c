@@ -7,7 +7,6 @@
 
 #define ONE_NS_PER_TICK ((uint64_t)1 << 32)
 #define SLACK_NS 1000000
-#define FALSE_PAIRS 0.1 // the share of turns that may have been paired with the wrong records
 
 struct bounds {
 	uint64_t first, last;
@@ -93,14 +92,14 @@ static int compare_values(const void *left, const void *right)
 	return COMPARE(a->value, b->value) ?: COMPARE(a->weight, b->weight);
 }
 
-/** The value that has this share of the weight below it. */
-static double quantile(struct weighted *values, size_t count, double share)
+/** The value that has half of the weight below it. */
+static double weighted_median(struct weighted *values, size_t count)
 {
 	assert(count);
 	qsort(values, count, sizeof(*values), compare_values);
 	double below = 0;
 	for (size_t i = 0; i < count; i++)
-		below += share * values[i].weight;
+		below += values[i].weight / 2;
 	size_t i = 0;
 	while (i + 1 < count && (below -= values[i].weight) > 0)
 		i++;
@@ -118,7 +117,7 @@ static double fit_rate(const struct anchor *anchors, size_t count, struct weight
 				(struct weighted){ (b->ns - a->ns) / (b->ticks - a->ticks),
 						   b->ticks - a->ticks };
 	}
-	return slopes ? quantile(scratch, slopes, 0.5) : 0;
+	return slopes ? weighted_median(scratch, slopes) : 0;
 }
 
 /** The times that the first timestamp can have, if every turn is to lie between its switches. */
@@ -158,16 +157,24 @@ static double refine_rate(const struct anchor *anchors, size_t count, double rat
 	return low;
 }
 
-/** One end of the leeway, if the anchors that are the most in the way are taken for false. */
-static double fit_bound(const struct anchor *anchors, size_t count, double rate, bool of_ends,
-			struct weighted *scratch)
+/** The leeway that the most anchors agree on. The others were paired with the wrong records. */
+static struct leeway vote_on_leeway(const struct anchor *anchors, size_t count, double rate,
+				    struct weighted *bounds)
 {
-	size_t bounds = 0;
 	for (size_t i = 0; i < count; i++)
-		if (anchors[i].is_end == of_ends)
-			scratch[bounds++] =
-				(struct weighted){ anchors[i].ns - rate * anchors[i].ticks, 1 };
-	return quantile(scratch, bounds, of_ends ? FALSE_PAIRS : 1 - FALSE_PAIRS);
+		bounds[i] = (struct weighted){ anchors[i].ns - rate * anchors[i].ticks,
+					       anchors[i].is_end ? -1 : 1 };
+	qsort(bounds, count, sizeof(*bounds), compare_values);
+	size_t best = 0;
+	double votes = 0, most = -DBL_MAX;
+	for (size_t i = 0; i + 1 < count; i++) {
+		votes += bounds[i].weight;
+		if (votes > most) {
+			most = votes;
+			best = i;
+		}
+	}
+	return (struct leeway){ bounds[best].value, bounds[best + 1].value };
 }
 
 /** Fits the clock so that turns lie between their switches, if any do. False when out of memory. */
@@ -200,10 +207,7 @@ static bool fit_to_turns(struct etm_layout *layout)
 	if (leeway.earliest <= leeway.latest)
 		rate = refined;
 	else
-		leeway = (struct leeway){
-			fit_bound(anchors.items, anchors.count, rate, false, scratch),
-			fit_bound(anchors.items, anchors.count, rate, true, scratch)
-		};
+		leeway = vote_on_leeway(anchors.items, anchors.count, rate, scratch);
 	double shift = (leeway.earliest + leeway.latest) / 2;
 	if (shift > -(double)MIN(clock->origin_ns, INT64_MAX / 2) && shift < 0x1p62) {
 		clock->origin_ns += (int64_t)shift;
