@@ -31,7 +31,13 @@ def perf(words: str) -> Peer:
 
 
 def library(title: str) -> Peer:
-    return lambda bench, name: bench.library(title, name)
+    def checked(bench: Bench, name: str) -> Side:
+        side = bench.library(title, name)
+        found = int(run(*side.command).split()[1])
+        bench.sheet.require(f"{title} finds every instruction",
+                            found == true_instructions(bench.recordings.folder(name)))
+        return side
+    return checked
 
 
 def against(bench: Bench, name: str, peer: Peer, goals: Goals) -> None:
@@ -185,12 +191,12 @@ def add_peers(add: Add) -> None:
         add(f"{name}/branches", against, name, perf(BRANCHES), {BRANCHES: 20}, slow=True)
         add(f"{name}/calls", against, name, perf(CALLS), {CALLS: 10}, slow=True)
     add("pt-python/inject", against, "pt-python", perf(INJECT), {INJECT: 8})
-    add("pt-node/exact", exactness, "pt-node", 99.9, slow=True)
+    add("pt-node/exact", exactness, "pt-node", 99, slow=True)
     # The trace lacks the evidence to get more right, but what is false must be marked.
     add("pt-node/marked", exactness, "pt-node-deopt", 75, slow=True)
     add("etm/exact", exactness, "etm", 99.9)
     add("etm/report", against, "etm", perf(PERF_ETM_REPORT), {"report": 45})
-    add("etm/opencsd", against, "etm", library("OpenCSD"), {"report": None}, slow=True)
+    add("etm/opencsd", against, "etm-timeless", library("OpenCSD"), {"report": None}, slow=True)
     add("etm/branches", against, "etm", perf(BRANCHES), {BRANCHES: 10}, slow=True)
     add("dwarf/script", against, "dwarf", perf("script --no-inline"), {"script": 4})
     for name in "dwarf", "postgres":

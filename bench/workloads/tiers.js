@@ -21,6 +21,8 @@ function attempt(number) {
 	}
 }
 
+// Read first: in the optimised loop, code that has never run would itself deoptimise.
+const deoptimises = process.argv[2] === "deoptimise";
 let sum = 0;
 for (let turn = 0; turn < 3000; turn++) sum = add(turn < 2000 ? sum : "", attempt(turn));
-if (process.argv[2] === "deoptimise") fibonacci(2.5); // which its optimised code did not expect
+if (deoptimises) fibonacci(2.5); // which its optimised code did not expect
