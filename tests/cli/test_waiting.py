@@ -18,7 +18,8 @@ from recorder import can_record, record
 from support import (FIXTURES, PUBLIC, UNSPOOL, ScratchTest, needs_public, perf, reading, run,
                      unspool)
 
-import perfdata  # found through the path that `made` sets
+import elf  # found through the path that `made` sets
+import perfdata
 from perfdata import Field, Kind, Misc, Place
 
 BLOCKING = ("one_long_sleep", "many_short_sleeps", "take_lock", "read_pipe")
@@ -349,12 +350,13 @@ class Traces(MadeTest):
                 self.assertAlmostEqual(
                     sum(blocked.values()) / waits_by_perf(case / "perf.data")["[blocked]"], 1,
                     delta=0.03)
+                file = elf.Elf(program)
+                starts = {symbol.name: symbol.address for symbol in file.symbols()}
+                ends = {start: end for start, end, _ in file.functions()}
                 for function in {stack[-2] for stack in blocked}:
-                    symbols = run("nm", "--numeric-sort", program)
-                    start, end = re.search(rf"^(\w+) \w {function}\n(?:\1 .*\n)*(\w+)", symbols,
-                                           re.M).groups()
-                    code = run(f"{target}-linux-gnu-objdump", "-d", f"--start-address=0x{start}",
-                               f"--stop-address=0x{end}", program)
+                    start = starts[function]
+                    code = run(f"{target}-linux-gnu-objdump", "-d", f"--start-address={start}",
+                               f"--stop-address={ends[start]}", program)
                     self.assertRegex(code, r"\t(syscall|svc)\b", function)
 
     def test_cuts_and_windows_change_no_weight(self):
