@@ -32,7 +32,7 @@ static void known_shapes_give_what_zydis_gives(UNUSED void **state)
 	assert_non_null(seasoned);
 	bool has_met[ISA_X86_16 + 1][256];
 	uint64_t seed = 1;
-	for (int round = 0; round < 50000; round++) {
+	for (int round = 0; round < 200000; round++) {
 		uint8_t code[CODE_SIZE];
 		make_code(&seed, code);
 		enum isa isa = random_below(&seed, ISA_X86_16 + 1);
